@@ -1,0 +1,30 @@
+# Compiler flags that every target shares. There is no -march here: a binary runs on any machine of
+# its architecture, and vector kernels are chosen at run time.
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CMAKE_COMMAND}" -E env "CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}"
+                                  CCACHE_NOHASHDIR=1 "${CCACHE}")
+endif()
+
+# A fused multiply-add would make results depend on the architecture.
+add_compile_options(-ffp-contract=off)
+
+if(PENSTOCK_SANITIZERS)
+  add_compile_options(-fsanitize=${PENSTOCK_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${PENSTOCK_SANITIZERS})
+endif()
+
+# Linked by our own targets only, so generated code is spared.
+add_library(penstock_warnings INTERFACE)
+target_compile_options(penstock_warnings INTERFACE
+  -Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wimplicit-fallthrough
+  # Designated initialisers leave fields to their defaults on purpose.
+  -Wno-missing-field-initializers
+  # GCC 12 sees an overlapping copy in "literal" + std::string (its bug 105329).
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
+  $<$<BOOL:${PENSTOCK_WERROR}>:-Werror>)
