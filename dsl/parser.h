@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include "dsl/ast.h"
+#include "dsl/syntax_error.h"
+
+namespace penstock::dsl {
+
+// Bounds the time and memory that one script can take.
+inline constexpr size_t kMaxScriptBytes = size_t{1} << 20;
+
+// The most parentheses, brackets, CASEs and type arguments that may be open at once.
+inline constexpr int kMaxNesting = 100;
+
+// The most queries, relations, expressions and types on any path down a tree. Each operator of
+// `a + b + c` and each join is a level; the terms of AND, OR, IN and UNION are siblings.
+inline constexpr int kMaxTreeDepth = 250;
+
+// Parses UTF-8 text in Flink's SQL dialect: statements separated by semicolons, perhaps none.
+// Throws SyntaxError at the first mistake, unsupported statement or exceeded limit. Any thread with
+// the usual 8 MiB stack may call it; calls take turns.
+std::vector<Statement> ParseScript(std::string_view text);
+
+}  // namespace penstock::dsl
