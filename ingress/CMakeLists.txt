@@ -1,0 +1,5 @@
+add_subdirectory(formats)
+add_subdirectory(connectors)
+add_subdirectory(protocol)
+add_subdirectory(producer)
+add_subdirectory(transports)

@@ -19,6 +19,6 @@ function(penstock_test name)
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
 
-foreach(layer IN ITEMS dsl memory base kernels engine planner ingress)
+foreach(layer IN ITEMS dsl memory base kernels engine planner ingress transports server)
   add_subdirectory(unit/${layer})
 endforeach()

@@ -1,0 +1,35 @@
+#include "engine/base/counters.h"
+
+#include <algorithm>
+
+#include "engine/base/error.h"
+
+namespace penstock {
+
+void DelayHistogram::Observe(double seconds) {
+  const auto* bound = std::lower_bound(kUpperBoundSeconds.begin(), kUpperBoundSeconds.end(), seconds);
+  buckets[bound - kUpperBoundSeconds.begin()].Add(1);
+  sum_nanoseconds.Add(static_cast<uint64_t>(std::max(seconds, 0.0) * 1e9));
+}
+
+std::string Rejection::ToString() const {
+  std::string place = source;
+  const auto add = [&](const std::string& part) { place += (place.empty() ? "" : ", ") + part; };
+  if (line != 0) add("line " + std::to_string(line));
+  if (!column.empty()) add("column " + Quoted(column));
+  return place.empty() ? cause : place + ": " + cause;
+}
+
+void RejectionLog::Add(uint64_t rows, const std::vector<Rejection>& examples) {
+  const std::lock_guard lock(mutex_);
+  latest_.insert(latest_.end(), examples.begin(), examples.end());
+  while (latest_.size() > kKept) latest_.pop_front();
+  count_.Add(rows);
+}
+
+std::vector<Rejection> RejectionLog::Latest() const {
+  const std::lock_guard lock(mutex_);
+  return {latest_.begin(), latest_.end()};
+}
+
+}  // namespace penstock

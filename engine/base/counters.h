@@ -1,0 +1,84 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "engine/base/type.h"
+
+// What tables and jobs count. Any thread may add and read; adding is once a batch, never once a row.
+namespace penstock {
+
+class Counter {
+ public:
+  void Add(uint64_t amount) { value_.fetch_add(amount, std::memory_order_relaxed); }
+  uint64_t value() const { return value_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<uint64_t> value_ = 0;
+};
+
+struct DelayHistogram {
+  static constexpr std::array kUpperBoundSeconds = {0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1,
+                                                    0.25,  0.5,    1.0,   2.5,  5.0,   10.0};
+  void Observe(double seconds);
+
+  std::array<Counter, kUpperBoundSeconds.size() + 1> buckets;  // Not cumulative; the last is unbounded.
+  Counter sum_nanoseconds;
+};
+
+// How rows reached a table. kConnector is a source of the table's own, such as a file.
+enum class Transport : uint8_t { kZmq, kZmqPull, kHttp, kConnector };
+inline constexpr size_t kTransportCount = 4;
+
+// A row, or a whole message, that was not taken, and why.
+struct Rejection {
+  std::string source;  // A file's path, or the producer.
+  uint64_t line = 0;   // From 1, within the file or message; a row's number if packed; 0 if unknown.
+  std::string column;  // Empty if no one column is at fault.
+  std::string cause;
+  std::string text;  // The start of the row as it came, where there is any.
+
+  // plugs.csv, line 7, column "watts": "x" is not a DOUBLE
+  std::string ToString() const;
+};
+
+// Counts a table's rejected rows and keeps the latest for inspection.
+class RejectionLog {
+ public:
+  static constexpr size_t kKept = 100;
+
+  // `examples` describe some or all of the `rows`.
+  void Add(uint64_t rows, const std::vector<Rejection>& examples);
+  uint64_t count() const { return count_.value(); }
+  // Oldest first.
+  std::vector<Rejection> Latest() const;
+
+ private:
+  Counter count_;
+  mutable std::mutex mutex_;
+  std::deque<Rejection> latest_;
+};
+
+struct TableCounters {
+  std::array<Counter, kTransportCount> ingress_rows;  // By Transport: rows that were not rejected on arrival.
+  RejectionLog rejected;
+  Counter unread_rows;
+  Counter backpressure_nanoseconds;
+  std::atomic<EventTime> watermark = kBeforeTime;
+};
+
+struct JobCounters {
+  Counter input_rows;
+  Counter late_rows;
+  Counter withheld_rows;  // Rows of windows that had begun before the job did.
+  Counter output_rows;
+  DelayHistogram output_delay;
+};
+
+}  // namespace penstock

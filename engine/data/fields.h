@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "engine/data/layout.h"
+#include "engine/data/vector.h"
+#include "engine/kernels/kernels.h"
+
+// Moves one field between records and a vector, for at most kBatchRows rows. Loaded strings borrow
+// from the records.
+namespace penstock::engine {
+
+// From `count` consecutive records.
+void LoadField(const Field& field, const std::byte* first, size_t stride, size_t count, Vector& out);
+// From the records at the given row numbers.
+void LoadField(const Field& field, const std::byte* first, size_t stride, std::span<const uint32_t> rows,
+               Vector& out);
+// From the records that `pairs` point to.
+void LoadField(const Field& field, std::span<const Pair> pairs, Vector& out);
+
+// Into `count` consecutive records, copying long strings to `texts`. The values fit the field, and
+// are NULL only if it is nullable; the caller has seen to both.
+void StoreField(const Field& field, const Vector& values, size_t count, std::byte* first, size_t stride,
+                TextArena& texts);
+
+}  // namespace penstock::engine

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "engine/base/callback.h"
+#include "engine/base/error.h"
+#include "engine/data/vector.h"
+
+// The two ends of a job, which the connectors implement.
+namespace penstock::engine {
+
+class Feed;
+
+// Pushes a table's rows to a feed, from a thread of its own, for one job. Its destructor waits
+// for that thread, and is never called from it.
+class Source {
+ public:
+  virtual ~Source() = default;
+  // Called once. Push deliveries, keeping about Engine::in_flight_bytes outstanding, and finish with
+  // Feed::End or Feed::Fail unless stopped first.
+  virtual void Start(std::shared_ptr<Feed> feed) = 0;
+  // Asks it to stop soon, without waiting. Any thread may call, the source's own too, more than once.
+  virtual void Stop() = 0;
+};
+
+// Takes a job's results. Workers encode them in parallel; the job then writes them in order. Its
+// destructor may wait for a thread of its own, and is never called from that thread.
+class Sink {
+ public:
+  // To be called exactly once, from any thread, holding no lock, perhaps before the call that was
+  // given it returns. It may call back into the sink. An error fails the job.
+  using Done = Callback<void(std::optional<Error>)>;
+
+  virtual ~Sink() = default;
+  // Appends `rows` rows to `out`. Called by many workers at once. Throws Error to fail the job.
+  virtual void Encode(Columns columns, size_t rows, std::string& out) const = 0;
+
+  // These three never block and never run at once. Writes finish in order, and the job bounds how
+  // many bytes are unfinished, which is how a slow sink slows the producers. `bytes` holds whole
+  // rows and is never empty.
+  virtual void Write(std::string bytes, Done done) = 0;
+  // Finishes after every write has. Nothing follows but perhaps Cancel.
+  virtual void Close(Done done) = 0;
+  // The job is being abandoned: finish what is outstanding soon, written or not. Close follows,
+  // if it has not come yet.
+  virtual void Cancel() = 0;
+};
+
+}  // namespace penstock::engine

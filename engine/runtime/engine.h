@@ -1,0 +1,56 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "engine/base/clock.h"
+#include "engine/kernels/kernels.h"
+#include "memory/pool.h"
+
+namespace penstock::engine {
+
+class Scheduler;
+
+enum class Grouping : uint8_t { kAuto, kSort };
+
+// The engine.* settings. What is left empty is detected.
+struct EngineConfig {
+  std::optional<size_t> threads;
+  std::vector<int> cpus;
+  size_t bundle_rows = 16384;
+  Grouping grouping = Grouping::kAuto;
+  std::optional<Simd> simd;
+  std::chrono::milliseconds target_delay{1000};
+};
+
+// The workers, and what every feed and job of a process shares. Thread-safe. Destroy every job and
+// stop pushing to every feed first: the destructor runs the tasks that are left, and joins.
+class Engine {
+ public:
+  // Throws Error, naming the setting, for a CPU or an instruction set that is not there.
+  Engine(EngineConfig config, memory::Pool& pool, const Clock& clock = Clock::System());
+  ~Engine();
+
+  // With `threads`, `cpus` and `simd` filled in.
+  const EngineConfig& config() const { return config_; }
+  const Kernels& kernels() const { return KernelsFor(*config_.simd); }
+  memory::Pool& pool() const { return pool_; }
+  const Clock& clock() const { return clock_; }
+  Scheduler& scheduler() const { return *scheduler_; }
+
+  // How many bytes of input one table should have on their way through its jobs at once: enough
+  // to keep every worker busy, and a small part of memory.limit.
+  size_t in_flight_bytes() const;
+
+ private:
+  const EngineConfig config_;
+  memory::Pool& pool_;
+  const Clock& clock_;
+  std::unique_ptr<Scheduler> scheduler_;
+};
+
+}  // namespace penstock::engine

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "engine/base/callback.h"
+#include "engine/base/counters.h"
+#include "engine/base/error.h"
+#include "engine/base/receipt.h"
+#include "engine/data/decoded.h"
+
+namespace penstock::engine {
+
+class Engine;
+class EventTimeReader;
+class FeedSubscriber;
+
+// What a bad row, or an error while computing on a row, does to the jobs that read it.
+enum class ErrorPolicy : uint8_t { kFail, kSkip };
+
+struct FeedConfig {
+  std::string table;
+  std::shared_ptr<const EventTimeReader> event_time;  // Null if the table has no watermark.
+  ErrorPolicy errors = ErrorPolicy::kSkip;
+  std::shared_ptr<TableCounters> counters;
+  // Zero is never, which is right for files.
+  std::chrono::milliseconds idle_timeout{0};
+  size_t expected_producers = 0;
+};
+
+// One message, or one piece of a file.
+struct Delivery {
+  std::string producer;  // Empty for the table's one unnamed producer; for a file, its path.
+  Transport transport = Transport::kConnector;
+  // Run on a worker, in parallel with other deliveries, then destroyed. Empty if there are no rows.
+  // If it throws, the delivery counts as one rejected row.
+  Callback<Decoded()> decode;
+  // The producer's own promise, which holds after the rows and can only raise its watermark.
+  std::optional<EventTime> watermark;
+  bool goodbye = false;
+  bool flush = false;  // Implies goodbye.
+  // True while the transport is not listening to this producer, so that its silence is not idleness.
+  std::shared_ptr<const std::atomic<bool>> paused;
+  // Called once, from any thread, when every job has finished with the rows and has written all
+  // the results that they, or the flush, caused. It must not block, and it may outlive the pusher.
+  // Deliveries to one feed can finish out of order. Back-pressure is waiting for this.
+  Callback<void(const Receipt&)> done;
+};
+
+// A table's way into the engine. It decodes deliveries in parallel, puts them back in the order in
+// which they were pushed, keeps the producers' watermarks, and hands the same bundles to every job
+// that subscribes. Thread-safe; no call blocks, but any may run other callers' `done` callbacks.
+class Feed {
+ public:
+  static std::shared_ptr<Feed> Create(Engine& engine, FeedConfig config);
+  virtual ~Feed() = default;
+
+  // A connector's deliveries are consecutive pieces of one input, so their lines are numbered on.
+  virtual void Push(Delivery delivery) = 0;
+  // After all that was pushed: the input is complete, which closes every window.
+  virtual void End() = 0;
+  // After all that was pushed: the input broke, which fails the jobs that read it.
+  virtual void Fail(Error error) = 0;
+  // Times silent producers out. Call it every 100 ms or so, if there is an idle timeout.
+  virtual void CheckIdle() = 0;
+
+  // For jobs. A subscriber sees what is sequenced after this call takes effect.
+  virtual void Subscribe(std::shared_ptr<FeedSubscriber> subscriber) = 0;
+  virtual void Unsubscribe(std::shared_ptr<FeedSubscriber> subscriber) = 0;
+
+  virtual const FeedConfig& config() const = 0;
+  virtual Engine& engine() const = 0;
+};
+
+}  // namespace penstock::engine

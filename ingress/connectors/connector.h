@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "engine/base/options.h"
+#include "engine/runtime/connector.h"
+#include "engine/runtime/feed.h"
+#include "ingress/formats/format.h"
+
+namespace penstock::ingress {
+
+// Where a table's paths lead.
+struct FileRoot {
+  std::filesystem::path folder;  // Relative paths start here.
+  bool confined = false;         // No path may leave the folder, by "..", by being absolute or by a link.
+};
+
+// What one table's WITH options say about where its rows come from and go to. Immutable, and
+// shared between threads. Every method that can refuse throws Error.
+class Connector {
+ public:
+  virtual ~Connector() = default;
+
+  // As 'connector' spells it; empty for a table that producers feed.
+  virtual std::string name() const = 0;
+  // Of the bundles that its rows arrive in.
+  virtual engine::LayoutPtr layout() const = 0;
+  // Whether its rows come to an end.
+  virtual bool bounded() const = 0;
+  // The error policy, idle timeout and expected producers; the caller fills in the rest.
+  virtual engine::FeedConfig feed_config() const = 0;
+  // Null unless producers feed the table, in this format.
+  virtual FormatPtr producer_format() const = 0;
+  // The file or folder that it reads and writes, if any, so that two jobs need not write one file.
+  virtual std::optional<std::filesystem::path> path() const = 0;
+
+  // Refuse what MakeSource and MakeSink would, as far as can be told without changing anything.
+  virtual void CheckSource() const = 0;
+  virtual void CheckSink(bool overwrite) const = 0;
+  // Null for a table that producers feed.
+  virtual std::unique_ptr<engine::Source> MakeSource() const = 0;
+  virtual std::unique_ptr<engine::Sink> MakeSink(bool overwrite) const = 0;
+};
+using ConnectorPtr = std::shared_ptr<const Connector>;
+
+// Reads every option that the connector and its format know, and touches no file. The caller
+// refuses the options that are left.
+ConnectorPtr MakeConnector(const Schema& stored_columns, Options& options, const FileRoot& root);
+
+// Writes the format's preamble and then rows to an open descriptor, which it leaves open, from a
+// thread of its own. `name` is for errors.
+std::unique_ptr<engine::Sink> MakeDescriptorSink(int descriptor, std::string name, FormatPtr format);
+
+}  // namespace penstock::ingress

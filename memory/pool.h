@@ -1,0 +1,128 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+
+#include "memory/bandwidth.h"
+#include "memory/slab_allocator.h"
+#include "memory/tier.h"
+
+namespace penstock::memory {
+
+enum class HbmMode : uint8_t { kAuto, kRequire, kEmulate, kOff };
+enum class HbmBackend : uint8_t { kNone, kEmulated, kMemkind };
+
+// The memory.* settings. What is left empty is detected.
+struct PoolConfig {
+  std::optional<size_t> limit_bytes;
+  HbmMode hbm_mode = HbmMode::kAuto;
+  std::optional<size_t> hbm_capacity_bytes;
+  Knob knob;
+};
+
+class OutOfMemory : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// The bytes that one job's state holds. It must outlive the blocks charged to it.
+class Account {
+ public:
+  size_t bytes() const { return bytes_.load(std::memory_order_relaxed); }
+
+ private:
+  friend class Pool;
+  std::atomic<size_t> bytes_ = 0;
+};
+
+class Pool;
+
+// Uninitialised memory that goes back to its pool when this is destroyed, on any thread.
+class Block {
+ public:
+  Block() = default;
+  Block(Block&& other) noexcept { Swap(other); }
+  Block& operator=(Block&& other) noexcept {
+    Block(std::move(other)).Swap(*this);
+    return *this;
+  }
+  ~Block();
+
+  std::byte* data() const { return allocation_.data; }
+  Tier tier() const { return tier_; }
+
+ private:
+  friend class Pool;
+  void Swap(Block& other) noexcept;
+
+  SlabAllocator::Allocation allocation_;
+  Pool* pool_ = nullptr;
+  Account* account_ = nullptr;
+  Tier tier_ = Tier::kDram;
+};
+
+struct PoolStats {
+  size_t limit_bytes;
+  size_t dram_used_bytes;
+  HbmBackend hbm_backend;
+  size_t hbm_capacity_bytes;
+  size_t hbm_used_bytes;
+  Knob knob;
+  std::array<double, kTierCount> estimated_bytes_per_second;                   // By Tier.
+  std::array<std::array<uint64_t, kImpactCount>, kTierCount> kpa_allocations;  // By Tier, then Impact.
+};
+
+// All bundles and state, in both tiers, under one budget. Thread-safe. It must outlive its blocks.
+class Pool {
+ public:
+  // Throws std::runtime_error, naming the setting, if the HBM asked for is not there.
+  explicit Pool(const PoolConfig& config);
+
+  // Falls back to DRAM if `preferred` is HBM and that is absent or full; Block::tier tells. Throws
+  // OutOfMemory past the limit. Blocks with an account are state, which cannot take the last eighth
+  // of the limit: that is kept for the input that will close its windows.
+  Block Allocate(size_t bytes, Tier preferred = Tier::kDram, Account* account = nullptr);
+  // The same, in the tier that `impact` and the knob choose.
+  Block AllocateKpa(size_t bytes, Impact impact, Account* account);
+
+  // Samples the bandwidth and releases pages that have fallen out of use. Call it about once a
+  // second, from one thread.
+  void Maintain();
+
+  BandwidthMeter& meter() { return meter_; }
+  size_t limit_bytes() const { return limit_bytes_; }
+  PoolStats Stats() const;
+
+ private:
+  friend class Block;
+  void OpenHbm(const PoolConfig& config);
+  void Free(const Block& block);
+
+  const size_t limit_bytes_;
+  const Knob knob_;
+  std::atomic<size_t> used_bytes_ = 0;
+  SlabAllocator dram_;
+  std::unique_ptr<SlabAllocator> hbm_;
+  HbmBackend hbm_backend_ = HbmBackend::kNone;
+  BandwidthMeter meter_;
+  std::array<std::array<std::atomic<uint64_t>, kImpactCount>, kTierCount> kpa_allocations_{};
+};
+
+// What an owner of memory passes to the code that allocates for it. Cheap to copy.
+struct Allocator {
+  Pool* pool;
+  Account* account = nullptr;
+  Impact impact = Impact::kHigh;
+
+  Block Records(size_t bytes) const { return pool->Allocate(bytes, Tier::kDram, account); }
+  Block Pairs(size_t bytes) const { return pool->AllocateKpa(bytes, impact, account); }
+  void Touched(Tier tier, size_t bytes) const { pool->meter().Count(tier, bytes); }
+};
+
+}  // namespace penstock::memory

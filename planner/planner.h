@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "dsl/ast.h"
+#include "engine/base/error.h"
+#include "engine/runtime/engine.h"
+#include "planner/catalog.h"
+
+namespace penstock::engine {
+class EventTimeReader;
+struct Plan;
+}  // namespace penstock::engine
+
+// From syntax trees to tables, views and plans that run. These are pure functions, which any thread
+// with an 8 MiB stack may call. A mistake, or SQL that is not supported, throws Error with its position.
+namespace penstock::planner {
+
+inline Position PositionOf(const dsl::Position& position) {
+  return {static_cast<uint32_t>(position.line), static_cast<uint32_t>(position.column),
+          static_cast<uint32_t>(position.length)};
+}
+
+// Checks the columns, key and watermark, and ignores the options.
+Table BindTable(const dsl::CreateTable& statement);
+View BindView(const dsl::CreateView& statement, const Catalog& catalog);
+
+// For a table's feed, once its layout is set. Null if it has no watermark.
+std::shared_ptr<const engine::EventTimeReader> CompileEventTime(const Table& table);
+
+struct QueryPlan {
+  std::shared_ptr<engine::Plan> plan;
+  std::vector<TablePtr> inputs;  // Each table that it reads, once.
+  Schema output;                 // For an INSERT, the target's stored columns.
+  TablePtr target;               // Null for a SELECT.
+};
+
+QueryPlan PlanQuery(const dsl::Query& query, const Catalog& catalog, engine::Grouping grouping);
+QueryPlan PlanInsert(const dsl::Insert& insert, const Catalog& catalog, engine::Grouping grouping);
+
+// What the plan will run, a line at a time.
+std::vector<std::string> Explain(const QueryPlan& plan);
+
+// "there is no table ...", with the nearest name in the catalog as a hint.
+Error UnknownTable(const dsl::Name& name, const Catalog& catalog);
+
+}  // namespace penstock::planner
