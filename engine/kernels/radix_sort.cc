@@ -1,6 +1,7 @@
 #include "engine/kernels/radix_sort.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <utility>
 
@@ -10,13 +11,19 @@ namespace {
 // The least bounds the passes over skewed keys. The greatest bounds the cache lines and pages that
 // a pass writes at once.
 constexpr int kMinDigitBits = 5;
-constexpr int kMaxDigitBits = 10;
+constexpr int kMaxDigitBits = 11;
 
 // Nested passes use 64 bits of digits at most between them, so they fit in this many counters.
 constexpr size_t kMaxCounters = size_t{64 / kMaxDigitBits + 1} << kMaxDigitBits;
 
-// Two cache lines ahead of a bucket's cursor. The hardware cannot follow so many streams itself.
+// The hardware cannot follow a stream of writes for every bucket. Fetching two cache lines ahead of
+// each pays once a run and its copy outgrow a core's own cache.
 constexpr size_t kPrefetchPairs = 8;
+constexpr size_t kMaxCachedPairs = size_t{1} << 16;
+
+// Up to here, comparing every two keys takes less time than the latency of a network.
+constexpr size_t kMaxRankedPairs = 12;
+static_assert(kMaxRankedPairs + 1 >= kMinLeafPairs);
 
 int BitWidth(uint64_t value) { return 64 - std::countl_zero(value); }
 
@@ -38,26 +45,26 @@ template <size_t kCount>
 void SortByRank(const Pair* pairs, Pair* out) {
   Pair copy[kCount];
   size_t ranks[kCount];
-#pragma GCC unroll 8
+#pragma GCC unroll 16
   for (size_t i = 0; i < kCount; ++i) {
     copy[i] = pairs[i];
     ranks[i] = i;
-#pragma GCC unroll 8
+#pragma GCC unroll 16
     for (size_t earlier = 0; earlier < i; ++earlier) {
       const bool inverted = copy[i].key < copy[earlier].key;
       ranks[i] -= inverted;
       ranks[earlier] += inverted;
     }
   }
-#pragma GCC unroll 8
+#pragma GCC unroll 16
   for (size_t i = 0; i < kCount; ++i) out[ranks[i]] = copy[i];
 }
 
-// Sorts fewer than kMinLeafPairs pairs. `out` may be `pairs`.
+// Sorts up to kMaxRankedPairs pairs. `out` may be `pairs`.
 void SortFew(const Pair* pairs, size_t count, Pair* out) {
-  static constexpr void (*kByCount[kMinLeafPairs - 1])(const Pair*, Pair*) = {
-      SortByRank<1>, SortByRank<2>, SortByRank<3>, SortByRank<4>,
-      SortByRank<5>, SortByRank<6>, SortByRank<7>};
+  static constexpr auto kByCount = []<size_t... kIndexes>(std::index_sequence<kIndexes...>) {
+    return std::array{&SortByRank<kIndexes + 1>...};
+  }(std::make_index_sequence<kMaxRankedPairs>());
   if (count > 0) kByCount[count - 1](pairs, out);
 }
 
@@ -92,7 +99,7 @@ void SortTies(const SortSteps& steps, Run run, Digit prefix) {
 }
 
 void SortLeaf(const SortSteps& steps, Run run) {
-  if (run.count < kMinLeafPairs) return SortFew(run.pairs, run.count, run.result);
+  if (run.count <= kMaxRankedPairs) return SortFew(run.pairs, run.count, run.result);
   const KeyRange range = steps.find_range(run.pairs, run.count);
   if (range.least == range.greatest) return run.Finish();
 
@@ -109,11 +116,12 @@ void SortLeaf(const SortSteps& steps, Run run) {
 // Shares the bits that it takes to reach buckets of the wanted size evenly among the fewest passes.
 int ChooseDigitBits(const SortSteps& steps, size_t count, KeyRange range) {
   const int range_bits = BitWidth(range.greatest - range.least);
-  const int bits = std::min(BitWidth((count - 1) / steps.bucket_pairs), range_bits);
-  const int passes = (bits + kMaxDigitBits - 1) / kMaxDigitBits;
   // One bucket a key needs no leaves at all, which is worth more buckets than usual.
   if (range_bits <= std::min(kMaxDigitBits, BitWidth(count))) return range_bits;
-  return std::max((bits + passes - 1) / passes, kMinDigitBits);
+  const int bits = std::min(BitWidth((count - 1) / steps.bucket_pairs), range_bits);
+  // Buckets of twice the size still fit in a leaf, so the last bit is not worth another pass.
+  const int passes = std::max((bits - 1 + kMaxDigitBits - 1) / kMaxDigitBits, 1);
+  return std::clamp((bits + passes - 1) / passes, kMinDigitBits, kMaxDigitBits);
 }
 
 // Copies pairs to `out` in order of their digit, and leaves in `ends` where each bucket ends.
@@ -123,6 +131,12 @@ void Distribute(const Pair* pairs, size_t count, Digit digit, size_t buckets, si
   for (size_t i = 0; i < count; ++i) ++ends[digit.Of(pairs[i].key)];
   size_t begin = 0;
   for (size_t bucket = 0; bucket < buckets; ++bucket) begin += std::exchange(ends[bucket], begin);
+
+  if (count <= kMaxCachedPairs) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; ++i) out[ends[digit.Of(pairs[i].key)]++] = pairs[i];
+    return;
+  }
 #pragma GCC unroll 4
   for (size_t i = 0; i < count; ++i) {
     const size_t position = ends[digit.Of(pairs[i].key)]++;
@@ -162,7 +176,7 @@ void SortRun(const SortSteps& steps, Run run, size_t* counters) {
 }  // namespace
 
 void RadixSort(const SortSteps& steps, Pair* pairs, Pair* scratch, size_t count) {
-  if (count < kMinLeafPairs) return SortFew(pairs, count, pairs);
+  if (count <= kMaxRankedPairs) return SortFew(pairs, count, pairs);
   const Run run{.pairs = pairs, .spare = scratch, .result = pairs, .count = count};
   if (count <= steps.max_leaf_pairs) return SortLeaf(steps, run);
   SortLongRun(steps, run);

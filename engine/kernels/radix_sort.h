@@ -30,7 +30,7 @@ struct SortSteps {
 };
 
 // Kernels::sort for every instruction set: most-significant-digit radix passes cut the input into
-// leaves, and `steps` sorts those. Takes linear time and under 100 KiB of stack for any keys.
+// leaves, and `steps` sorts those. Takes linear time and under 128 KiB of stack for any keys.
 void RadixSort(const SortSteps& steps, Pair* pairs, Pair* scratch, size_t count);
 
 }  // namespace penstock::engine::kernels

@@ -22,7 +22,7 @@ constexpr Shape kShapes[] = {kRandom,        kHundredCopies, kFewKeys, kZipf,   
                              kAscending,     kDescending,    kOutlier, kEveryMagnitude, kNestedClusters};
 
 // Pair i of an input points at kRecords[i].
-constexpr size_t kMaxPairs = 40'000;
+constexpr size_t kMaxPairs = 70'000;
 const std::byte kRecords[kMaxPairs] = {};
 
 struct Target {
@@ -108,12 +108,12 @@ TEST_CASE("Sort agrees with std::sort around the size of every network") {
 TEST_CASE("Sort agrees with std::sort through nested radix passes") {
   const std::vector<Target> targets = NativeTargets();
   for (const Shape& shape : kShapes) CheckSort(targets, shape, 4'099);
-  CheckSort(targets, kRandom, 33'001);
+  CheckSort(targets, kRandom, 66'001);
 }
 
 TEST_CASE("Sort fits in a small stack however deep its passes go") {
-  // Each pass peels one key off the rest.
-  std::vector<Pair> input(kMaxPairs / 8);
+  // Each pass peels a few keys off the rest.
+  std::vector<Pair> input(5'000);
   for (size_t i = 0; i < input.size(); ++i) input[i] = {i < 64 ? UINT64_MAX >> i : i % 2, kRecords + i};
   const std::vector<Pair> expected = Sorted(input);
 
