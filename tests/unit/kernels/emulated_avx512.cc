@@ -1,5 +1,6 @@
 #include "emulated_avx512.h"
 
+#define SIMDE_NO_NATIVE  // The types in Clang's own intrinsics headers clash with the aliases.
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
