@@ -1,0 +1,163 @@
+"""Runs the real programs on loopback. The fixtures in conftest.py are the usual way in."""
+
+import http.client
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote, urlencode
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("PENSTOCK_BIN", ROOT / "build" / "bin")).resolve()
+TIMEOUT = 30  # Seconds. Only a failing test waits this long.
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+
+def wait_for(condition: Callable[[], T], what: str = "a condition") -> T:
+    """Returns the first true value of `condition`."""
+    deadline = time.monotonic() + TIMEOUT
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"timed out waiting for {what}"
+        time.sleep(0.005)
+    return value
+
+
+def penstock(*arguments: object, stdin: str | bytes = "", cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
+    """Runs `penstock` to its end. Its output is decoded, with line ends left as they are."""
+    command = [str(BIN / "penstock"), *map(str, arguments)]
+    data = stdin.encode() if isinstance(stdin, str) else stdin
+    done = subprocess.run(command, input=data, capture_output=True, cwd=cwd, timeout=TIMEOUT, check=False)
+    return subprocess.CompletedProcess(command, done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
+class Stream:
+    """The reply to a script, read a line at a time. It is returned once `schema` has come."""
+
+    def __init__(self, daemon: "Daemon", script: str) -> None:
+        self.connection = daemon.connect()
+        self.connection.request("POST", "/v1/sql", script.encode())
+        self.response = self.connection.getresponse()
+        assert self.response.status == 200, self.response.read()
+        self.notices: list[str] = []
+        self.schema = self.next()["schema"]
+
+    def next(self) -> Json:
+        """The next line that is no heartbeat or notice. Notices collect in `notices`."""
+        deadline = time.monotonic() + TIMEOUT
+        while True:
+            assert time.monotonic() < deadline, "timed out waiting for a result"
+            line = json.loads(self.response.readline())
+            if "notice" in line:
+                self.notices.append(line["notice"])
+            elif "heartbeat" not in line:
+                return line
+
+    def rows(self, count: int) -> list[list[Any]]:
+        """The values of the next `count` rows."""
+        return [list(self.next()["row"].values()) for _ in range(count)]
+
+    def rest(self) -> tuple[list[list[Any]], Json]:
+        """The remaining rows, and the `end` or `error` line after them."""
+        rows = []
+        while "row" in (line := self.next()):
+            rows.append(list(line["row"].values()))
+        return rows, line
+
+    def close(self) -> None:
+        self.response.close()
+        self.connection.close()
+
+
+class Daemon:
+    """A penstockd on ports of its own: `url`, `zmq` and `zmq_pull`. SQL reads and writes in `files`."""
+
+    def __init__(self, folder: Path, arguments: Sequence[object] = ()) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.files = folder / "data" / "files"
+        self.log_path = folder / "penstockd.log"
+        self.streams: list[Stream] = []
+        command = [BIN / "penstockd", "--data-dir", folder / "data", "--http", "127.0.0.1:0"]
+        command += ["--zmq", "tcp://127.0.0.1:0", "--zmq-pull", "tcp://127.0.0.1:0"]
+        command += ["--set", "memory.dram.bandwidth=10GB/s", *arguments]  # Measuring it takes time.
+        with self.log_path.open("wb") as log:
+            self.process = subprocess.Popen(list(map(str, command)), stderr=log, cwd=folder)
+        try:
+            wait_for(lambda: "ready" in self.log().split() or self.process.poll() is not None, "the daemon")
+            assert self.process.poll() is None, self.log()
+        except BaseException:
+            self.process.kill()
+            raise
+        bound = dict(re.findall(r"listening: (\S+) at (\S+)", self.log()))
+        self.url, self.zmq, self.zmq_pull = bound["http"], bound["zmq"], bound["zmq-pull"]
+        self.port = int(self.url.rpartition(":")[2])
+
+    def log(self) -> str:
+        return self.log_path.read_text(errors="replace")
+
+    def stop(self, signal_number: int = signal.SIGTERM) -> None:
+        """Asserts a clean exit. It may be called again."""
+        self.process.send_signal(signal_number)
+        try:
+            assert self.process.wait(TIMEOUT) == 0, self.log()
+        finally:
+            self.process.kill()
+
+    def connect(self) -> http.client.HTTPConnection:
+        return http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT)
+
+    def request(self, method: str, target: str, body: str | bytes | Iterator[bytes] | None = None) -> tuple[int, str]:
+        connection = self.connect()
+        try:
+            connection.request(method, target, body.encode() if isinstance(body, str) else body)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+        finally:
+            connection.close()
+
+    def lines(self, script: str) -> list[Json]:
+        """Every line of the reply to a script that ends by itself."""
+        status, body = self.request("POST", "/v1/sql", script)
+        assert status == 200, body
+        return [json.loads(line) for line in body.split("\n")[:-1]]
+
+    def sql(self, script: str) -> list[Json]:
+        """Runs a script that must succeed, and returns its rows, each by column name."""
+        lines = self.lines(script)
+        assert "end" in lines[-1], lines[-1]
+        return [line["row"] for line in lines if "row" in line]
+
+    def refusal(self, script: str) -> Json:
+        """The error of a script that must be refused."""
+        status, body = self.request("POST", "/v1/sql", script)
+        assert status == 400, body
+        return json.loads(body)["error"]
+
+    def select(self, script: str) -> Stream:
+        """Starts a script that ends in a SELECT, which is receiving when this returns."""
+        self.streams.append(Stream(self, script))
+        return self.streams[-1]
+
+    def post_rows(self, table: str, rows: str | bytes, **parameters: object) -> Json:
+        """Takes `producer="p"`, `flush=True` and `goodbye=True`, and returns the counts."""
+        query = urlencode({key: "true" if value is True else value for key, value in parameters.items()})
+        status, body = self.request("POST", f"/v1/tables/{quote(table, safe='')}/rows?{query}", rows)
+        assert status == 200, body
+        return json.loads(body)
+
+    def job(self, name: str) -> Json:
+        """The one row of DESCRIBE JOB."""
+        return self.sql(f"DESCRIBE JOB '{name}'")[0]
+
+    def metric(self, name: str, **labels: str) -> float | None:
+        """The sum of the samples that have these labels, or None if there is none."""
+        samples = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", self.request("GET", "/metrics")[1], re.MULTILINE)
+        wanted = [f'{key}="{value}"' for key, value in labels.items()]
+        values = [float(value) for found, value in samples if all(label in found for label in wanted)]
+        return sum(values) if values else None
