@@ -48,6 +48,10 @@ class Options {
   const Option* FirstUnknown() const;
 
  private:
+  const Option* Find(std::string_view key) const;
+  // Finds `key` and notes that it is known.
+  const Option* Ask(std::string_view key);
+
   std::vector<Option> options_;
   std::vector<std::string> known_keys_;
 };

@@ -11,6 +11,13 @@
 // parser takes the whole text, ignores spaces around it, and gives nothing if it is not one value.
 namespace penstock {
 
+// Without the spaces, tabs and line ends around it.
+std::string_view Trimmed(std::string_view text);
+// Only ASCII letters have a case here.
+bool EqualsIgnoringCase(std::string_view a, std::string_view b);
+// Days since the epoch, or nothing if the calendar has no such day. `year` is from 0 to 9999.
+std::optional<int64_t> DaysOfDate(int year, int month, int day);
+
 // An optional sign and digits, within BIGINT.
 std::optional<int64_t> ParseInteger(std::string_view text);
 // Also NaN and [+-]Infinity. A finite number beyond the type's range is no value.

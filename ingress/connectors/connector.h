@@ -47,8 +47,9 @@ class Connector {
 using ConnectorPtr = std::shared_ptr<const Connector>;
 
 // Reads every option that the connector and its format know, and touches no file. The caller
-// refuses the options that are left.
-ConnectorPtr MakeConnector(const Schema& stored_columns, Options& options, const FileRoot& root);
+// refuses the options that are left. `has_event_time` is whether the table declares a watermark.
+ConnectorPtr MakeConnector(const Schema& stored_columns, bool has_event_time, Options& options,
+                           const FileRoot& root);
 
 // Writes the format's preamble and then rows to an open descriptor, which it leaves open, from a
 // thread of its own. `name` is for errors.

@@ -49,7 +49,8 @@ class Format {
 using FormatPtr = std::shared_ptr<const Format>;
 
 // Reads 'format' and that format's own options. Throws Error if they, or the columns, do not suit it.
-FormatPtr MakeFormat(const Schema& columns, Options& options);
+// `has_event_time` matters to Decode alone: it makes a row of nothing but separators blank.
+FormatPtr MakeFormat(const Schema& columns, Options& options, bool has_event_time = false);
 
 // How the results of a SELECT are written, whatever the tables' formats: see the client's --format.
 enum class ResultStyle : uint8_t { kCsv, kJson };
