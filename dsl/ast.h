@@ -48,7 +48,7 @@ struct TypeName {
 enum class ExpressionKind : uint8_t {
   kColumn,  // `text` is a lone name.
   kField,   // arguments[0].text, so `t.a` is the field "a" of the column "t" until it is bound.
-  kStar,    // `*` in a select list or in COUNT(*). For `t.*`, arguments[0] is the qualifier.
+  kStar,    // `*` in a select list or in f(*). `t.*` parses anywhere; arguments[0] is its qualifier.
 
   // Literals. A number has no sign: -1 is the call "-" of 1.
   kInteger,      // "42", of any length.
@@ -173,7 +173,7 @@ enum class JoinKind : uint8_t { kCross, kInner, kLeft, kRight, kFull };
 struct Relation {
   enum class Kind : uint8_t {
     kTable,     // `name`, which may also be a view or a WITH query, and perhaps `as_of`.
-    kSubquery,  // `query`; also a bare VALUES.
+    kSubquery,  // `query`
     kFunction,  // `call`, with or without TABLE(...) around it: TUMBLE, UNNEST and so on.
     kJoin,      // The two `inputs`.
   };

@@ -9,8 +9,10 @@
 
 namespace penstock::dsl {
 
-// Bounds the time and memory that one script can take.
+// These bound the time and memory that a script can take. A token costs up to a kilobyte until its
+// statement has been parsed.
 inline constexpr size_t kMaxScriptBytes = size_t{1} << 20;
+inline constexpr size_t kMaxStatementTokens = 250'000;
 
 // The most parentheses, brackets, CASEs and type arguments that may be open at once.
 inline constexpr int kMaxNesting = 100;
