@@ -189,7 +189,7 @@ class Explainer {
     const auto follows_interval = [&](size_t back) {
       return failed_ >= back && tokens_[failed_ - back].upper == "INTERVAL";
     };
-    if (follows_interval(1) && tokens_[failed_].text.find_first_of("0123456789") == 0) {
+    if (follows_interval(1) && Lists(ExpectedAt(failed_), "a string in single quotes")) {
       return Unexpected(failed_, {"a string in single quotes"}, kHint);
     }
     if (follows_interval(2) && tokens_[failed_ - 1].text.starts_with('\'')) {

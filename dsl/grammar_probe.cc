@@ -217,8 +217,9 @@ Expectation GrammarProbe::ExpectedAfter(std::span<const size_t> types) const {
       const auto type = static_cast<size_t>(element);
       const std::string spelling = Spelling(parser_, type);
       if (IsKeyword(spelling)) AddOnce(expected.keywords, spelling);
-      // Any name could be a function's.
-      const bool opens_call = step.rule == SqlParser::RuleCall && type == SqlParser::OPEN;
+      // Any name could be a function's, which is worth saying only if it can be nothing else.
+      const bool opens_call =
+          step.rule == SqlParser::RuleCall && type == SqlParser::OPEN && walk.steps().size() > 1;
       if (!step.description && !OnlyContinues(step.rule) && !opens_call) {
         AddOnce(expected.descriptions, DescribeToken(type, spelling));
       }

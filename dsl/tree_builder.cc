@@ -66,10 +66,9 @@ class TreeBuilder {
   explicit TreeBuilder(std::span<const Token> tokens) : tokens_(tokens) {}
 
   Statement BuildStatement(Context* context) {
-    const std::string_view last = Last(context).text;
-    return {.position = Whole(context),
-            .text = std::string(First(context).text.data(), last.data() + last.size()),
-            .body = BuildBody(context)};
+    const char* begin = std::to_address(First(context).text.begin());
+    const char* end = std::to_address(Last(context).text.end());
+    return {.position = Whole(context), .text = std::string(begin, end), .body = BuildBody(context)};
   }
 
  private:

@@ -53,6 +53,7 @@ TEST_CASE("an error says briefly what was expected") {
       {"SELECT {FROM} t", R"(expected an expression, found "FROM")"},
       {"SELECT a FROM{}  -- t", "expected a table, found the end of the script"},
       {"SELECT (a + 1 {FROM} t", R"x(expected "," or ")", found "FROM")x"},
+      {"SELECT * FROM TABLE(TUMBLE {TABLE} t)", R"(expected "(", found "TABLE")"},
       {"SELECT a BETWEEN 1 {OR} 2", R"(expected AND, found "OR")"},
       {"SELECT CASE WHEN a THEN b{;}", R"(expected WHEN, ELSE or END, found ";")"},
       {"SELECT CAST(a {INT})", R"(expected AS, found "INT")"},
