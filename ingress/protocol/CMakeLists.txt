@@ -1,0 +1,3 @@
+penstock_library(protocol
+  SOURCES wire.cc
+  PUBLIC penstock_base)

@@ -24,7 +24,7 @@ struct ZmqConfig {
 class ZmqEndpoints {
  public:
   // Returns once both endpoints accept. Throws Error, naming the endpoint, if one cannot be bound.
-  explicit ZmqEndpoints(ZmqConfig config);
+  explicit ZmqEndpoints(const ZmqConfig& config);
   // Stops with no grace, unless it has been stopped.
   ~ZmqEndpoints();
 

@@ -1,0 +1,68 @@
+#include <cerrno>
+#include <zmq.hpp>
+
+#include "engine/base/error.h"
+#include "ingress/producer/link.h"
+
+namespace penstock::producer {
+namespace {
+
+// Long enough for a last small message to leave, short enough not to notice if nobody listens.
+constexpr int kLingerMillis = 100;
+
+zmq::message_t Share(std::shared_ptr<const std::string> bytes) {
+  using Owner = std::shared_ptr<const std::string>;
+  auto* owner = new Owner(std::move(bytes));
+  return {const_cast<char*>((*owner)->data()), (*owner)->size(),
+          [](void*, void* held) { delete static_cast<Owner*>(held); }, owner};
+}
+
+// A signal that the program handles is no failure of the link.
+void SendFrame(zmq::socket_t& socket, zmq::message_t frame, int flags) {
+  while (zmq_msg_send(frame.handle(), socket.handle(), flags) < 0) {
+    if (zmq_errno() != EINTR) throw Error(std::string("cannot send: ") + zmq_strerror(zmq_errno()));
+  }
+}
+
+class ZmqLink final : public Link {
+ public:
+  explicit ZmqLink(const std::string& endpoint) : endpoint_(endpoint) {
+    socket_.set(zmq::sockopt::linger, kLingerMillis);
+    socket_.set(zmq::sockopt::sndhwm, 0);  // Credit bounds the queue, and sending must not block.
+    socket_.set(zmq::sockopt::ipv6, endpoint.find('[') != std::string::npos);
+    socket_.connect(endpoint);
+  }
+
+  void Send(const std::string& header, std::shared_ptr<const std::string> payload) override {
+    const bool has_payload = payload != nullptr && !payload->empty();
+    SendFrame(socket_, zmq::message_t(header.data(), header.size()), has_payload ? ZMQ_SNDMORE : 0);
+    if (has_payload) SendFrame(socket_, Share(std::move(payload)), 0);
+  }
+
+  std::optional<std::string> Receive(std::chrono::milliseconds timeout) override {
+    socket_.set(zmq::sockopt::rcvtimeo, static_cast<int>(timeout.count()));
+    zmq::message_t frame;
+    if (zmq_msg_recv(frame.handle(), socket_.handle(), 0) >= 0) return frame.to_string();
+    if (zmq_errno() == EAGAIN || zmq_errno() == EINTR) return std::nullopt;
+    throw Error(std::string("cannot receive: ") + zmq_strerror(zmq_errno()));
+  }
+
+  const std::string& address() const override { return endpoint_; }
+
+ private:
+  const std::string endpoint_;
+  zmq::context_t context_;
+  zmq::socket_t socket_{context_, zmq::socket_type::dealer};
+};
+
+}  // namespace
+
+std::unique_ptr<Link> ConnectZmq(const std::string& endpoint) {
+  try {
+    return std::make_unique<ZmqLink>(endpoint);
+  } catch (const zmq::error_t& error) {
+    throw Error("cannot connect to " + Quoted(endpoint) + ": " + error.what());
+  }
+}
+
+}  // namespace penstock::producer

@@ -1,0 +1,195 @@
+#include "ingress/protocol/wire.h"
+
+namespace penstock::protocol {
+namespace {
+
+constexpr std::string_view kMagic = "PNST";
+
+constexpr uint16_t kHasWatermark = 1;
+constexpr uint16_t kGoodbye = 2;
+constexpr uint16_t kFlush = 4;
+
+[[noreturn]] void Malformed(const std::string& message) { throw Refusal(RefusalCode::kMalformed, message); }
+
+class Writer {
+ public:
+  Writer() : bytes_(kMagic) { Put<uint8_t>(kWireVersion); }
+
+  template <typename Unsigned>
+  void Put(uint64_t value) {
+    for (size_t i = 0; i < sizeof(Unsigned); ++i) bytes_ += static_cast<char>(value >> (8 * i));
+  }
+  void PutBytes(std::string_view bytes) { bytes_ += bytes; }
+  void PutString(std::string_view text) {
+    Put<uint32_t>(text.size());
+    PutBytes(text);
+  }
+  std::string Finish() { return std::move(bytes_); }
+
+ private:
+  std::string bytes_;
+};
+
+class Reader {
+ public:
+  explicit Reader(std::string_view bytes) : rest_(bytes) {
+    if (!bytes.starts_with(kMagic)) {
+      Malformed("the message does not start with \"PNST\", so it is not of the acknowledged protocol");
+    }
+    GetBytes(kMagic.size());
+    if (const auto version = Get<uint8_t>(); version != kWireVersion) {
+      throw Refusal(RefusalCode::kVersion, "the message is of protocol version " + std::to_string(version) +
+                                               ", and only " + std::to_string(kWireVersion) + " is known");
+    }
+  }
+
+  template <typename Unsigned>
+  Unsigned Get() {
+    uint64_t value = 0;
+    const std::string_view bytes = GetBytes(sizeof(Unsigned));
+    for (size_t i = 0; i < bytes.size(); ++i) value |= uint64_t{static_cast<uint8_t>(bytes[i])} << (8 * i);
+    return static_cast<Unsigned>(value);
+  }
+  std::string_view GetBytes(size_t count) {
+    if (count > rest_.size()) Malformed("the message is cut short");
+    const std::string_view bytes = rest_.substr(0, count);
+    rest_.remove_prefix(count);
+    return bytes;
+  }
+  std::string_view GetString() { return GetBytes(Get<uint32_t>()); }
+
+ private:
+  std::string_view rest_;
+};
+
+void Check(const Request& request, uint16_t flags) {
+  if (request.kind < RequestKind::kHello || request.kind > RequestKind::kClose) {
+    Malformed("there is no message of kind " + std::to_string(static_cast<int>(request.kind)));
+  }
+  if ((flags & ~(kHasWatermark | kGoodbye | kFlush)) != 0) Malformed("the message has an unknown flag");
+  if (request.session == 0) Malformed("a session cannot be 0");
+  if (request.kind != RequestKind::kRows && (flags != 0 || request.payload_bytes != 0)) {
+    Malformed("only a ROWS message can have flags or a payload");
+  }
+  if (request.kind == RequestKind::kRows && request.sequence == 0) Malformed("sequence numbers start at 1");
+  if (request.watermark && !IntRange{kEarliestTimestamp, kLatestTimestamp}.Contains(*request.watermark)) {
+    Malformed("the watermark " + std::to_string(*request.watermark) +
+              " is not a time in milliseconds between the years 0 and 9999");
+  }
+  CheckNames(request.table, request.producer);
+}
+
+}  // namespace
+
+void CheckNames(std::string_view table, std::string_view producer) {
+  if (table.empty()) Malformed("the table's name is empty");
+  if (table.size() > kMaxTableNameBytes) {
+    Malformed("the table's name is longer than " + std::to_string(kMaxTableNameBytes) + " bytes");
+  }
+  if (producer.size() > kMaxProducerNameBytes) {
+    Malformed("the producer's name is longer than " + std::to_string(kMaxProducerNameBytes) + " bytes");
+  }
+}
+
+void CheckPayloadSize(size_t bytes) {
+  if (bytes <= kMaxPayloadBytes) return;
+  throw Refusal(RefusalCode::kTooLarge, "a payload of " + std::to_string(bytes) +
+                                            " bytes is over the limit of " +
+                                            std::to_string(kMaxPayloadBytes >> 20) + " MiB");
+}
+
+std::string Encode(const Request& request) {
+  Writer out;
+  out.Put<uint8_t>(static_cast<uint8_t>(request.kind));
+  out.Put<uint16_t>((request.watermark ? kHasWatermark : 0) | (request.goodbye ? kGoodbye : 0) |
+                    (request.flush ? kFlush : 0));
+  out.Put<uint64_t>(request.session);
+  out.Put<uint64_t>(request.sequence);
+  out.Put<uint64_t>(request.acknowledged);
+  out.Put<uint64_t>(request.fingerprint);
+  out.Put<uint64_t>(static_cast<uint64_t>(request.watermark.value_or(0)));
+  out.Put<uint32_t>(request.payload_bytes);
+  out.Put<uint16_t>(request.table.size());
+  out.Put<uint16_t>(request.producer.size());
+  out.PutBytes(request.table);
+  out.PutBytes(request.producer);
+  return out.Finish();
+}
+
+Request DecodeRequest(std::string_view bytes) {
+  Reader in(bytes);
+  Request request;
+  request.kind = static_cast<RequestKind>(in.Get<uint8_t>());
+  const auto flags = in.Get<uint16_t>();
+  request.goodbye = (flags & kGoodbye) != 0;
+  request.flush = (flags & kFlush) != 0;
+  request.session = in.Get<uint64_t>();
+  request.sequence = in.Get<uint64_t>();
+  request.acknowledged = in.Get<uint64_t>();
+  request.fingerprint = in.Get<uint64_t>();
+  const auto watermark = static_cast<EventTime>(in.Get<uint64_t>());
+  if ((flags & kHasWatermark) != 0) request.watermark = watermark;
+  request.payload_bytes = in.Get<uint32_t>();
+  const auto table_bytes = in.Get<uint16_t>();
+  const auto producer_bytes = in.Get<uint16_t>();
+  request.table = in.GetBytes(table_bytes);
+  request.producer = in.GetBytes(producer_bytes);
+  Check(request, flags);
+  return request;
+}
+
+std::string Encode(const Reply& reply) {
+  Writer out;
+  out.Put<uint8_t>(static_cast<uint8_t>(reply.kind));
+  out.Put<uint16_t>(static_cast<uint16_t>(reply.code));
+  out.Put<uint64_t>(reply.session);
+  out.Put<uint64_t>(reply.next_sequence);
+  out.Put<uint64_t>(reply.acknowledged);
+  out.Put<uint64_t>(reply.fingerprint);
+  out.Put<uint64_t>(reply.credit_bytes);
+  out.Put<uint64_t>(reply.accepted);
+  out.Put<uint64_t>(reply.rejected);
+  out.Put<uint64_t>(reply.unread);
+  out.Put<uint32_t>(reply.max_payload_bytes);
+  out.Put<uint32_t>(reply.rejections.size());
+  out.PutString(reply.text);
+  for (const RejectedRow& row : reply.rejections) {
+    out.Put<uint64_t>(row.sequence);
+    out.Put<uint64_t>(row.line);
+    out.PutString(row.column);
+    out.PutString(row.cause);
+    out.PutString(row.text);
+  }
+  return out.Finish();
+}
+
+Reply DecodeReply(std::string_view bytes) {
+  Reader in(bytes);
+  Reply reply;
+  reply.kind = static_cast<ReplyKind>(in.Get<uint8_t>());
+  if (reply.kind < ReplyKind::kWelcome || reply.kind > ReplyKind::kRefusal) return reply;
+  reply.code = static_cast<RefusalCode>(in.Get<uint16_t>());
+  reply.session = in.Get<uint64_t>();
+  reply.next_sequence = in.Get<uint64_t>();
+  reply.acknowledged = in.Get<uint64_t>();
+  reply.fingerprint = in.Get<uint64_t>();
+  reply.credit_bytes = in.Get<uint64_t>();
+  reply.accepted = in.Get<uint64_t>();
+  reply.rejected = in.Get<uint64_t>();
+  reply.unread = in.Get<uint64_t>();
+  reply.max_payload_bytes = in.Get<uint32_t>();
+  const auto rejection_count = in.Get<uint32_t>();
+  reply.text = in.GetString();
+  // Nothing is reserved, so a false count runs out of bytes before it costs memory.
+  for (uint32_t i = 0; i < rejection_count; ++i) {
+    RejectedRow& row = reply.rejections.emplace_back();
+    row.sequence = in.Get<uint64_t>();
+    row.line = in.Get<uint64_t>();
+    row.column = in.GetString();
+    row.cause = in.GetString();
+    row.text = in.GetString();
+  }
+  return reply;
+}
+
+}  // namespace penstock::protocol

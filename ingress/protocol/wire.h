@@ -1,0 +1,114 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/base/error.h"
+#include "engine/base/type.h"
+
+// The messages of the acknowledged protocol and their bytes, as docs/protocol.md specifies them,
+// whatever carries them. Pure functions. A released layout never changes: later fields go at the
+// end, where decoders ignore them.
+namespace penstock::protocol {
+
+inline constexpr uint8_t kWireVersion = 1;
+inline constexpr size_t kMaxTableNameBytes = 1024;
+inline constexpr size_t kMaxProducerNameBytes = 255;
+// Of one message, on every transport.
+inline constexpr size_t kMaxPayloadBytes = size_t{64} << 20;
+inline constexpr size_t kMaxRejectionsPerReply = 16;
+
+// The credit that a message takes. The fixed part bounds the number of tiny ones.
+constexpr uint64_t Cost(size_t payload_bytes) { return payload_bytes + 1024; }
+
+enum class RequestKind : uint8_t { kHello = 1, kRows = 2, kPing = 3, kClose = 4 };
+
+// The header of what a producer sends. Only kRows has a payload, a watermark, a goodbye or a flush.
+struct Request {
+  RequestKind kind = RequestKind::kHello;
+  std::string table;
+  std::string producer;
+  uint64_t session = 0;       // Chosen by the producer; never 0.
+  uint64_t sequence = 0;      // From 1 in kRows; otherwise that of the last kRows sent.
+  uint64_t acknowledged = 0;  // The highest that the producer has seen acknowledged.
+  uint64_t fingerprint = 0;   // 0 in a kHello takes the table as it is.
+  std::optional<EventTime> watermark;
+  bool goodbye = false;
+  bool flush = false;
+  uint32_t payload_bytes = 0;
+
+  bool operator==(const Request&) const = default;
+};
+
+// A producer ignores a reply of any other kind.
+enum class ReplyKind : uint8_t { kWelcome = 129, kAcknowledgement = 130, kResend = 131, kRefusal = 132 };
+
+enum class RefusalCode : uint16_t {
+  kNone = 0,
+  kMalformed = 1,
+  kVersion = 2,
+  kNoTable = 3,
+  kForgotten = 4,
+  kFingerprint = 5,
+  kTooLarge = 6,
+  kUnavailable = 7,  // The only one that may pass if the producer tries again.
+};
+
+struct RejectedRow {
+  uint64_t sequence = 0;
+  uint64_t line = 0;  // Within that message.
+  std::string column;
+  std::string cause;
+  std::string text;
+
+  bool operator==(const RejectedRow&) const = default;
+};
+
+// What the daemon sends. Every reply but a refusal holds the session's whole state, so losing one
+// loses nothing. A refusal has only `code`, `session` and `text`.
+struct Reply {
+  ReplyKind kind = ReplyKind::kAcknowledgement;
+  RefusalCode code = RefusalCode::kNone;
+  uint64_t session = 0;
+  uint64_t next_sequence = 0;
+  uint64_t acknowledged = 0;  // This message and all before it.
+  uint64_t fingerprint = 0;
+  uint64_t credit_bytes = 0;
+  // The rows of all the session's acknowledged messages.
+  uint64_t accepted = 0;
+  uint64_t rejected = 0;
+  uint64_t unread = 0;
+  uint32_t max_payload_bytes = 0;
+  std::string text;                     // The table's description in a welcome; a refusal's reason.
+  std::vector<RejectedRow> rejections;  // The first few after Request::acknowledged.
+
+  bool operator==(const Reply&) const = default;
+};
+
+// Why a message cannot be taken.
+class Refusal : public Error {
+ public:
+  Refusal(RefusalCode code, const std::string& message) : Error(message), code_(code) {}
+  RefusalCode code() const { return code_; }
+
+ private:
+  RefusalCode code_;
+};
+
+// Each throws Refusal if what it is given is past its limit.
+void CheckNames(std::string_view table, std::string_view producer);
+void CheckPayloadSize(size_t bytes);
+
+// The request's names have passed CheckNames.
+std::string Encode(const Request& request);
+std::string Encode(const Reply& reply);
+
+// They take any bytes, and throw Refusal for those that are not a valid message.
+Request DecodeRequest(std::string_view bytes);
+Reply DecodeReply(std::string_view bytes);
+
+}  // namespace penstock::protocol

@@ -1,0 +1,269 @@
+#include "ingress/transports/sessions.h"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "engine/runtime/engine.h"
+#include "ingress/transports/table_description.h"
+
+namespace penstock::ingress {
+
+using protocol::Refusal;
+using protocol::RefusalCode;
+using protocol::ReplyKind;
+using protocol::Request;
+using protocol::RequestKind;
+
+struct Sessions::Session {
+  struct Taken {
+    uint64_t cost;
+    std::optional<Receipt> receipt;
+  };
+
+  uint64_t next_sequence() const { return acknowledged + taken.size() + 1; }
+  // A producer that keeps to its credit never sends to a full session.
+  bool full() const { return taken_cost >= window_bytes; }
+  bool resend_due() const { return last_sent >= next_sequence() && !resend_asked && !full(); }
+
+  // Acknowledges the finished messages at the front. False if there were none.
+  bool Retire() {
+    const uint64_t before = acknowledged;
+    for (; !taken.empty() && taken.front().receipt; taken.pop_front()) {
+      Receipt& receipt = *taken.front().receipt;
+      ++acknowledged;
+      taken_cost -= taken.front().cost;
+      accepted += receipt.accepted;
+      rejected += receipt.rejected;
+      unread += receipt.unread;
+      for (Rejection& row : receipt.rejections) {
+        if (rejections.size() == protocol::kMaxRejectionsPerReply) break;
+        rejections.push_back(
+            {acknowledged, row.line, std::move(row.column), std::move(row.cause), std::move(row.text)});
+      }
+    }
+    return acknowledged != before;
+  }
+
+  void CountPause(Instant now) {
+    if (out_of_credit_since && counters != nullptr) {
+      counters->backpressure_nanoseconds.Add(std::chrono::nanoseconds(now - *out_of_credit_since).count());
+    }
+    out_of_credit_since.reset();
+  }
+
+  Key key;
+  std::string peer;
+  std::weak_ptr<engine::Feed> feed;  // Weak, so that a dropped table is freed.
+  std::shared_ptr<TableCounters> counters;
+  uint64_t fingerprint = 0;
+  uint64_t window_bytes = 0;  // The credit of all the table's sessions together.
+  uint64_t credit_bytes = 0;
+
+  uint64_t last_sent = 0;     // As far as we have heard.
+  bool resend_asked = false;  // Once a gap, or every message behind the gap would cause a resend.
+  std::list<Taken> taken;     // The messages after `acknowledged`.
+  uint64_t taken_cost = 0;
+
+  uint64_t acknowledged = 0;
+  uint64_t accepted = 0;
+  uint64_t rejected = 0;
+  uint64_t unread = 0;
+  std::vector<protocol::RejectedRow> rejections;  // Until the producer has seen them.
+
+  // A producer may be waiting for any acknowledgement that we owe it, so it is not idle meanwhile.
+  std::shared_ptr<std::atomic<bool>> paused = std::make_shared<std::atomic<bool>>(false);
+  std::optional<Instant> out_of_credit_since;
+};
+
+Sessions::Sessions(SessionsConfig config, std::shared_ptr<Mailbox> mailbox, RefusalLog& refusals,
+                   const Clock& clock)
+    : config_(std::move(config)), mailbox_(std::move(mailbox)), refusals_(refusals), clock_(clock) {}
+
+void Sessions::Receive(const std::string& peer, std::string_view header, Payload payload) {
+  Request request;
+  try {
+    request = protocol::DecodeRequest(header);
+    Handle(peer, request, std::move(payload));
+  } catch (const Refusal& refusal) {
+    Refuse(peer, request.session, refusal.code(), refusal.what());
+  }
+}
+
+void Sessions::Refuse(const std::string& peer, uint64_t session, RefusalCode code,
+                      const std::string& reason) {
+  refusals_.Add(config_.endpoint, reason);
+  config_.send(peer, protocol::Encode(
+                         {.kind = ReplyKind::kRefusal, .code = code, .session = session, .text = reason}));
+}
+
+void Sessions::Handle(const std::string& peer, const Request& request, Payload payload) {
+  if (request.payload_bytes != payload.bytes.size()) {
+    throw Refusal(RefusalCode::kMalformed, "the header announces " + std::to_string(request.payload_bytes) +
+                                               " bytes of payload, but " +
+                                               std::to_string(payload.bytes.size()) + " came");
+  }
+  protocol::CheckPayloadSize(payload.bytes.size());
+  if (request.kind == RequestKind::kClose) return Forget({request.session, request.table, request.producer});
+
+  FedTablePtr table;
+  try {
+    table = config_.find_table(request.table);
+  } catch (const Error& error) {
+    throw Refusal(RefusalCode::kNoTable, WithHint(error));
+  }
+  const SessionPtr session = FindOrOpen(request, *table);
+  session->peer = peer;
+  std::erase_if(session->rejections, [&](const auto& row) { return row.sequence <= request.acknowledged; });
+
+  if (request.kind == RequestKind::kRows) return ReceiveRows(session, *table, request, std::move(payload));
+  session->last_sent = request.sequence;
+  session->resend_asked = false;
+  if (request.kind == RequestKind::kHello) {
+    return Answer(*session, ReplyKind::kWelcome, DescribeTable(*table));
+  }
+  if (session->resend_due()) CheckTaking();
+  Answer(*session, session->resend_due() ? ReplyKind::kResend : ReplyKind::kAcknowledgement);
+}
+
+Sessions::SessionPtr Sessions::FindOrOpen(const Request& request, const FedTable& table) {
+  const bool is_hello = request.kind == RequestKind::kHello;
+  const auto check_fingerprint = [&](uint64_t fingerprint) {
+    if (request.fingerprint == fingerprint || (is_hello && request.fingerprint == 0)) return;
+    throw Refusal(RefusalCode::kFingerprint, "the fingerprint is not that of table " + Quoted(table.name) +
+                                                 ": the producer expects other columns or another format");
+  };
+
+  Key key{request.session, request.table, request.producer};
+  const auto found = sessions_.find(key);
+  const bool known = found != sessions_.end();
+  if (known && (*found->second)->feed.lock() == table.feed) {
+    check_fingerprint((*found->second)->fingerprint);
+    by_silence_.splice(by_silence_.end(), by_silence_, found->second);
+    return by_silence_.back();
+  }
+  if (!is_hello || request.sequence != 0) {
+    throw Refusal(RefusalCode::kForgotten,
+                  known ? "table " + Quoted(table.name) + " was dropped and created again during the session"
+                        : "the daemon does not know this session on table " + Quoted(table.name) +
+                              ": it may have restarted");
+  }
+
+  CheckTaking();
+  auto session = std::make_shared<Session>();
+  session->key = key;
+  session->feed = table.feed;
+  session->counters = table.feed->config().counters;
+  session->fingerprint = Fingerprint(table);
+  session->window_bytes = table.feed->engine().in_flight_bytes();
+  check_fingerprint(session->fingerprint);
+  Forget(key);
+  MakeRoom();
+  sessions_.emplace(std::move(key), by_silence_.insert(by_silence_.end(), session));
+  return session;
+}
+
+void Sessions::MakeRoom() {
+  if (sessions_.size() < config_.max_sessions) return;
+  const auto oldest = std::find_if(by_silence_.begin(), by_silence_.end(),
+                                   [](const SessionPtr& session) { return session->taken.empty(); });
+  if (oldest == by_silence_.end()) {
+    throw Refusal(RefusalCode::kUnavailable,
+                  "the daemon has its limit of " + std::to_string(config_.max_sessions) + " busy sessions");
+  }
+  Forget((*oldest)->key);
+}
+
+void Sessions::Forget(const Key& key) {
+  const auto found = sessions_.find(key);
+  if (found == sessions_.end()) return;
+  const auto place = found->second;
+  sessions_.erase(found);
+  by_silence_.erase(place);  // Last, since `key` may be the session's own.
+}
+
+void Sessions::CheckTaking() const {
+  if (stopping_) throw Refusal(RefusalCode::kUnavailable, "the daemon is shutting down");
+}
+
+void Sessions::ReceiveRows(const SessionPtr& session, const FedTable& table, const Request& request,
+                           Payload payload) {
+  if (request.sequence < session->next_sequence()) return Answer(*session, ReplyKind::kAcknowledgement);
+  CheckTaking();
+  if (request.sequence == session->next_sequence() && !session->full()) {
+    // If more was sent, it is on its way behind this one; a ping will tell if it is not.
+    session->last_sent = request.sequence;
+    session->resend_asked = false;
+    return Push(session, table, request, std::move(payload));
+  }
+  session->last_sent = request.sequence;
+  if (session->resend_due()) Answer(*session, ReplyKind::kResend);
+}
+
+void Sessions::Push(const SessionPtr& session, const FedTable& table, const Request& request,
+                    Payload payload) {
+  engine::Delivery delivery{.producer = request.producer,
+                            .transport = config_.transport,
+                            .watermark = request.watermark,
+                            .goodbye = request.goodbye || request.flush,
+                            .flush = request.flush,
+                            .paused = session->paused};
+  if (!payload.bytes.empty()) {
+    delivery.decode = [format = table.format, payload = std::move(payload),
+                       &pool = table.feed->engine().pool()] {
+      return format->Decode(payload, std::nullopt, pool);
+    };
+  }
+  Session::Taken& taken = session->taken.emplace_back(Session::Taken{protocol::Cost(request.payload_bytes)});
+  session->taken_cost += taken.cost;
+  session->paused->store(true);
+  if (busy_.insert(session).second) ++busy_by_table_[request.table];
+  // A busy session is kept alive, and a list's elements stay where they are.
+  delivery.done = [mailbox = mailbox_, &taken](const Receipt& receipt) {
+    mailbox->Post([&taken, receipt = receipt]() mutable { taken.receipt = std::move(receipt); });
+  };
+  table.feed->Push(std::move(delivery));
+}
+
+void Sessions::Update() {
+  const Instant now = clock_.Now();
+  for (auto at = busy_.begin(); at != busy_.end();) {
+    Session& session = **at;
+    session.CountPause(now);
+    if (session.Retire()) {
+      Answer(session, session.resend_due() && !stopping_ ? ReplyKind::kResend : ReplyKind::kAcknowledgement);
+    }
+    if (!session.taken.empty()) {
+      if (session.taken_cost >= session.credit_bytes) session.out_of_credit_since = now;
+      ++at;
+      continue;
+    }
+    session.paused->store(false);
+    const std::string& table = std::get<1>(session.key);
+    if (--busy_by_table_[table] == 0) busy_by_table_.erase(table);
+    at = busy_.erase(at);
+  }
+}
+
+void Sessions::Answer(Session& session, ReplyKind kind, std::string text) {
+  // The table's busy sessions share its window. Any credit above 0 lets one message through.
+  const auto& [id, table, producer] = session.key;
+  const auto busy = busy_by_table_.find(table);
+  const size_t sharers = (busy == busy_by_table_.end() ? 0 : busy->second) + (session.paused->load() ? 0 : 1);
+  session.credit_bytes = std::max<uint64_t>(session.window_bytes / sharers, 1);
+  if (kind == ReplyKind::kResend) session.resend_asked = true;
+  config_.send(session.peer, protocol::Encode({.kind = kind,
+                                               .session = id,
+                                               .next_sequence = session.next_sequence(),
+                                               .acknowledged = session.acknowledged,
+                                               .fingerprint = session.fingerprint,
+                                               .credit_bytes = session.credit_bytes,
+                                               .accepted = session.accepted,
+                                               .rejected = session.rejected,
+                                               .unread = session.unread,
+                                               .max_payload_bytes = protocol::kMaxPayloadBytes,
+                                               .text = std::move(text),
+                                               .rejections = session.rejections}));
+}
+
+}  // namespace penstock::ingress

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <string_view>
+#include <tuple>
+
+#include "engine/base/clock.h"
+#include "ingress/protocol/wire.h"
+#include "ingress/transports/fed_table.h"
+#include "ingress/transports/mailbox.h"
+#include "ingress/transports/refusal_log.h"
+
+namespace penstock::ingress {
+
+struct SessionsConfig {
+  Transport transport = Transport::kZmq;
+  std::string endpoint;  // For the log.
+  FindFedTable find_table;
+  // Must not block, and may lose the reply.
+  std::function<void(const std::string& peer, const std::string& reply)> send;
+  // Past this, the session that has been silent longest is forgotten.
+  size_t max_sessions = 10'000;
+};
+
+// The daemon's side of the acknowledged protocol, for any transport: it orders each session's
+// messages, pushes each to its table once, grants credit and acknowledges. A peer is whatever the
+// transport needs to send a reply, and a session may move from one to another.
+//
+// Used by the thread that runs `mailbox`, which must not be run once this is destroyed.
+class Sessions {
+ public:
+  Sessions(SessionsConfig config, std::shared_ptr<Mailbox> mailbox, RefusalLog& refusals,
+           const Clock& clock = Clock::System());
+
+  // Takes any bytes. What is wrong with them is counted and answered, not thrown.
+  void Receive(const std::string& peer, std::string_view header, Payload payload);
+  // For a message that the transport itself finds wrong.
+  void Refuse(const std::string& peer, uint64_t session, protocol::RefusalCode code,
+              const std::string& reason);
+
+  // Acknowledges what has finished and counts the time that producers have been paused. Call it
+  // after receiving or running the mailbox, and a few times a second while busy().
+  void Update();
+
+  // From now on, new sessions and new rows are refused as unavailable.
+  void StopTaking() { stopping_ = true; }
+  // Whether a message that was taken is still to be acknowledged.
+  bool busy() const { return !busy_.empty(); }
+  size_t size() const { return sessions_.size(); }
+
+ private:
+  struct Session;
+  using SessionPtr = std::shared_ptr<Session>;
+  using Key = std::tuple<uint64_t, std::string, std::string>;  // Session, table, producer.
+
+  void Handle(const std::string& peer, const protocol::Request& request, Payload payload);
+  SessionPtr FindOrOpen(const protocol::Request& request, const FedTable& table);
+  void MakeRoom();
+  void Forget(const Key& key);
+  void CheckTaking() const;
+  void ReceiveRows(const SessionPtr& session, const FedTable& table, const protocol::Request& request,
+                   Payload payload);
+  void Push(const SessionPtr& session, const FedTable& table, const protocol::Request& request,
+            Payload payload);
+  void Answer(Session& session, protocol::ReplyKind kind, std::string text = {});
+
+  const SessionsConfig config_;
+  const std::shared_ptr<Mailbox> mailbox_;
+  RefusalLog& refusals_;
+  const Clock& clock_;
+  bool stopping_ = false;
+
+  std::list<SessionPtr> by_silence_;  // The longest silent first.
+  std::map<Key, std::list<SessionPtr>::iterator> sessions_;
+  std::set<SessionPtr> busy_;
+  std::map<std::string, size_t> busy_by_table_;
+};
+
+}  // namespace penstock::ingress

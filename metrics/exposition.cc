@@ -1,0 +1,191 @@
+#include "metrics/exposition.h"
+
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include <deque>
+#include <limits>
+
+namespace penstock::metrics {
+namespace {
+
+using prometheus::MetricFamily;
+using prometheus::MetricType;
+using Labels = std::vector<prometheus::ClientMetric::Label>;
+
+// Label values, each in the order of its enum.
+constexpr std::array kBackends = {"none", "emulated", "memkind"};
+constexpr std::array<const char*, memory::kTierCount> kTiers = {"dram", "hbm"};
+constexpr std::array<const char*, memory::kImpactCount> kImpacts = {"urgent", "high", "low"};
+constexpr std::array<const char*, kTransportCount - 1> kFedTransports = {"zmq", "zmq_pull", "http"};
+constexpr std::array kJobStates = {"running", "finished", "stopped", "failed"};
+
+double Seconds(uint64_t nanoseconds) { return static_cast<double>(nanoseconds) / 1e9; }
+
+// A family is declared before its samples, so it is listed even when it has none.
+class Families {
+ public:
+  MetricFamily& Declare(MetricType type, const char* name, const char* help) {
+    return families_.emplace_back(MetricFamily{.name = name, .help = help, .type = type});
+  }
+  MetricFamily& Gauge(const char* name, const char* help) { return Declare(MetricType::Gauge, name, help); }
+  MetricFamily& Counter(const char* name, const char* help) {
+    return Declare(MetricType::Counter, name, help);
+  }
+
+  std::string Text() const {
+    return prometheus::TextSerializer().Serialize({families_.begin(), families_.end()});
+  }
+
+ private:
+  std::deque<MetricFamily> families_;
+};
+
+template <typename Number>
+void Add(MetricFamily& family, Number value, const Labels& labels = {}) {
+  prometheus::ClientMetric& sample = family.metric.emplace_back();
+  sample.label = labels;
+  (family.type == MetricType::Counter ? sample.counter.value : sample.gauge.value) =
+      static_cast<double>(value);
+}
+
+void AddMemory(const Snapshot& snapshot, Families& out) {
+  const memory::PoolStats& memory = snapshot.memory;
+  const Labels backend = {{"backend", kBackends.at(static_cast<size_t>(memory.hbm_backend))}};
+  Add(out.Gauge("penstock_hbm_capacity_bytes", "Size of the high-bandwidth memory pool."),
+      memory.hbm_capacity_bytes, backend);
+  Add(out.Gauge("penstock_hbm_used_bytes", "High-bandwidth memory that is allocated."), memory.hbm_used_bytes,
+      backend);
+  Add(out.Gauge("penstock_dram_used_bytes", "DRAM that is allocated to bundles and state."),
+      memory.dram_used_bytes);
+  Add(out.Gauge("penstock_memory_limit_bytes", "The most that bundles and state may take, in both tiers."),
+      memory.limit_bytes);
+
+  auto& limit = out.Gauge("penstock_dram_bandwidth_limit_bytes_per_second",
+                          "DRAM bandwidth that the knob stays under, as set or as measured at start.");
+  if (snapshot.dram_bandwidth_limit_bytes_per_second) {
+    Add(limit, *snapshot.dram_bandwidth_limit_bytes_per_second);
+  }
+  const Labels source = {{"source", "estimated"}};
+  Add(out.Gauge("penstock_dram_bandwidth_bytes_per_second", "DRAM traffic over the last second or so."),
+      memory.estimated_bytes_per_second[static_cast<size_t>(memory::Tier::kDram)], source);
+  Add(out.Gauge("penstock_hbm_bandwidth_bytes_per_second",
+                "High-bandwidth memory traffic over the last second or so."),
+      memory.estimated_bytes_per_second[static_cast<size_t>(memory::Tier::kHbm)], source);
+
+  auto& knob = out.Gauge("penstock_knob", "Chance that a key pointer array of this impact tries HBM.");
+  Add(knob, memory.knob.high, {{"impact", "high"}});
+  Add(knob, memory.knob.low, {{"impact", "low"}});
+  auto& allocations = out.Counter("penstock_kpa_allocations_total", "Key pointer arrays allocated.");
+  for (size_t tier = 0; tier < kTiers.size(); ++tier) {
+    for (size_t impact = 0; impact < kImpacts.size(); ++impact) {
+      Add(allocations, memory.kpa_allocations[tier][impact],
+          {{"tier", kTiers[tier]}, {"impact", kImpacts[impact]}});
+    }
+  }
+}
+
+void AddTables(const Snapshot& snapshot, Families& out) {
+  Add(out.Counter("penstock_refused_messages_total", "ZeroMQ messages that reached no table."),
+      snapshot.refused_messages);
+  auto& ingress = out.Counter("penstock_ingress_rows_total", "Rows that arrived and could be decoded.");
+  auto& rejected = out.Counter("penstock_rejected_rows_total", "Rows that were rejected as bad.");
+  auto& unread = out.Counter("penstock_unread_rows_total", "Good rows that no job was reading.");
+  auto& backpressure = out.Counter("penstock_backpressure_seconds_total",
+                                   "Time that the table's producers were paused, summed over them.");
+  auto& watermark =
+      out.Gauge("penstock_watermark_timestamp_seconds", "The table's watermark, once it has one.");
+  for (const TableSnapshot& table : snapshot.tables) {
+    const auto add_ingress = [&](size_t transport, const std::string& label) {
+      Add(ingress, table.ingress_rows[transport], {{"table", table.name}, {"transport", label}});
+    };
+    if (table.connector.empty()) {
+      for (size_t i = 0; i < kFedTransports.size(); ++i) add_ingress(i, kFedTransports[i]);
+    } else {
+      add_ingress(static_cast<size_t>(Transport::kConnector), table.connector);
+    }
+    const Labels labels = {{"table", table.name}};
+    Add(rejected, table.rejected_rows, labels);
+    Add(unread, table.unread_rows, labels);
+    Add(backpressure, Seconds(table.backpressure_nanoseconds), labels);
+    if (table.watermark == kEndOfTime) {
+      Add(watermark, std::numeric_limits<double>::infinity(), labels);
+    } else if (table.watermark != kBeforeTime) {
+      Add(watermark, static_cast<double>(table.watermark) / 1e3, labels);
+    }
+  }
+}
+
+void AddDelays(MetricFamily& family, const JobSnapshot& job, const Labels& labels) {
+  prometheus::ClientMetric& sample = family.metric.emplace_back();
+  sample.label = labels;
+  auto& histogram = sample.histogram;
+  histogram.sample_sum = Seconds(job.delay_sum_nanoseconds);
+  const auto& bounds = DelayHistogram::kUpperBoundSeconds;
+  for (size_t i = 0; i < job.delay_buckets.size(); ++i) {
+    histogram.sample_count += job.delay_buckets[i];
+    histogram.bucket.push_back(
+        {histogram.sample_count, i < bounds.size() ? bounds[i] : std::numeric_limits<double>::infinity()});
+  }
+}
+
+void AddJobs(const Snapshot& snapshot, Families& out) {
+  auto& late = out.Counter("penstock_late_rows_total", "Rows that came after their window had closed.");
+  auto& withheld =
+      out.Counter("penstock_withheld_rows_total", "Rows of windows that had begun before the job did.");
+  auto& output = out.Counter("penstock_output_rows_total", "Result rows that the job gave its sink.");
+  auto& state_bytes = out.Gauge("penstock_state_bytes", "Memory that the job's state holds.");
+  auto& delays = out.Declare(MetricType::Histogram, "penstock_output_delay_seconds",
+                             "Time from the input that causes results to their output.");
+  auto& states = out.Gauge("penstock_job_state", "1 for the state that the job is in, and 0 for the others.");
+  for (const JobSnapshot& job : snapshot.jobs) {
+    const Labels labels = {{"query", job.name}};
+    Add(late, job.late_rows, labels);
+    Add(withheld, job.withheld_rows, labels);
+    Add(output, job.output_rows, labels);
+    Add(state_bytes, job.state_bytes, labels);
+    AddDelays(delays, job, labels);
+    for (size_t state = 0; state < kJobStates.size(); ++state) {
+      Add(states, state == static_cast<size_t>(job.state),
+          {{"query", job.name}, {"state", kJobStates[state]}});
+    }
+  }
+}
+
+}  // namespace
+
+TableSnapshot TableSnapshot::Of(std::string name, std::string connector, const TableCounters& counters) {
+  TableSnapshot table{.name = std::move(name),
+                      .connector = std::move(connector),
+                      .rejected_rows = counters.rejected.count(),
+                      .unread_rows = counters.unread_rows.value(),
+                      .backpressure_nanoseconds = counters.backpressure_nanoseconds.value(),
+                      .watermark = counters.watermark.load(std::memory_order_relaxed)};
+  for (size_t i = 0; i < kTransportCount; ++i) table.ingress_rows[i] = counters.ingress_rows[i].value();
+  return table;
+}
+
+JobSnapshot JobSnapshot::Of(std::string name, engine::JobState state, const JobCounters& counters,
+                            size_t state_bytes) {
+  JobSnapshot job{.name = std::move(name),
+                  .state = state,
+                  .late_rows = counters.late_rows.value(),
+                  .withheld_rows = counters.withheld_rows.value(),
+                  .output_rows = counters.output_rows.value(),
+                  .state_bytes = state_bytes,
+                  .delay_sum_nanoseconds = counters.output_delay.sum_nanoseconds.value()};
+  for (size_t i = 0; i < job.delay_buckets.size(); ++i) {
+    job.delay_buckets[i] = counters.output_delay.buckets[i].value();
+  }
+  return job;
+}
+
+std::string Exposition(const Snapshot& snapshot) {
+  Families families;
+  AddMemory(snapshot, families);
+  AddTables(snapshot, families);
+  AddJobs(snapshot, families);
+  return families.Text();
+}
+
+}  // namespace penstock::metrics

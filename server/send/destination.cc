@@ -1,0 +1,162 @@
+#include "server/send/destination.h"
+
+#include <simdjson.h>
+
+#include <charconv>
+#include <optional>
+#include <thread>
+
+#include "server/http/client.h"
+
+namespace penstock::server {
+namespace {
+
+using Json = simdjson::dom::element;
+
+std::string StringOf(Json json) { return std::string(json.get_string().value()); }
+
+// The inverse of Type::ToString.
+Type ParseType(std::string_view text) {
+  const auto number_after = [&](std::string_view mark) {
+    int32_t number = 0;
+    if (const size_t at = text.find(mark); at != std::string_view::npos) {
+      std::from_chars(text.begin() + at + mark.size(), text.end(), number);
+    }
+    return number;
+  };
+  for (auto id = static_cast<int>(TypeId::kBoolean); id < static_cast<int>(TypeId::kInterval); ++id) {
+    const Type type{static_cast<TypeId>(id), number_after("("), number_after(", ")};
+    if (type.ToString() == text) return type;
+  }
+  throw Error("the table has a column of type " + Quoted(text) + ", which this client does not know");
+}
+
+// Gives `read` the document, and turns any surprise in it into an Error.
+template <typename Read>
+auto ReadJson(const std::string& text, const Read& read) {
+  try {
+    simdjson::dom::parser parser;
+    return read(parser.parse(text).value());
+  } catch (const simdjson::simdjson_error&) {
+    throw Error("the reply is not what penstockd sends: " + Quoted(text));
+  }
+}
+
+TableDescription ParseDescription(const std::string& text) {
+  return ReadJson(text, [](Json json) {
+    TableDescription table;
+    const simdjson::dom::array columns = json["columns"];
+    for (const Json column : columns) {
+      table.columns.push_back(
+          {StringOf(column["name"]), ParseType(StringOf(column["type"])), column["nullable"].get_bool()});
+    }
+    const simdjson::dom::object options = json["options"];
+    for (const auto& [key, value] : options)
+      table.format_options.push_back({std::string(key), StringOf(value)});
+    return table;
+  });
+}
+
+class AcknowledgedDestination final : public Destination {
+ public:
+  AcknowledgedDestination(std::unique_ptr<producer::Link> link, producer::ProducerConfig config)
+      : link_(std::move(link)), config_(std::move(config)) {}
+
+  TableDescription Describe() override {
+    producer_.emplace(std::move(link_), config_);
+    return ParseDescription(producer_->description());
+  }
+  // Several fit the credit, so that the daemon decodes them in parallel.
+  size_t message_bytes() const override { return size_t{256} << 10; }
+
+  void Send(producer::Message message) override { producer_->Send(std::move(message)); }
+  void Wait(std::chrono::milliseconds duration) override { producer_->Poll(duration); }
+  void Drain() override { producer_->Drain(); }
+  const producer::Progress& progress() const override { return producer_->progress(); }
+
+ private:
+  std::unique_ptr<producer::Link> link_;
+  const producer::ProducerConfig config_;
+  std::optional<producer::Producer> producer_;
+};
+
+// A request a message, one after the other, which keeps them in order.
+class HttpDestination final : public Destination {
+ public:
+  HttpDestination(const std::string& url, producer::ProducerConfig config)
+      : url_(url),
+        config_(std::move(config)),
+        path_("/v1/tables/" + http::PercentEncode(config_.table)),
+        client_(url) {}
+
+  TableDescription Describe() override {
+    // Unlike rows, this never waits for back-pressure, so silence means that nobody is there.
+    return ParseDescription(BodyOf(http::Client(url_, config_.connect_timeout).Get(path_)));
+  }
+  // Large, since the daemon runs dry at the end of each.
+  size_t message_bytes() const override { return size_t{4} << 20; }
+
+  void Send(producer::Message message) override {
+    const std::string target = path_ + "/rows?producer=" + http::PercentEncode(config_.name) +
+                               (message.flush ? "&flush=true" : "") +
+                               (message.goodbye ? "&goodbye=true" : "");
+    ReadJson(BodyOf(client_.Post(target, message.rows)), [this](Json json) { Acknowledge(json); });
+  }
+  void Wait(std::chrono::milliseconds duration) override { std::this_thread::sleep_for(duration); }
+  void Drain() override {}
+  const producer::Progress& progress() const override { return progress_; }
+
+ private:
+  static std::string BodyOf(http::Response response) {
+    if (response.status == 200) return std::move(response.body);
+    throw ReadJson(response.body, [](Json json) {
+      return Error(StringOf(json["error"]["message"]), OptionalString(json["error"], "hint"));
+    });
+  }
+
+  static std::string OptionalString(Json object, std::string_view key) {
+    std::string_view text;
+    return object[key].get(text) == simdjson::SUCCESS ? std::string(text) : std::string();
+  }
+
+  void Acknowledge(Json receipt) {
+    ++progress_.sequence;
+    progress_.accepted += receipt["accepted"].get_uint64().value();
+    progress_.rejected += receipt["rejected"].get_uint64().value();
+    progress_.unread += receipt["unread"].get_uint64().value();
+    const simdjson::dom::array rejections = receipt["rejections"];
+    for (const Json row : rejections) {
+      config_.on_rejection({.sequence = progress_.sequence,
+                            .line = row["line"].is_uint64() ? row["line"].get_uint64().value() : 0,
+                            .column = OptionalString(row, "column"),
+                            .cause = OptionalString(row, "cause"),
+                            .text = OptionalString(row, "text")});
+    }
+  }
+
+  const std::string url_;
+  const producer::ProducerConfig config_;
+  const std::string path_;
+  http::Client client_;
+  producer::Progress progress_;
+};
+
+}  // namespace
+
+std::unique_ptr<Destination> MakeDestination(const std::string& url, producer::ProducerConfig config) {
+  constexpr std::string_view kTcp = "tcp://";
+  if (url.starts_with("rdma://")) {
+    throw Error("sending over rdma:// is not supported yet", "use tcp:// with the daemon's --zmq endpoint");
+  }
+  try {
+    if (url.starts_with("http://")) return std::make_unique<HttpDestination>(url, std::move(config));
+    if (!url.starts_with(kTcp)) throw Error("it starts with neither tcp:// nor http://");
+    http::Address::Parse(url.substr(kTcp.size()));  // libzmq would wrap a port that is out of range.
+    return std::make_unique<AcknowledgedDestination>(producer::ConnectZmq(url), std::move(config));
+  } catch (const Error& error) {
+    throw BadAddress("--to " + Quoted(url) + " is not a daemon's address: " + error.what(),
+                     "by default a daemon is at tcp://127.0.0.1:7461 and http://127.0.0.1:7460");
+  }
+}
+
+}  // namespace penstock::server

@@ -1,0 +1,238 @@
+#include "server/send/send.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <cstdio>
+#include <map>
+#include <random>
+#include <system_error>
+
+#include "ingress/transports/row_cutter.h"
+#include "server/send/destination.h"
+
+namespace penstock::server {
+namespace {
+
+using ingress::RowCutter;
+using std::chrono::milliseconds;
+using Seconds = std::chrono::duration<double>;
+
+// How long rows wait for more to share their message.
+constexpr milliseconds kGatherTime{5};
+// How often the connection is looked after while the input is quiet.
+constexpr milliseconds kQuietTick{200};
+constexpr uint64_t kMostRejectionsShown = 20;
+
+Instant Now() { return Clock::System().Now(); }
+
+void Complain(const std::string& line) { std::fputs((line + "\n").c_str(), stderr); }
+
+// A file, a pipe or a terminal.
+class Input {
+ public:
+  explicit Input(const std::string& path)
+      : name_(path == "-" ? "standard input" : path),
+        descriptor_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+    if (descriptor_ < 0) Fail(errno);
+    if (struct stat status{}; fstat(descriptor_, &status) == 0 && S_ISDIR(status.st_mode)) {
+      close(descriptor_);
+      Fail(EISDIR);
+    }
+  }
+  Input(const Input&) = delete;
+  ~Input() { close(descriptor_); }
+
+  const std::string& name() const { return name_; }
+  bool ended() const { return ended_; }
+
+  // Up to `most_bytes`, valid until the next call. Empty if the input has ended or is quiet.
+  std::string_view Read(size_t most_bytes) {
+    buffer_.resize(most_bytes);
+    size_t filled = 0;
+    Instant deadline = Now() + kQuietTick;
+    while (filled < most_bytes && !ended_ && ReadableBy(deadline)) {
+      const ssize_t got = read(descriptor_, buffer_.data() + filled, most_bytes - filled);
+      if (got < 0 && (errno == EINTR || errno == EAGAIN)) continue;
+      if (got < 0) Fail(errno);
+      if (filled == 0) deadline = Now() + kGatherTime;
+      filled += got;
+      ended_ = got == 0;
+    }
+    return {buffer_.data(), filled};
+  }
+
+ private:
+  bool ReadableBy(Instant deadline) const {
+    pollfd item{.fd = descriptor_, .events = POLLIN};
+    const auto left = std::max(std::chrono::ceil<milliseconds>(deadline - Now()), milliseconds(0));
+    return poll(&item, 1, static_cast<int>(left.count())) > 0;
+  }
+  [[noreturn]] void Fail(int error) const {
+    throw Error("cannot read " + name_ + ": " + std::generic_category().message(error));
+  }
+
+  const std::string name_;
+  const int descriptor_;
+  std::string buffer_;
+  bool ended_ = false;
+};
+
+// Spreads rows evenly over time, in small steps. Time lost to a quiet input or a slow daemon is
+// not made up with a burst.
+class Pacer {
+ public:
+  explicit Pacer(double rows_per_second) : rows_per_second_(rows_per_second) {}
+
+  size_t rows_per_step() const {
+    return static_cast<size_t>(std::clamp(rows_per_second_ * kStep.count(), 1.0, 1e9));
+  }
+  // Books `rows`, and returns how long to wait before sending them.
+  milliseconds Book(uint64_t rows) {
+    const Seconds now = Now().time_since_epoch();
+    const Seconds at = due_ ? std::max(*due_, now - kMostLag) : now;
+    due_ = at + Seconds(static_cast<double>(rows) / rows_per_second_);
+    return std::chrono::ceil<milliseconds>(std::clamp(at - now, Seconds(0), kLongestWait));
+  }
+
+ private:
+  static constexpr Seconds kStep{0.01};
+  static constexpr Seconds kMostLag{0.1};
+  static constexpr Seconds kLongestWait{1e9};  // Keeps the clock's arithmetic from overflowing.
+
+  const double rows_per_second_;
+  std::optional<Seconds> due_;
+};
+
+std::string UniqueName() {
+  std::random_device random;
+  return fmt::format("send-{}-{:08x}", getpid(), random());
+}
+
+// One run of the command.
+class Sender {
+ public:
+  explicit Sender(const SendOptions& options)
+      : flush_(options.flush),
+        input_(options.file),
+        destination_(
+            MakeDestination(options.to, {.table = options.table,
+                                         .name = options.producer.empty() ? UniqueName() : options.producer,
+                                         .on_rejection = [this](const auto& row) { ShowRejection(row); }})),
+        cutter_(MakeCutter(destination_->Describe())) {
+    if (options.rows_per_second) pacer_.emplace(*options.rows_per_second);
+  }
+
+  void Run() {
+    while (!input_.ended()) {
+      ReadMore();
+      const size_t most_rows = pacer_ ? pacer_->rows_per_step() : SIZE_MAX;
+      for (auto piece = cutter_.Cut(most_rows); !piece.bytes.empty(); piece = cutter_.Cut(most_rows)) {
+        Send(piece, {});
+      }
+      destination_->Wait(milliseconds(0));
+    }
+    Send(cutter_.CutRest(), {.goodbye = true, .flush = flush_});
+    destination_->Drain();
+  }
+
+  // True if every acknowledged row was accepted.
+  bool Report() const {
+    const producer::Progress& rows = destination_->progress();
+    if (rows.rejected > rejections_shown_) {
+      Complain(fmt::format("rejected rows not shown: {}", rows.rejected - rejections_shown_));
+    }
+    if (rows.unread != 0) Complain("rows went unread because no job was reading the table: start one first");
+    fmt::print("accepted {}, rejected {}, unread {}\n", rows.accepted, rows.rejected, rows.unread);
+    std::fflush(stdout);
+    return rows.rejected == 0 && rows.unread == 0;
+  }
+
+ private:
+  static RowCutter MakeCutter(const TableDescription& table) {
+    Options options(table.format_options);
+    return {ingress::MakeFormat(table.columns, options), table.format_options};
+  }
+
+  void ReadMore() {
+    try {
+      cutter_.Append(input_.Read(destination_->message_bytes()));
+    } catch (const Error&) {
+      // The daemon is not at fault, so it can still count what it got and stop waiting for us.
+      destination_->Send({.goodbye = true});
+      destination_->Drain();
+      throw;
+    }
+  }
+
+  void Send(const RowCutter::Piece& piece, producer::Message message) {
+    const std::string_view header = piece.bytes.empty() ? "" : piece.header.value_or("");
+    message.rows.reserve(header.size() + piece.bytes.size());
+    message.rows.append(header).append(piece.bytes);
+    if (pacer_ && !piece.bytes.empty()) {
+      destination_->Wait(pacer_->Book(std::min<uint64_t>(piece.lines, pacer_->rows_per_step())));
+    }
+    line_shifts_.erase(line_shifts_.begin(), line_shifts_.upper_bound(destination_->progress().sequence));
+    line_shifts_[++sent_] = piece.lines_before - std::count(header.begin(), header.end(), '\n');
+    destination_->Send(std::move(message));
+  }
+
+  void ShowRejection(const protocol::RejectedRow& row) {
+    const auto shift = line_shifts_.find(row.sequence);
+    if (rejections_shown_ == kMostRejectionsShown || shift == line_shifts_.end()) return;
+    ++rejections_shown_;
+    const Rejection rejection{.source = input_.name(),
+                              .line = row.line == 0 ? 0 : row.line + shift->second,
+                              .column = row.column,
+                              .cause = row.cause};
+    Complain("rejected: " + rejection.ToString());
+  }
+
+  const bool flush_;
+  Input input_;
+  const std::unique_ptr<Destination> destination_;
+  RowCutter cutter_;
+  std::optional<Pacer> pacer_;
+  uint64_t sent_ = 0;
+  // From a line of an unacknowledged message to that line of the file, by sequence number.
+  std::map<uint64_t, uint64_t> line_shifts_;
+  uint64_t rejections_shown_ = 0;
+};
+
+void ShowError(const Error& error) {
+  Complain(std::string("error: ") + error.what());
+  if (!error.hint().empty()) Complain("hint: " + error.hint());
+}
+
+}  // namespace
+
+int Send(const SendOptions& options) {
+  if (options.rows_per_second && !(std::isfinite(*options.rows_per_second) && *options.rows_per_second > 0)) {
+    ShowError(Error("--rate must be a number of rows a second, above 0"));
+    return 2;
+  }
+  try {
+    Sender sender(options);
+    try {
+      sender.Run();
+    } catch (const Error&) {
+      sender.Report();
+      throw;
+    }
+    return sender.Report() ? 0 : 1;
+  } catch (const BadAddress& error) {
+    ShowError(error);
+    return 2;
+  } catch (const std::exception&) {
+    ShowError(CurrentError());
+    return 1;
+  }
+}
+
+}  // namespace penstock::server
