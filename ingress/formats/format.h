@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,6 +19,15 @@ struct Payload {
   std::string_view bytes;
   std::shared_ptr<const void> owner;
 };
+
+struct FileOutline {
+  std::string_view start;  // Its first few kilobytes.
+  char last_byte;
+  uint64_t size_bytes;
+};
+
+// No text format reads a longer row, so that one unclosed quote cannot take all memory.
+inline constexpr size_t kMostRowBytes = size_t{16} << 20;
 
 // How a table's rows are written as bytes. Immutable: any number of threads may use one.
 class Format {
@@ -45,8 +55,16 @@ class Format {
   virtual void Encode(engine::Columns columns, size_t rows, std::string& out) const = 0;
   // What a new file starts with: a header if one was asked for, else nothing.
   virtual std::string Preamble() const = 0;
+  // What must come before rows that are appended to a file that is not empty: the end of its last
+  // line, if that is missing. Throws Error if the new rows would be misread there.
+  virtual std::string Continuation(const FileOutline& file) const {
+    return file.last_byte == '\n' ? "" : "\n";
+  }
 };
 using FormatPtr = std::shared_ptr<const Format>;
+
+// Whether the format's options ask, in Flink's words, for bad rows to be skipped.
+std::optional<bool> IgnoresParseErrors(Options& options);
 
 // Reads 'format' and that format's own options. Throws Error if they, or the columns, do not suit it.
 // `has_event_time` matters to Decode alone: it makes a row of nothing but separators blank.

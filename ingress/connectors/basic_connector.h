@@ -1,0 +1,63 @@
+#pragma once
+
+#include <utility>
+
+#include "ingress/connectors/connector.h"
+
+namespace penstock::ingress {
+
+// What a connector is made from. It lasts for the call only.
+struct ConnectorSpec {
+  const Schema& columns;
+  bool has_event_time;
+  Options& options;
+  const FileRoot& root;
+};
+
+// Reads 'errors'. `ignore_parse_errors` is a format's own way of saying the same.
+engine::ErrorPolicy ReadErrorPolicy(Options& options, engine::ErrorPolicy fallback,
+                                    std::optional<bool> ignore_parse_errors = std::nullopt);
+
+// Makes the Encoder of a sink that writes `format`.
+inline auto EncoderOf(FormatPtr format) {
+  return [format = std::move(format)](engine::Columns columns, size_t rows, std::string& out) {
+    format->Encode(columns, rows, out);
+  };
+}
+
+// A connector that can be neither read nor written. Each real one overrides the ends that it has.
+class BasicConnector : public Connector {
+ public:
+  std::string name() const override { return name_; }
+  engine::LayoutPtr layout() const override { return layout_; }
+  bool bounded() const override { return false; }
+  engine::FeedConfig feed_config() const override { return {}; }
+  FormatPtr producer_format() const override { return nullptr; }
+  std::optional<std::filesystem::path> path() const override { return std::nullopt; }
+
+  void CheckSource() const override { throw NoSource(); }
+  void CheckSink(bool /*overwrite*/) const override { throw NoSink(); }
+  std::unique_ptr<engine::Source> MakeSource() const override { throw NoSource(); }
+  std::unique_ptr<engine::Sink> MakeSink(bool /*overwrite*/) const override { throw NoSink(); }
+
+ protected:
+  BasicConnector(std::string name, engine::LayoutPtr layout)
+      : name_(std::move(name)), layout_(std::move(layout)) {}
+
+  void RefuseOverwrite(bool overwrite) const {
+    if (overwrite) throw Error("the " + name_ + " connector has nothing to overwrite", "use INSERT INTO");
+  }
+
+ private:
+  Error NoSource() const {
+    return Error("a table of the " + name_ + " connector can only be written, not read");
+  }
+  Error NoSink() const {
+    return Error("a table of the " + name_ + " connector can only be read, not written");
+  }
+
+  const std::string name_;
+  const engine::LayoutPtr layout_;
+};
+
+}  // namespace penstock::ingress

@@ -1,0 +1,280 @@
+#include "ingress/connectors/threads.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <climits>
+#include <condition_variable>
+#include <csignal>
+#include <deque>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "engine/runtime/engine.h"
+
+namespace penstock::ingress {
+namespace {
+
+class ThreadSource final : public engine::Source {
+ public:
+  explicit ThreadSource(Callback<void(Pump&)> body) : body_(std::move(body)) {}
+  ~ThreadSource() override { stop_.request_stop(); }
+
+  void Start(std::shared_ptr<engine::Feed> feed) override {
+    thread_ = std::jthread([this, feed = std::move(feed)] { Run(*feed); });
+  }
+  void Stop() override { stop_.request_stop(); }
+
+ private:
+  void Run(engine::Feed& feed) {
+    try {
+      Pump pump(feed, stop_.get_token());
+      std::exchange(body_, {})(pump);  // What it holds open is closed as soon as it returns.
+    } catch (const Stopped&) {
+      return;
+    } catch (const std::exception&) {
+      feed.Fail(CurrentError());
+      return;
+    }
+    feed.End();
+  }
+
+  Callback<void(Pump&)> body_;
+  std::stop_source stop_;  // Not the thread's own, since Stop may come before Start or during it.
+  std::jthread thread_;
+};
+
+class ThreadSink final : public engine::Sink {
+ public:
+  ThreadSink(Encoder encoder, std::unique_ptr<Outlet> outlet)
+      : encoder_(std::move(encoder)),
+        outlet_(std::move(outlet)),
+        thread_([this](const std::stop_token& destroyed) { Run(destroyed); }) {}
+  ~ThreadSink() override { cancel_.request_stop(); }
+
+  void Encode(engine::Columns columns, size_t rows, std::string& out) const override {
+    encoder_(columns, rows, out);
+  }
+  void Write(std::string bytes, Done done) override { Enqueue({std::move(bytes), std::move(done), false}); }
+  void Close(Done done) override { Enqueue({{}, std::move(done), true}); }
+  void Cancel() override { cancel_.request_stop(); }
+
+ private:
+  struct Request {
+    std::string bytes;
+    Done done;
+    bool close;
+  };
+
+  void Enqueue(Request request) {
+    const std::lock_guard lock(mutex_);
+    requests_.push_back(std::move(request));
+    arrived_.notify_one();
+  }
+
+  std::optional<Request> Dequeue(const std::stop_token& destroyed) {
+    std::unique_lock lock(mutex_);
+    if (!arrived_.wait(lock, destroyed, [&] { return !requests_.empty(); })) return std::nullopt;
+    Request request = std::move(requests_.front());
+    requests_.pop_front();
+    return request;
+  }
+
+  template <typename Action>
+  void Attempt(const Action& action) {
+    if (error_ || cancel_.stop_requested()) return;
+    try {
+      action();
+    } catch (const Stopped&) {
+      return;
+    } catch (const std::exception&) {
+      error_ = CurrentError();
+    }
+  }
+
+  void Run(const std::stop_token& destroyed) {
+    // A closed pipe or a file-size limit must fail this job, not end the process.
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+
+    Attempt([&] { outlet_->Open(cancel_.get_token()); });
+    while (std::optional<Request> request = Dequeue(destroyed)) {
+      Attempt([&] { request->close ? outlet_->Close() : outlet_->Write(request->bytes); });
+      if (request->close) outlet_.reset();  // The reader of a pipe sees its end now.
+      request->done(error_);
+      if (request->close) return;
+    }
+  }
+
+  const Encoder encoder_;
+  std::unique_ptr<Outlet> outlet_;
+  std::optional<Error> error_;  // Nothing is written after one.
+  std::stop_source cancel_;
+  std::mutex mutex_;
+  std::condition_variable_any arrived_;
+  std::deque<Request> requests_;
+  std::jthread thread_;
+};
+
+// The right to write to one file, among all the sinks of the process.
+class Turn {
+ public:
+  using File = std::pair<dev_t, ino_t>;
+
+  Turn(File file, const std::stop_token& stop) : file_(std::move(file)) {
+    std::unique_lock lock(Shared().mutex);
+    if (!Shared().freed.wait(lock, stop, [&] { return !Shared().busy.contains(file_); })) throw Stopped();
+    Shared().busy.insert(file_);
+  }
+  Turn(const Turn&) = delete;
+  ~Turn() {
+    const std::lock_guard lock(Shared().mutex);
+    Shared().busy.erase(file_);
+    Shared().freed.notify_all();
+  }
+
+ private:
+  struct Turns {
+    std::mutex mutex;
+    std::condition_variable_any freed;
+    std::set<File> busy;
+  };
+  static Turns& Shared() {
+    static Turns turns;
+    return turns;
+  }
+
+  const File file_;
+};
+
+class DescriptorOutlet final : public Outlet {
+ public:
+  DescriptorOutlet(int descriptor, std::string name, std::string preamble)
+      : descriptor_(descriptor), name_(std::move(name)), preamble_(std::move(preamble)) {}
+
+  void Open(const std::stop_token& stop) override {
+    writer_.emplace(descriptor_, name_, stop).Write(preamble_);
+  }
+  void Write(std::string_view bytes) override { writer_->Write(bytes); }
+  void Close() override {}
+
+ private:
+  const int descriptor_;
+  const std::string name_;
+  const std::string preamble_;
+  std::optional<DescriptorWriter> writer_;
+};
+
+}  // namespace
+
+struct Pump::Outstanding {
+  std::mutex mutex;
+  std::condition_variable_any fell;
+  size_t bytes = 0;
+};
+
+Pump::Pump(engine::Feed& feed, const std::stop_token& stop)
+    : feed_(feed), stop_(stop), poller_(stop), outstanding_(std::make_shared<Outstanding>()) {}
+
+void Pump::WaitUntilOutstanding(size_t most_bytes) {
+  // The wait is counted in steps, so that a stall shows while it lasts.
+  constexpr std::chrono::milliseconds kStep{250};
+  const std::shared_ptr<TableCounters>& counters = feed_.config().counters;
+  const auto few_enough = [&] { return outstanding_->bytes <= most_bytes; };
+  std::unique_lock lock(outstanding_->mutex);
+  while (!few_enough() && !stop_.stop_requested()) {
+    const Instant start = std::chrono::steady_clock::now();
+    outstanding_->fell.wait_for(lock, stop_, kStep, few_enough);
+    const std::chrono::nanoseconds waited = std::chrono::steady_clock::now() - start;
+    if (counters) counters->backpressure_nanoseconds.Add(static_cast<uint64_t>(waited.count()));
+  }
+  if (stop_.stop_requested()) throw Stopped();
+}
+
+void Pump::Push(engine::Delivery delivery, size_t bytes) {
+  const size_t limit = engine().in_flight_bytes();
+  WaitUntilOutstanding(limit - std::min(bytes, limit));
+  {
+    const std::lock_guard lock(outstanding_->mutex);
+    outstanding_->bytes += bytes;
+  }
+  delivery.done = [outstanding = outstanding_, bytes](const Receipt&) {
+    const std::lock_guard lock(outstanding->mutex);
+    outstanding->bytes -= bytes;
+    outstanding->fell.notify_one();
+  };
+  feed_.Push(std::move(delivery));
+}
+
+memory::Block Pump::Allocate(size_t bytes) {
+  try {
+    return engine().pool().Allocate(bytes);
+  } catch (const memory::OutOfMemory&) {
+    WaitUntilOutstanding(0);
+  }
+  return engine().pool().Allocate(bytes);
+}
+
+void Pump::SleepUntil(Instant time) {
+  std::unique_lock lock(outstanding_->mutex);
+  outstanding_->fell.wait_until(lock, stop_, time, [] { return false; });
+  if (stop_.stop_requested()) throw Stopped();
+}
+
+void Pump::WaitUntilReadable(int descriptor) const {
+  if (!poller_.Wait(descriptor, POLLIN)) throw Stopped();
+}
+
+DescriptorWriter::DescriptorWriter(int descriptor, std::string name, const std::stop_token& stop)
+    : descriptor_(descriptor), name_(std::move(name)), stop_(stop), poller_(stop) {
+  struct stat status{};
+  if (::fstat(descriptor, &status) != 0) {
+    const int code = errno;
+    throw SystemError("cannot write to " + name_, code);
+  }
+  identity_ = {status.st_dev, status.st_ino};
+  may_block_ = !S_ISREG(status.st_mode) && (::fcntl(descriptor, F_GETFL) & O_NONBLOCK) == 0;
+}
+
+// A blocking descriptor is shared with other processes, so its mode is not ours to change. Once it
+// polls as writable it takes PIPE_BUF bytes without blocking. Ending those at a line end leaves
+// whole lines behind if the job is cancelled.
+std::string_view DescriptorWriter::NextChunk(std::string_view bytes) const {
+  if (!may_block_ || bytes.size() <= PIPE_BUF) return bytes;
+  const size_t line_end = bytes.rfind('\n', PIPE_BUF - 1);
+  return bytes.substr(0, line_end == std::string_view::npos ? PIPE_BUF : line_end + 1);
+}
+
+void DescriptorWriter::Write(std::string_view bytes) const {
+  if (bytes.empty()) return;
+  const Turn turn(identity_, stop_);
+  while (!bytes.empty()) {
+    if (!poller_.Wait(descriptor_, POLLOUT)) throw Stopped();
+    const std::string_view chunk = NextChunk(bytes);
+    const ssize_t written = ::write(descriptor_, chunk.data(), chunk.size());
+    const int code = errno;
+    if (written >= 0) {
+      bytes.remove_prefix(static_cast<size_t>(written));
+    } else if (code != EINTR && code != EAGAIN) {
+      throw SystemError("cannot write to " + name_, code);
+    }
+  }
+}
+
+std::unique_ptr<engine::Source> MakeThreadSource(Callback<void(Pump&)> body) {
+  return std::make_unique<ThreadSource>(std::move(body));
+}
+
+std::unique_ptr<engine::Sink> MakeThreadSink(Encoder encoder, std::unique_ptr<Outlet> outlet) {
+  return std::make_unique<ThreadSink>(std::move(encoder), std::move(outlet));
+}
+
+std::unique_ptr<Outlet> MakeDescriptorOutlet(int descriptor, std::string name, std::string preamble) {
+  return std::make_unique<DescriptorOutlet>(descriptor, std::move(name), std::move(preamble));
+}
+
+}  // namespace penstock::ingress

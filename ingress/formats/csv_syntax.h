@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/base/type.h"
+#include "ingress/formats/quick_parse.h"
+
+// Where CSV's rows and fields begin and end, and which column each field is, whatever they hold.
+namespace penstock::ingress {
+
+// The characters are ASCII, distinct, and no line ends.
+struct CsvDialect {
+  char delimiter = ',';
+  std::optional<char> quote = '"';
+  std::optional<char> escape;
+  bool allow_comments = false;
+};
+
+// Walks over rows and fields. A line ends with LF, CRLF or CR. A quote opens a field only as its
+// first character. Used by one thread; borrows `bytes`.
+class CsvScanner {
+ public:
+  enum class Flaw : uint8_t { kNone, kTextAfterQuote, kUnclosedQuote };
+
+  CsvScanner(const CsvDialect& dialect, std::string_view bytes)
+      : dialect_(dialect), at_(bytes.data()), end_(at_ + bytes.size()) {}
+
+  const char* position() const { return at_; }
+  const char* end() const { return end_; }
+  // Of the position, from 1.
+  uint64_t line() const { return line_; }
+  void MoveTo(const char* position, uint64_t line) {
+    at_ = position;
+    line_ = line;
+  }
+
+  // At the start of a line: passes comments and a byte order mark. False if no row is left.
+  bool StartRow() {
+    if (at_ != end_ && (dialect_.allow_comments || *at_ == '\xef')) SkipToRow();
+    return at_ != end_;
+  }
+  // Stops before the delimiter or line end. The text is valid until the next call. A field whose
+  // quote is never closed ends with its first line, so that the lines after it are rows again.
+  std::string_view ReadField() {
+    flaw_ = Flaw::kNone;
+    if (dialect_.escape || (at_ != end_ && *at_ == dialect_.quote)) return ReadQuotedOrEscaped();
+    const char* start = at_;
+    at_ = EndOfPlainField(at_);
+    return {start, static_cast<size_t>(at_ - start)};
+  }
+  // Of the field that was read last.
+  Flaw flaw() const { return flaw_; }
+  // After a field: passes a delimiter, or else the line end and returns false.
+  bool NextField() {
+    if (at_ != end_ && *at_ == dialect_.delimiter) {
+      ++at_;
+      return true;
+    }
+    if (at_ != end_ && *at_++ == '\r' && at_ != end_ && *at_ == '\n') ++at_;
+    ++line_;
+    return false;
+  }
+
+ private:
+  const char* EndOfPlainField(const char* at) const {
+    const char delimiter = dialect_.delimiter;
+    const auto stops = [&](char c) { return c == delimiter || c == '\n' || c == '\r'; };
+    while (end_ - at >= 8) {
+      const uint64_t word = LoadWord(at);
+      const uint64_t found = FirstByteBelow(word ^ EveryByte(delimiter), 1) | FirstByteBelow(word, '\r' + 1);
+      if (found == 0) {
+        at += 8;
+        continue;
+      }
+      at += std::countr_zero(found) / 8;
+      if (stops(*at)) return at;
+      ++at;
+    }
+    while (at != end_ && !stops(*at)) ++at;
+    return at;
+  }
+  void SkipToRow();
+  void SkipToLineEnd();
+  std::string_view ReadQuotedOrEscaped();
+  std::string_view ReadQuoted();
+  std::string_view ReadUnquoted();
+  std::string_view Unescape(std::string_view raw, bool quoted);
+
+  const CsvDialect dialect_;
+  const char* at_;
+  const char* const end_;
+  uint64_t line_ = 1;
+  Flaw flaw_ = Flaw::kNone;
+  std::string unescaped_;
+};
+
+// Format::WholeRows: it cuts only where a CsvScanner would end a row, whatever follows.
+size_t WholeCsvRows(const CsvDialect& dialect, std::string_view bytes);
+
+enum class CsvHeaderRule : uint8_t {
+  kRecognise,  // By its names.
+  kExpect,     // The same, and a first row of nothing but words is one whatever they are.
+  kNever,
+  kIgnoreFirstRow,
+};
+
+struct CsvHeader {
+  static constexpr size_t kIgnored = SIZE_MAX;
+
+  size_t size_bytes = 0;        // From the start of the input to the header's end; 0 if there is none.
+  uint64_t line = 0;            // Where it starts.
+  uint64_t next_line = 1;       // Where the rows start.
+  std::vector<size_t> columns;  // For each field of a row, its column or kIgnored. Empty: as declared.
+  std::string fault;            // Why no row under it can be read, if so.
+  std::string fault_column;
+};
+
+// Gives the same for any prefix of `bytes` that includes the header.
+CsvHeader FindCsvHeader(const CsvDialect& dialect, CsvHeaderRule rule, const Schema& columns,
+                        std::string_view bytes);
+
+}  // namespace penstock::ingress

@@ -1,0 +1,62 @@
+#include "ingress/formats/format.h"
+
+#include "engine/base/value_text.h"
+#include "ingress/formats/formats.h"
+
+namespace penstock::ingress {
+namespace {
+
+struct FormatEntry {
+  std::string_view name;
+  FormatPtr (*make)(const Schema&, Options&, bool has_event_time);  // Null if it is not supported yet.
+  std::string_view skip_option;
+};
+
+// The first is the default.
+constexpr FormatEntry kFormats[] = {
+    {"csv", MakeCsvFormat, "csv.ignore-parse-errors"},
+    {"json", MakeJsonFormat, "json.ignore-parse-errors"},
+    {"packed", MakePackedFormat, ""},
+    {"protobuf", nullptr, ""},
+};
+
+const FormatEntry& ChosenFormat(Options& options) {
+  const std::string name = options.String("format").value_or(std::string(kFormats[0].name));
+  const FormatEntry* chosen = nullptr;
+  std::string hint;
+  for (const FormatEntry& entry : kFormats) {
+    if (EqualsIgnoringCase(entry.name, name)) chosen = &entry;
+    if (entry.make != nullptr) hint += (hint.empty() ? "the formats are " : ", ") + std::string(entry.name);
+  }
+  if (chosen == nullptr) options.Refuse("format", "there is no format " + Quoted(name), hint);
+  if (chosen->make == nullptr) {
+    options.Refuse("format", "the format " + Quoted(name) + " is not supported yet", hint);
+  }
+  return *chosen;
+}
+
+}  // namespace
+
+void RequireIfGiven(Options& options, std::string_view key, bool supported) {
+  if (options.Boolean(key).value_or(supported) == supported) return;
+  options.Refuse(key,
+                 "'" + std::string(key) + "' = '" + (supported ? "false" : "true") + "' is not supported");
+}
+
+std::optional<bool> IgnoresParseErrors(Options& options) {
+  const std::string_view key = ChosenFormat(options).skip_option;
+  return key.empty() ? std::nullopt : options.Boolean(key);
+}
+
+FormatPtr MakeFormat(const Schema& columns, Options& options, bool has_event_time) {
+  if (columns.empty()) throw Error("a table with a format needs a column that is not computed");
+  IgnoresParseErrors(options);  // The connector acts on it, but it is one of the format's options.
+  return ChosenFormat(options).make(columns, options, has_event_time);
+}
+
+FormatPtr MakeResultFormat(const Schema& columns, ResultStyle style) {
+  Options options({Option{"csv.header", "true"}});
+  return (style == ResultStyle::kCsv ? MakeCsvFormat : MakeJsonFormat)(columns, options, false);
+}
+
+}  // namespace penstock::ingress

@@ -1,0 +1,407 @@
+#include <simdjson.h>
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+#include "engine/base/utf8.h"
+#include "engine/base/value_text.h"
+#include "ingress/formats/formats.h"
+#include "ingress/formats/quick_parse.h"
+#include "ingress/formats/text_fields.h"
+
+namespace penstock::ingress {
+namespace {
+
+using simdjson::dom::element_type;
+
+constexpr size_t kNoColumn = SIZE_MAX;
+
+// simdjson pads the strings that it hands out.
+static_assert(simdjson::SIMDJSON_PADDING >= kQuickReach);
+
+// `at` is the opening quote. Returns the position after the closing one, or the end of the text.
+size_t EndOfString(std::string_view text, size_t at) {
+  for (++at; at < text.size() && text[at] != '"'; ++at) at += text[at] == '\\' ? 1 : 0;
+  return std::min(at + 1, text.size());
+}
+
+// The text of each member's value in a valid object. The DOM keeps no more of a number than a double does.
+void FindRawValues(std::string_view object, std::vector<std::string_view>& values) {
+  size_t depth = 0, start = 0;
+  for (size_t at = 0; at < object.size();) {
+    const char c = object[at];
+    if (depth == 1 && c == ':') start = at + 1;
+    if (depth == 1 && (c == ',' || c == '}')) values.push_back(Trimmed(object.substr(start, at - start)));
+    if (c == '{' || c == '[') ++depth;
+    if (c == '}' || c == ']') --depth;
+    at = c == '"' ? EndOfString(object, at) : at + 1;
+  }
+}
+
+// The DOM refuses an integer beyond 64 bits, so this gives every long one a fraction.
+void WidenLongIntegers(std::string_view text, std::string& out) {
+  constexpr size_t kLongDigits = 19;
+  for (size_t at = 0; at < text.size();) {
+    const size_t end = text[at] == '"'
+                           ? EndOfString(text, at)
+                           : std::clamp(text.find_first_not_of("+-.eE0123456789", at), at + 1, text.size());
+    const std::string_view token = text.substr(at, end - at);
+    out += token;
+    if (token.size() >= kLongDigits && token.find_first_not_of("-0123456789") == std::string_view::npos)
+      out += ".0";
+    at = end;
+  }
+}
+
+void AppendJsonString(std::string_view text, std::string& out) {
+  constexpr std::string_view kHexDigits = "0123456789abcdef";
+  out += '"';
+  while (true) {
+    const auto plain = static_cast<size_t>(
+        std::find_if(text.begin(), text.end(),
+                     [](unsigned char c) { return c < ' ' || c >= 0x7f || c == '"' || c == '\\'; }) -
+        text.begin());
+    out += text.substr(0, plain);
+    text.remove_prefix(plain);
+    if (text.empty()) break;
+    const char c = text.front();
+    const size_t length = Utf8SequenceLength(text);
+    if (length != 1) {
+      out += length == 0 ? "\\ufffd" : text.substr(0, length);
+    } else if (const size_t i = std::string_view("\"\\\n\r\t").find(c); i != std::string_view::npos) {
+      out += {'\\', "\"\\nrt"[i]};
+    } else {
+      out += {'\\', 'u', '0', '0', kHexDigits[c >> 4], kHexDigits[c & 15]};
+    }
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  out += '"';
+}
+
+struct JsonSettings {
+  Schema columns;
+  engine::LayoutPtr layout;
+  bool fail_on_missing_field = false;
+  bool write_iso_timestamps = false;
+  bool omit_nulls = false;
+};
+
+using ColumnsByName = std::unordered_map<std::string_view, size_t>;
+
+// Decodes one payload.
+class JsonDecoder {
+ public:
+  JsonDecoder(const JsonSettings& settings, const ColumnsByName& names, std::string_view bytes,
+              memory::Pool& pool)
+      : settings_(settings),
+        names_(names),
+        bytes_(bytes),
+        line_of_value_(settings.columns.size()),
+        builder_(settings.layout, {&pool}) {}
+
+  // No row is read if there is a `fault`.
+  engine::Decoded Run(std::string_view fault) {
+    ReserveForLines(bytes_, builder_);
+    for (std::string_view rest = bytes_; !rest.empty();) {
+      row_ = rest.substr(0, rest.find('\n'));
+      rest.remove_prefix(std::min(row_.size() + 1, rest.size()));
+      ++decoded_.line_count;
+      if (row_.starts_with(kByteOrderMark)) row_.remove_prefix(kByteOrderMark.size());
+      if (!row_.starts_with('{') && (row_ = Trimmed(row_)).empty()) continue;
+      if (!fault.empty()) {
+        Reject(kNoColumn, [&] { return fault; });
+      } else if (ReadRow(builder_.Append())) {
+        decoded_.lines.Note(builder_.size() - 1, decoded_.line_count);
+      } else {
+        builder_.DropLast();
+      }
+    }
+    if (builder_.size() != 0) decoded_.bundle = builder_.Finish();
+    return std::move(decoded_);
+  }
+
+ private:
+  struct KnownKey {
+    std::string name;
+    size_t column;
+  };
+
+  // Always false. The cause is worked out only for the rejections that are kept.
+  template <typename Cause>
+  bool Reject(size_t column, const Cause& cause) {
+    if (decoded_.rejections.size() == engine::Decoded::kMostRejections) {
+      ++decoded_.rejected;
+      return false;
+    }
+    decoded_.Reject({.line = decoded_.line_count,
+                     .column = column == kNoColumn ? "" : settings_.columns[column].name,
+                     .cause = std::string(cause()),
+                     .text = Excerpt(row_)});
+    return false;
+  }
+
+  simdjson::error_code ParsePadded(simdjson::dom::element& root) {
+    const size_t size = padded_.size();
+    padded_.append(simdjson::SIMDJSON_PADDING, ' ');
+    return parser_.parse(padded_.data(), size, false).get(root);
+  }
+
+  simdjson::error_code Parse(simdjson::dom::element& root) {
+    const auto bytes_after = static_cast<size_t>(bytes_.data() + bytes_.size() - (row_.data() + row_.size()));
+    simdjson::error_code error{};
+    if (bytes_after >= simdjson::SIMDJSON_PADDING) {
+      error = parser_.parse(row_.data(), row_.size(), false).get(root);
+    } else {
+      padded_ = row_;
+      error = ParsePadded(root);
+    }
+    if (error == simdjson::NUMBER_ERROR) {
+      padded_.clear();
+      WidenLongIntegers(row_, padded_);
+      error = ParsePadded(root);
+    }
+    if (error == simdjson::MEMALLOC) throw memory::OutOfMemory("the system has no memory to parse JSON");
+    return error;
+  }
+
+  std::string WhyNotJson(simdjson::error_code error) const {
+    if (error == simdjson::UTF8_ERROR) return "the line is not valid UTF-8; convert the input to UTF-8";
+    std::string cause = "the line is not valid JSON: ";
+    switch (error) {
+      case simdjson::NUMBER_ERROR:
+        return cause + "a number is malformed or beyond the range of DOUBLE";
+      case simdjson::STRING_ERROR:
+        return cause + "a string has a bad escape";
+      case simdjson::UNESCAPED_CHARS:
+        return cause + "a string holds a control character";
+      case simdjson::UNCLOSED_STRING:
+        return cause + "a string is not closed";
+      case simdjson::DEPTH_ERROR:
+        return "the object is nested too deeply";
+      default:
+        return cause + "each line must hold one whole object";
+    }
+  }
+
+  bool ReadRow(std::byte* record) {
+    if (row_.front() != '{') {
+      return Reject(kNoColumn, [&] {
+        return row_.front() == '[' ? "a JSON array of rows is not supported yet; write one object a line"
+                                   : "the line is not a JSON object";
+      });
+    }
+    if (row_.size() > kMostRowBytes) {
+      return Reject(kNoColumn,
+                    [] { return "the line is longer than " + std::to_string(kMostRowBytes >> 20) + " MiB"; });
+    }
+    simdjson::dom::element root;
+    if (const simdjson::error_code error = Parse(root))
+      return Reject(kNoColumn, [&] { return WhyNotJson(error); });
+
+    raw_values_.clear();
+    const simdjson::dom::object object = root.get_object().value_unsafe();
+    member_ = 0;
+    size_t found = 0;
+    for (auto at = object.begin(), end = object.end(); at != end; ++at, ++member_) {
+      const size_t column = ColumnOf(at.key());
+      if (column == kNoColumn) continue;
+      if (std::exchange(line_of_value_[column], decoded_.line_count) != decoded_.line_count) ++found;
+      if (!Store(settings_.layout->fields[column], at.value(), record)) {
+        return Reject(column, [&] { return WhyNotStored(settings_.columns[column].type, at.value()); });
+      }
+    }
+    return found == settings_.columns.size() || FillMissing(object, record);
+  }
+
+  bool FillMissing(simdjson::dom::object object, std::byte* record) {
+    for (size_t column = 0; column < settings_.columns.size(); ++column) {
+      if (line_of_value_[column] == decoded_.line_count) continue;
+      if (!settings_.fail_on_missing_field && StoreNull(settings_.layout->fields[column], record)) continue;
+      return Reject(column, [&] {
+        std::string cause = "the field is missing, and ";
+        cause += settings_.fail_on_missing_field ? "'json.fail-on-missing-field' is set"
+                                                 : "the column is NOT NULL";
+        if (object.at_key_case_insensitive(settings_.columns[column].name).error() == simdjson::SUCCESS) {
+          cause += "; names must match in case";
+        }
+        return cause;
+      });
+    }
+    return true;
+  }
+
+  // Rows mostly have their keys in one order, which spares hashing them.
+  size_t ColumnOf(std::string_view key) {
+    constexpr size_t kMostKnownKeys = 4096;
+    if (member_ < known_keys_.size() && known_keys_[member_].name == key) return known_keys_[member_].column;
+    const auto found = names_.find(key);
+    const size_t column = found == names_.end() ? kNoColumn : found->second;
+    if (member_ < kMostKnownKeys) {
+      if (member_ == known_keys_.size()) known_keys_.emplace_back();
+      known_keys_[member_].name = key;
+      known_keys_[member_].column = column;
+    }
+    return column;
+  }
+
+  std::string_view RawValue() {
+    if (raw_values_.empty()) FindRawValues(row_, raw_values_);
+    return raw_values_[member_];
+  }
+
+  bool Store(const engine::Field& field, simdjson::dom::element value, std::byte* record) {
+    const element_type kind = value.type();
+    if (kind == element_type::NULL_VALUE) return StoreNull(field, record);
+    ClearNull(field, record);
+    std::byte* at = record + field.offset;
+    if (kind == element_type::STRING) return StoreString(field, value.get_string().value_unsafe(), record);
+    if (kind == element_type::INT64 && field.type.IsInteger()) {
+      return StoreInteger(field, value.get_int64().value_unsafe(), record);
+    }
+    if (value.is_number() && field.type.id == TypeId::kDouble) {
+      engine::StoreUnaligned(at, value.get_double().value_unsafe());
+      return true;
+    }
+    if (kind == element_type::BOOL && field.type.id == TypeId::kBoolean) {
+      engine::StoreUnaligned(at, value.get_bool().value_unsafe());
+      return true;
+    }
+    if (kind == element_type::DOUBLE && field.type.IsInteger()) return StoreIfWhole(field, record);
+    std::string_view text = RawValue();
+    if (kind == element_type::ARRAY || kind == element_type::OBJECT) text = Minified(text);
+    return StoreParsed(field, text, record, builder_.texts());
+  }
+
+  bool StoreString(const engine::Field& field, std::string_view text, std::byte* record) {
+    EventTime time = 0;
+    if (field.type.IsTimestamp() && timestamps_.Read(text.data(), time) == text.data() + text.size()) {
+      return StoreInteger(field, time, record);
+    }
+    return StoreParsed(field, text, record, builder_.texts());
+  }
+
+  // 3.0 and 1e3 are integers, but 3.5 would lose something.
+  bool StoreIfWhole(const engine::Field& field, std::byte* record) {
+    constexpr Type kExact{TypeId::kDecimal, kMaxDecimalPrecision, 19};
+    const std::optional<Int128> unscaled = ParseDecimal(RawValue(), kExact);
+    if (!unscaled || *unscaled % PowerOfTen(kExact.scale) != 0) return false;
+    const Int128 whole = *unscaled / PowerOfTen(kExact.scale);
+    return whole == static_cast<int64_t>(whole) && StoreInteger(field, static_cast<int64_t>(whole), record);
+  }
+
+  std::string_view Minified(std::string_view text) {
+    minified_.clear();
+    for (size_t at = 0; at < text.size();) {
+      const size_t end = text[at] == '"' ? EndOfString(text, at) : at + 1;
+      if (static_cast<unsigned char>(text[at]) > ' ') minified_ += text.substr(at, end - at);
+      at = end;
+    }
+    return minified_;
+  }
+
+  std::string WhyNotStored(Type type, simdjson::dom::element value) {
+    if (value.is_null()) return std::string(kNullNotAllowed);
+    return WhyNotParsed(type, value.is_string() ? value.get_string().value_unsafe() : RawValue());
+  }
+
+  const JsonSettings& settings_;
+  const ColumnsByName& names_;
+  const std::string_view bytes_;
+  simdjson::dom::parser parser_;
+  QuickTimestamp timestamps_;
+  std::vector<KnownKey> known_keys_;     // By a member's place in its object.
+  std::vector<uint64_t> line_of_value_;  // By column: the last line that had it.
+
+  std::string_view row_;
+  size_t member_ = 0;
+  std::vector<std::string_view> raw_values_;  // Empty until a member of this row needs its own.
+  std::string padded_;
+  std::string minified_;
+
+  engine::BundleBuilder builder_;
+  engine::Decoded decoded_;
+};
+
+class JsonFormat final : public Format {
+ public:
+  explicit JsonFormat(JsonSettings settings) : settings_(std::move(settings)) {
+    for (const Column& column : settings_.columns) {
+      names_.emplace(column.name, keys_.size());
+      AppendJsonString(column.name, keys_.emplace_back());
+      keys_.back() += ':';
+    }
+  }
+
+  const engine::LayoutPtr& layout() const override { return settings_.layout; }
+
+  size_t WholeRows(std::string_view bytes) const override { return bytes.rfind('\n') + 1; }
+
+  // JSON has no header, but later pieces must learn if the input is not text at all.
+  std::string_view Header(std::string_view bytes) const override {
+    return bytes.substr(0, WhyNotText(bytes).empty() ? 0 : kSignatureBytes);
+  }
+
+  engine::Decoded Decode(const Payload& payload, std::optional<std::string_view> header,
+                         memory::Pool& pool) const override {
+    return JsonDecoder(settings_, names_, payload.bytes, pool)
+        .Run(WhyNotText(header.value_or(payload.bytes)));
+  }
+
+  void Encode(engine::Columns columns, size_t rows, std::string& out) const override {
+    for (size_t row = 0; row < rows; ++row) {
+      out += '{';
+      for (size_t i = 0; i < columns.size(); ++i) {
+        const Type type = settings_.columns[i].type;
+        const bool null = IsNull(type, *columns[i], row);
+        if (null && settings_.omit_nulls) continue;
+        if (out.back() != '{') out += ',';
+        out += keys_[i];
+        if (null) {
+          out += "null";
+        } else {
+          AppendJsonValue(type, *columns[i], row, out);
+        }
+      }
+      out += "}\n";
+    }
+  }
+
+  std::string Preamble() const override { return {}; }
+
+ private:
+  void AppendJsonValue(Type type, const engine::Vector& values, size_t row, std::string& out) const {
+    if (type.IsText()) return AppendJsonString(values.values<engine::Text>()[row].view(), out);
+    // JSON has no number for NaN or an infinity.
+    const bool quoted = type.IsTimestamp() || type.id == TypeId::kDate ||
+                        (type.IsReal() && !std::isfinite(values.values<double>()[row]));
+    if (quoted) out += '"';
+    AppendValue(type, values, row, out);
+    if (type.IsTimestamp() && settings_.write_iso_timestamps) {
+      out[out.rfind(' ')] = 'T';
+      if (type.id == TypeId::kTimestampLtz) out += 'Z';
+    }
+    if (quoted) out += '"';
+  }
+
+  const JsonSettings settings_;
+  ColumnsByName names_;            // Points into the settings.
+  std::vector<std::string> keys_;  // As they are written, with the colon.
+};
+
+}  // namespace
+
+FormatPtr MakeJsonFormat(const Schema& columns, Options& options, bool /*has_event_time*/) {
+  JsonSettings settings{.columns = columns, .layout = engine::Layout::Native(columns)};
+  settings.fail_on_missing_field = options.Boolean("json.fail-on-missing-field").value_or(false);
+  settings.write_iso_timestamps = options.Choice("json.timestamp-format.standard", {"SQL", "ISO-8601"}) == 1U;
+  settings.omit_nulls = options.Boolean("json.encode.ignore-null-fields").value_or(false);
+  RequireIfGiven(options, "json.encode.decimal-as-plain-number", true);
+  // No column is a map and there is one parser, so any value of these holds.
+  options.Choice("json.map-null-key.mode", {"FAIL", "DROP", "LITERAL"});
+  options.String("json.map-null-key.literal");
+  options.Boolean("json.decode.json-parser.enabled");
+  return std::make_shared<JsonFormat>(std::move(settings));
+}
+
+}  // namespace penstock::ingress

@@ -1,0 +1,161 @@
+#include "ingress/formats/text_fields.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "engine/base/error.h"
+#include "engine/base/utf8.h"
+#include "engine/base/value_text.h"
+#include "ingress/formats/quick_parse.h"
+
+namespace penstock::ingress {
+namespace {
+
+template <typename T>
+bool StoreIfAny(const std::optional<T>& value, std::byte* at) {
+  if (value) engine::StoreUnaligned(at, *value);
+  return value.has_value();
+}
+
+bool IsWrittenAsNumber(std::string_view text, std::string_view characters) {
+  // A double cannot tell "1e999" from nonsense, but every finite mantissa parses.
+  const size_t exponent = text.find_first_of("eE");
+  if (text.find_first_not_of(characters) != std::string_view::npos) return false;
+  return ParseDouble(text.substr(0, std::min<size_t>(exponent, 300))) &&
+         (exponent == std::string_view::npos || ParseInteger(text.substr(exponent + 1)));
+}
+
+}  // namespace
+
+bool IsUtf8(std::string_view text) {
+  const char* at = text.data();
+  const char* const end = at + text.size();
+  while (at != end) {
+    while (end - at >= 16 && ((LoadWord(at) | LoadWord(at + 8)) & EveryByte(0x80)) == 0) at += 16;
+    for (const char* stop = at + std::min<ptrdiff_t>(end - at, 16); at < stop;) {
+      const size_t length = (*at & 0x80) == 0 ? 1 : Utf8SequenceLength({at, static_cast<size_t>(end - at)});
+      if (length == 0) return false;
+      at += length;
+    }
+  }
+  return true;
+}
+
+std::string_view WhyNotText(std::string_view bytes) {
+  const bool every_other_byte_is_zero = bytes.size() >= 4 && (bytes[0] == 0) == (bytes[2] == 0) &&
+                                        (bytes[1] == 0) == (bytes[3] == 0) &&
+                                        (bytes[0] == 0) != (bytes[1] == 0);
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff") || every_other_byte_is_zero) {
+    return "the input is in UTF-16, which is not supported yet; convert it to UTF-8";
+  }
+  if (bytes.starts_with("\x1f\x8b")) {
+    return "the input is compressed with gzip, which is not supported yet; decompress it";
+  }
+  if (bytes.starts_with("PK\x03\x04")) return "the input is a ZIP archive or a spreadsheet, not text";
+  return {};
+}
+
+void ReserveForLines(std::string_view bytes, engine::BundleBuilder& builder) {
+  constexpr size_t kSampleBytes = 2048;
+  // Short bad lines must not claim much room for wide records. Good ones can grow the bundle.
+  constexpr size_t kMostExpansion = 8;
+  const std::string_view sample = bytes.substr(0, kSampleBytes);
+  const auto lines = static_cast<size_t>(std::count(sample.begin(), sample.end(), '\n'));
+  const size_t estimate = lines * bytes.size() / std::max<size_t>(sample.size(), 1);
+  builder.Reserve(
+      1 + std::min(estimate + estimate / 16, kMostExpansion * bytes.size() / builder.layout().stride));
+}
+
+bool StoreNull(const engine::Field& field, std::byte* record) {
+  if (!field.nullable()) return false;
+  std::memset(record + field.offset, 0, field.width);
+  record[field.null_offset] = std::byte{1};
+  return true;
+}
+
+bool StoreParsed(const engine::Field& field, std::string_view text, std::byte* record,
+                 engine::TextArena& texts) {
+  std::byte* at = record + field.offset;
+  std::optional<int64_t> integer;
+  switch (field.type.id) {
+    case TypeId::kChar:
+    case TypeId::kVarchar:
+      engine::StoreUnaligned(at, texts.Copy(text));
+      return true;
+    case TypeId::kBoolean:
+      return StoreIfAny(ParseBoolean(text), at);
+    case TypeId::kDecimal:
+      return StoreIfAny(ParseDecimal(text, field.type), at);
+    case TypeId::kFloat:
+      return StoreIfAny(ParseFloat(text), at);
+    case TypeId::kDouble:
+      return StoreIfAny(ParseDouble(text), at);
+    case TypeId::kTimestamp:
+    case TypeId::kTimestampLtz:
+      return StoreIfAny(ParseTimestamp(text), at);
+    case TypeId::kNull:
+      return false;
+    case TypeId::kDate:
+      integer = ParseDate(text);
+      break;
+    default:
+      integer = ParseInteger(text);
+  }
+  return integer && StoreInteger(field, *integer, record);
+}
+
+std::string WhyNotParsed(Type type, std::string_view text) {
+  const std::string name = type.ToString();
+  if (type.IsNumeric() &&
+      IsWrittenAsNumber(Trimmed(text), type.IsInteger() ? "+-0123456789" : "+-.eE0123456789")) {
+    return Quoted(text) + " is out of range for " + name;
+  }
+  const std::string cause = Quoted(text) + (type.id == TypeId::kInt ? " is not an " : " is not a ") + name;
+  if (type.IsTimestamp() && ParseDouble(text)) {
+    return cause + "; read an epoch time as a BIGINT and convert it with TO_TIMESTAMP_LTZ";
+  }
+  if (type.IsTimestamp()) return cause + " such as 2024-01-31 09:00:00";
+  if (type.id == TypeId::kDate) return cause + " such as 2024-01-31";
+  return cause;
+}
+
+std::string Excerpt(std::string_view row) {
+  constexpr size_t kMostBytes = 200;
+  while (row.ends_with('\n') || row.ends_with('\r')) row.remove_suffix(1);
+  std::string excerpt;
+  while (!row.empty() && excerpt.size() < kMostBytes) {
+    const size_t length = Utf8SequenceLength(row);
+    excerpt += length == 0 ? "\xef\xbf\xbd" : row.substr(0, length);
+    row.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return excerpt;
+}
+
+void AppendValue(Type type, const engine::Vector& values, size_t row, std::string& out) {
+  switch (type.id) {
+    case TypeId::kNull:
+      return;
+    case TypeId::kBoolean:
+      out += values.values<uint8_t>()[row] != 0 ? "true" : "false";
+      return;
+    case TypeId::kDecimal:
+      return AppendDecimal(values.values<Int128>()[row], type.scale, out);
+    case TypeId::kFloat:
+      return AppendFloat(static_cast<float>(values.values<double>()[row]), out);
+    case TypeId::kDouble:
+      return AppendDouble(values.values<double>()[row], out);
+    case TypeId::kChar:
+    case TypeId::kVarchar:
+      out += values.values<engine::Text>()[row].view();
+      return;
+    case TypeId::kDate:
+      return AppendDate(values.values<int64_t>()[row], out);
+    case TypeId::kTimestamp:
+    case TypeId::kTimestampLtz:
+      return AppendTimestamp(values.values<int64_t>()[row], 3, out);
+    default:
+      return AppendInteger(values.values<int64_t>()[row], out);
+  }
+}
+
+}  // namespace penstock::ingress
