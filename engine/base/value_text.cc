@@ -66,9 +66,9 @@ std::optional<Real> ParseReal(std::string_view text) {
   text = WithoutPlus(Trimmed(text));
   if (text.empty() || text.back() == ')') return std::nullopt;  // C's "nan(...)" is not SQL's.
   Real value = 0;
-  const char* end = text.data() + text.size();
-  const auto result = fast_float::from_chars(text.data(), end, value);
-  if (result.ec == std::errc::invalid_argument || result.ptr != end) return std::nullopt;
+  const auto result = fast_float::from_chars(text.data(), text.data() + text.size(), value);
+  if (result.ec == std::errc::invalid_argument || result.ptr != text.data() + text.size())
+    return std::nullopt;
   const bool overflowed = std::isinf(value) && (IsDigit(text.back()) || text.back() == '.');
   if (overflowed) return std::nullopt;
   return value;
@@ -166,9 +166,8 @@ std::optional<int64_t> DaysOfDate(int year, int month, int day) {
 std::optional<int64_t> ParseInteger(std::string_view text) {
   text = WithoutPlus(Trimmed(text));
   int64_t value = 0;
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data(), end, value);
-  if (result.ec != std::errc() || result.ptr != end) return std::nullopt;
+  const auto result = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (result.ec != std::errc() || result.ptr != text.data() + text.size()) return std::nullopt;
   return value;
 }
 

@@ -223,9 +223,9 @@ class CsvDecoder {
   }
 
   std::string WhyWrongWidth(size_t fields, std::string_view row) const {
-    const std::string cause = "the row has " + std::to_string(fields) + (fields == 1 ? " field" : " fields") +
-                              (header_.columns.empty() ? ", but the table has " : ", but the header has ") +
-                              std::to_string(steps_.size());
+    std::string cause = "the row has " + std::to_string(fields) + (fields == 1 ? " field" : " fields") +
+                        (header_.columns.empty() ? ", but the table has " : ", but the header has ") +
+                        std::to_string(steps_.size());
     for (const char other : {';', '\t', '|', ','}) {
       const auto count = static_cast<size_t>(std::count(row.begin(), row.end(), other));
       if (other == settings_.dialect.delimiter || count == 0 || count + 1 < steps_.size()) continue;
@@ -426,7 +426,8 @@ std::optional<char> ReadCharacter(Options& options, const std::string& key) {
   const std::optional<std::string> text = options.String(key);
   if (!text) return std::nullopt;
   unsigned code = text->size() == 1 ? static_cast<unsigned char>(text->front()) : UINT_MAX;
-  if (*text == "\\t" || *text == "\\\\") code = *text == "\\t" ? '\t' : '\\';
+  if (*text == "\\t") code = '\t';
+  if (*text == "\\\\") code = '\\';
   if (text->size() == 6 && text->starts_with("\\u")) {
     const char* end = text->data() + text->size();
     if (std::from_chars(text->data() + 2, end, code, 16).ptr != end) code = UINT_MAX;

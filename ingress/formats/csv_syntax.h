@@ -61,7 +61,8 @@ class CsvScanner {
       ++at_;
       return true;
     }
-    if (at_ != end_ && *at_++ == '\r' && at_ != end_ && *at_ == '\n') ++at_;
+    if (end_ - at_ >= 2 && at_[0] == '\r' && at_[1] == '\n') ++at_;
+    if (at_ != end_) ++at_;
     ++line_;
     return false;
   }

@@ -26,7 +26,7 @@ struct FileOutline {
   uint64_t size_bytes;
 };
 
-// No text format reads a longer row, so that one unclosed quote cannot take all memory.
+// No row of a file or line of JSON is longer, so that one unclosed quote cannot take all memory.
 inline constexpr size_t kMostRowBytes = size_t{16} << 20;
 
 // How a table's rows are written as bytes. Immutable: any number of threads may use one.

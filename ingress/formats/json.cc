@@ -108,7 +108,8 @@ class JsonDecoder {
       rest.remove_prefix(std::min(row_.size() + 1, rest.size()));
       ++decoded_.line_count;
       if (row_.starts_with(kByteOrderMark)) row_.remove_prefix(kByteOrderMark.size());
-      if (!row_.starts_with('{') && (row_ = Trimmed(row_)).empty()) continue;
+      if (!row_.starts_with('{')) row_ = Trimmed(row_);
+      if (row_.empty()) continue;
       if (!fault.empty()) {
         Reject(kNoColumn, [&] { return fault; });
       } else if (ReadRow(builder_.Append())) {
@@ -275,7 +276,8 @@ class JsonDecoder {
 
   bool StoreString(const engine::Field& field, std::string_view text, std::byte* record) {
     EventTime time = 0;
-    if (field.type.IsTimestamp() && timestamps_.Read(text.data(), time) == text.data() + text.size()) {
+    const char* const start = text.data();
+    if (field.type.IsTimestamp() && timestamps_.Read(start, time) == start + text.size()) {
       return StoreInteger(field, time, record);
     }
     return StoreParsed(field, text, record, builder_.texts());

@@ -20,7 +20,7 @@ inline uint64_t LoadWord(const char* at) {
   return word;
 }
 
-constexpr uint64_t EveryByte(uint8_t byte) { return 0x0101010101010101 * byte; }
+constexpr uint64_t EveryByte(uint8_t byte) { return uint64_t{0x0101010101010101} * byte; }
 
 // The lowest bit set is the top bit of the first byte that is less than `bound`, which is at most 128.
 inline uint64_t FirstByteBelow(uint64_t word, uint8_t bound) {

@@ -110,7 +110,7 @@ std::string WhyNotParsed(Type type, std::string_view text) {
       IsWrittenAsNumber(Trimmed(text), type.IsInteger() ? "+-0123456789" : "+-.eE0123456789")) {
     return Quoted(text) + " is out of range for " + name;
   }
-  const std::string cause = Quoted(text) + (type.id == TypeId::kInt ? " is not an " : " is not a ") + name;
+  std::string cause = Quoted(text) + (type.id == TypeId::kInt ? " is not an " : " is not a ") + name;
   if (type.IsTimestamp() && ParseDouble(text)) {
     return cause + "; read an epoch time as a BIGINT and convert it with TO_TIMESTAMP_LTZ";
   }

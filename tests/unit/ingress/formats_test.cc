@@ -64,7 +64,8 @@ Outcome Read(const FormatPtr& format, std::string_view bytes) {
 
 Strings Rows(const FormatPtr& format, std::string_view bytes) {
   const Outcome outcome = Read(format, bytes);
-  CHECK(outcome.rejections == Strings{});
+  CAPTURE(outcome.rejections);
+  CHECK(outcome.rejected == 0);
   return outcome.rows;
 }
 
