@@ -108,9 +108,7 @@ void AddTables(const Snapshot& snapshot, Families& out) {
     Add(rejected, table.rejected_rows, labels);
     Add(unread, table.unread_rows, labels);
     Add(backpressure, Seconds(table.backpressure_nanoseconds), labels);
-    if (table.watermark == kEndOfTime) {
-      Add(watermark, std::numeric_limits<double>::infinity(), labels);
-    } else if (table.watermark != kBeforeTime) {
+    if (table.watermark != kBeforeTime) {
       Add(watermark, static_cast<double>(table.watermark) / 1e3, labels);
     }
   }

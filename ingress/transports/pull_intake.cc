@@ -1,9 +1,54 @@
 #include "ingress/transports/pull_intake.h"
 
+#include <cstring>
+#include <utility>
+
 #include "engine/runtime/engine.h"
 #include "ingress/protocol/wire.h"
 
 namespace penstock::ingress {
+namespace {
+
+// Up to here, copying a message's rows costs less than a delivery of their own.
+constexpr size_t kSmallPayloadBytes = 4096;
+
+void AppendRows(const engine::Decoded& part, engine::BundleBuilder& builder, engine::LineMap& lines) {
+  const engine::Layout& layout = builder.layout();
+  for (size_t row = 0; row < part.bundle->size(); ++row) {
+    std::byte* record = builder.Append();
+    std::memcpy(record, part.bundle->record(row), layout.stride);
+    for (const engine::Field& field : layout.fields) {
+      if (field.encoding != engine::Encoding::kText) continue;
+      const auto text = engine::LoadUnaligned<engine::Text>(record + field.offset);
+      engine::StoreUnaligned(record + field.offset, builder.texts().Copy(text.view()));
+    }
+    lines.Note(builder.size() - 1, part.lines.LineOf(row));
+  }
+}
+
+// Each message is decoded alone, so that one's header, open quote or half row cannot touch the next.
+engine::Decoded DecodeTogether(const Format& format, const std::vector<Payload>& payloads,
+                               memory::Pool& pool) {
+  if (payloads.size() == 1) return format.Decode(payloads[0], std::nullopt, pool);
+  engine::Decoded all;
+  engine::BundleBuilder builder(format.layout(), {&pool});
+  for (const Payload& payload : payloads) {
+    const size_t rows_before = builder.size();
+    try {
+      engine::Decoded part = format.Decode(payload, std::nullopt, pool);
+      if (part.bundle != nullptr) AppendRows(part, builder, all.lines);
+      all.rejected += part.rejected - part.rejections.size();
+      for (Rejection& rejection : part.rejections) all.Reject(std::move(rejection));
+    } catch (const memory::OutOfMemory& error) {
+      while (builder.size() > rows_before) builder.DropLast();
+      all.Reject({.cause = error.what()});
+    }
+  }
+  if (builder.size() != 0) all.bundle = builder.Finish();
+  return all;
+}
+
+}  // namespace
 
 PullIntake::PullIntake(FindFedTable find_table, std::shared_ptr<Mailbox> mailbox, const Clock& clock)
     : find_table_(std::move(find_table)), mailbox_(std::move(mailbox)), clock_(clock) {}
@@ -20,30 +65,45 @@ void PullIntake::Take(std::string_view table_name, std::string_view producer, Pa
     throw Error("table " + Quoted(table->name) + ": " + error.what());
   }
 
-  const uint64_t cost = protocol::Cost(payload.bytes.size());
-  engine::Delivery delivery{
-      .producer = std::string(producer), .transport = Transport::kZmqPull, .paused = paused_};
-  if (!payload.bytes.empty()) {
-    delivery.decode = [format = table->format, payload = std::move(payload),
-                       &pool = table->feed->engine().pool()] {
-      return format->Decode(payload, std::nullopt, pool);
-    };
+  // A table that fails on a bad row stops at that very row, so its messages stay apart.
+  const bool shares = payload.bytes.size() <= kSmallPayloadBytes &&
+                      table->feed->config().errors == engine::ErrorPolicy::kSkip;
+  if (!shares || table != run_.table || producer != run_.producer) {
+    PushRun();
+    run_ = {table, std::string(producer)};
   }
-  const auto entry = outstanding_by_table_.try_emplace(counters).first;
+  const uint64_t cost = protocol::Cost(payload.bytes.size());
+  if (!payload.bytes.empty()) run_.payloads.push_back(std::move(payload));
+  run_.cost += cost;
+  outstanding_cost_ += cost;
+  window_bytes_ = table->feed->engine().in_flight_bytes();
+  if (outstanding_cost_ >= window_bytes_) full_since_ = counted_until_ = clock_.Now();
+  if (!shares) PushRun();
+}
+
+void PullIntake::PushRun() {
+  if (run_.table == nullptr) return;
+  Run run = std::exchange(run_, {});
+  engine::Feed& feed = *run.table->feed;
+  engine::Delivery delivery{
+      .producer = std::move(run.producer), .transport = Transport::kZmqPull, .paused = paused_};
+  if (!run.payloads.empty()) {
+    delivery.decode = [format = run.table->format, payloads = std::move(run.payloads),
+                       &pool = feed.engine().pool()] { return DecodeTogether(*format, payloads, pool); };
+  }
+  const auto entry = outstanding_by_table_.try_emplace(feed.config().counters).first;
   ++entry->second;
-  delivery.done = [this, mailbox = mailbox_, entry, cost](const Receipt&) {
+  delivery.done = [this, mailbox = mailbox_, entry, cost = run.cost](const Receipt&) {
     mailbox->Post([this, entry, cost] {
       outstanding_cost_ -= cost;
       if (--entry->second == 0) outstanding_by_table_.erase(entry);
     });
   };
-  window_bytes_ = table->feed->engine().in_flight_bytes();
-  outstanding_cost_ += cost;
-  if (outstanding_cost_ >= window_bytes_) full_since_ = counted_until_ = clock_.Now();
-  table->feed->Push(std::move(delivery));
+  feed.Push(std::move(delivery));
 }
 
 void PullIntake::Update() {
+  PushRun();
   if (!full()) return;
   const Instant now = clock_.Now();
   for (const auto& [counters, deliveries] : outstanding_by_table_) {

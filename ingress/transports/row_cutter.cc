@@ -11,10 +11,6 @@ namespace {
 // grown by a quarter, or a stray quote would take quadratic time.
 constexpr size_t kLongRowBytes = size_t{4} << 20;
 
-bool IsPacked(const std::vector<Option>& options) {
-  return Options(options).Choice("format", {"packed", "csv", "json"}) == 0;
-}
-
 // Blank lines and a byte order mark may come before a header.
 bool IsBlank(std::string_view bytes) {
   return bytes.find_first_not_of(" \t\r\n\xEF\xBB\xBF") == std::string_view::npos;
@@ -23,7 +19,9 @@ bool IsBlank(std::string_view bytes) {
 }  // namespace
 
 RowCutter::RowCutter(FormatPtr format, const std::vector<Option>& options)
-    : format_(std::move(format)), packed_row_bytes_(IsPacked(options) ? format_->layout()->stride : 0) {}
+    : format_(std::move(format)),
+      framing_(
+          static_cast<Framing>(Options(options).Choice("format", {"csv", "json", "packed"}).value_or(0))) {}
 
 void RowCutter::Append(std::string_view bytes) {
   if (pending_bytes() > protocol::kMaxPayloadBytes) {
@@ -54,16 +52,36 @@ RowCutter::Piece RowCutter::CutRest() {
   return Take(pending_bytes());
 }
 
+size_t RowCutter::NextLine(std::string_view text, size_t from) const {
+  const auto* end = std::find_if(text.begin() + from, text.end(), [&](char c) {
+    return c == '\n' || (c == '\r' && framing_ == Framing::kCsv);
+  });
+  if (end == text.end()) return std::string_view::npos;
+  return (end - text.begin()) + (std::string_view(end, text.end()).starts_with("\r\n") ? 2 : 1);
+}
+
+uint64_t RowCutter::CountLines(std::string_view bytes) const {
+  if (framing_ == Framing::kPacked) return bytes.size() / format_->layout()->stride;
+  uint64_t lines = 0;
+  for (size_t at = 0; (at = bytes.find('\n', at)) != std::string_view::npos; ++at) ++lines;
+  if (framing_ != Framing::kCsv) return lines;
+  for (size_t at = 0; (at = bytes.find('\r', at)) != std::string_view::npos; ++at) {
+    if (!bytes.substr(at).starts_with("\r\n")) ++lines;
+  }
+  return lines;
+}
+
 size_t RowCutter::LengthOfRows(std::string_view whole, size_t rows) const {
   if (rows >= whole.size()) return whole.size();
-  if (packed_row_bytes_ != 0) return std::min(whole.size(), rows * packed_row_bytes_);
+  if (framing_ == Framing::kPacked) return std::min(whole.size(), rows * format_->layout()->stride);
   size_t length = 0;
-  for (size_t line_end = 0; rows > 0;) {
-    line_end = whole.find('\n', line_end);
-    if (line_end == std::string_view::npos) return whole.size();
-    // The line break may be inside a quoted field.
-    if (const size_t row = format_->WholeRows(whole.substr(length, ++line_end - length)); row != 0) {
-      length += row;
+  for (size_t next_line = 0; rows > 0;) {
+    next_line = NextLine(whole, next_line);
+    if (next_line == std::string_view::npos) return whole.size();
+    // The line may end inside a quoted field. A CR counts only once the byte after it is known.
+    const size_t probe_end = next_line + (whole[next_line - 1] == '\r' ? 1 : 0);
+    if (format_->WholeRows(whole.substr(length, probe_end - length)) != 0) {
+      length = next_line;
       --rows;
     }
   }
@@ -71,13 +89,13 @@ size_t RowCutter::LengthOfRows(std::string_view whole, size_t rows) const {
 }
 
 RowCutter::Piece RowCutter::Take(size_t bytes) {
-  Piece piece{.bytes = pending().substr(0, bytes), .lines_before = lines_};
-  piece.lines = packed_row_bytes_ != 0 ? bytes / packed_row_bytes_
-                                       : std::count(piece.bytes.begin(), piece.bytes.end(), '\n');
+  Piece piece{.bytes = pending().substr(0, bytes), .header_lines = header_lines_, .lines_before = lines_};
+  piece.lines = CountLines(piece.bytes);
   if (header_) {
     piece.header = *header_;
   } else if (!IsBlank(piece.bytes)) {
     header_ = format_->Header(piece.bytes);
+    header_lines_ = CountLines(*header_);
   }
   start_ += bytes;
   lines_ += piece.lines;

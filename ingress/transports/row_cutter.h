@@ -22,8 +22,10 @@ class RowCutter {
     std::string_view bytes;
     // What Format::Decode takes: nothing at the start of the file, then its header, perhaps empty.
     std::optional<std::string_view> header;
+    uint64_t header_lines = 0;
+    // In a format without lines, rows stand in for them.
     uint64_t lines_before = 0;
-    uint64_t lines = 0;  // In a format without lines, rows stand in for them.
+    uint64_t lines = 0;
   };
 
   // `options` are those that `format` was made from.
@@ -40,17 +42,23 @@ class RowCutter {
   size_t pending_bytes() const { return buffer_.size() - start_; }
 
  private:
+  enum class Framing : uint8_t { kCsv, kJson, kPacked };  // In CSV alone, a lone CR ends a line.
+
   std::string_view pending() const { return std::string_view(buffer_).substr(start_); }
+  // The offset just after the first line end at or after `from`, or npos.
+  size_t NextLine(std::string_view text, size_t from) const;
+  uint64_t CountLines(std::string_view bytes) const;
   size_t LengthOfRows(std::string_view whole, size_t rows) const;
   Piece Take(size_t bytes);
 
   const FormatPtr format_;
-  const size_t packed_row_bytes_;  // 0 if rows are lines of text.
+  const Framing framing_;
   std::string buffer_;
   size_t start_ = 0;
   std::optional<size_t> whole_bytes_;  // Of pending(), once it has been scanned.
   size_t rescan_at_bytes_ = 0;
   std::optional<std::string> header_;
+  uint64_t header_lines_ = 0;
   uint64_t lines_ = 0;
 };
 

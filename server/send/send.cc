@@ -179,7 +179,7 @@ class Sender {
       destination_->Wait(pacer_->Book(std::min<uint64_t>(piece.lines, pacer_->rows_per_step())));
     }
     line_shifts_.erase(line_shifts_.begin(), line_shifts_.upper_bound(destination_->progress().sequence));
-    line_shifts_[++sent_] = piece.lines_before - std::count(header.begin(), header.end(), '\n');
+    line_shifts_[++sent_] = piece.lines_before - piece.header_lines;
     destination_->Send(std::move(message));
   }
 

@@ -1,0 +1,254 @@
+#include "ingress/transports/sessions.h"
+
+#include <numeric>
+#include <random>
+
+#include "held_table.h"
+#include "ingress/producer/producer.h"
+#include "ingress/transports/table_description.h"
+#include "tests/support/catch.h"
+
+namespace penstock::ingress::testing {
+namespace {
+
+using namespace std::chrono_literals;
+using protocol::RefusalCode;
+using protocol::Reply;
+using protocol::ReplyKind;
+using protocol::Request;
+using protocol::RequestKind;
+using Numbers = std::vector<int32_t>;
+
+struct Daemon : HeldTable {
+  Daemon() { Restart(); }
+
+  void Restart() {
+    mailbox = std::make_shared<Mailbox>();
+    sessions.emplace(SessionsConfig{.find_table = finder(),
+                                    .send = [this](const std::string&,
+                                                   const std::string& reply) { replies.push_back(reply); },
+                                    .max_sessions = 3},
+                     mailbox, refusals, clock);
+  }
+  void Settle() {
+    mailbox->RunPosted();
+    sessions->Update();
+  }
+  void Send(Request request, const std::string& rows = "") {
+    request.table = "t";
+    request.payload_bytes = rows.size();
+    if (request.fingerprint == 0) request.fingerprint = Fingerprint(*table);
+    sessions->Receive("peer", Encode(request), PayloadOf(rows));
+    Settle();
+  }
+  Reply Hello(uint64_t session) {
+    Send({.kind = RequestKind::kHello, .session = session});
+    return OnlyReply();
+  }
+  Reply Ping(uint64_t session, uint64_t sequence, uint64_t acknowledged = 0) {
+    Send(
+        {.kind = RequestKind::kPing, .session = session, .sequence = sequence, .acknowledged = acknowledged});
+    return OnlyReply();
+  }
+  void Rows(uint64_t session, uint64_t sequence, const std::string& rows) {
+    Send({.kind = RequestKind::kRows, .session = session, .sequence = sequence}, rows);
+  }
+  Reply OnlyReply() {
+    Settle();
+    REQUIRE(replies.size() == 1);
+    return protocol::DecodeReply(std::exchange(replies, {}).front());
+  }
+
+  std::vector<std::string> log;
+  RefusalLog refusals{[this](const std::string& line) { log.push_back(line); }, clock};
+  std::shared_ptr<Mailbox> mailbox;
+  std::optional<Sessions> sessions;
+  std::deque<std::string> replies;
+};
+
+// Loses a share of the messages either way, and finishes deliveries in any order. Waiting takes no
+// real time.
+class LossyLink final : public producer::Link {
+ public:
+  LossyLink(Daemon& daemon, unsigned seed, const double& loss)
+      : daemon_(daemon), random_(seed), loss_(loss) {}
+
+  void Send(const std::string& header, std::shared_ptr<const std::string> payload) override {
+    if (!Chance(loss_)) daemon_.sessions->Receive("peer", header, PayloadOf(payload ? *payload : ""));
+  }
+  std::optional<std::string> Receive(std::chrono::milliseconds timeout) override {
+    const size_t held = daemon_.feed->held.size();
+    if (held != 0 && !stalled && Chance(0.5)) daemon_.feed->Finish(random_() % held);
+    daemon_.Settle();
+    while (!daemon_.replies.empty() && (timeout > 0ms || Chance(0.3))) {
+      std::string reply = std::move(daemon_.replies.front());
+      daemon_.replies.pop_front();
+      if (!Chance(loss_)) return reply;
+    }
+    daemon_.clock.Advance(timeout);
+    return std::nullopt;
+  }
+  const std::string& address() const override { return address_; }
+
+  bool stalled = false;
+
+ private:
+  bool Chance(double probability) { return std::bernoulli_distribution(probability)(random_); }
+
+  Daemon& daemon_;
+  std::mt19937 random_;
+  const double& loss_;
+  const std::string address_ = "the test";
+};
+
+TEST_CASE_METHOD(Daemon, "messages are acknowledged in order, whatever order they finish in") {
+  const Reply welcome = Hello(1);
+  CHECK(welcome.kind == ReplyKind::kWelcome);
+  CHECK(welcome.next_sequence == 1);
+  CHECK(welcome.text == DescribeTable(*table));
+
+  Rows(1, 1, "1,a\n");
+  Rows(1, 2, "2,b\nx,c\n");
+  feed->Finish(1);
+  Settle();
+  CHECK(replies.empty());
+  feed->Finish(0);
+  const Reply reply = OnlyReply();
+  CHECK(std::tuple(reply.acknowledged, reply.accepted, reply.rejected) == std::tuple(2, 2, 1));
+  REQUIRE(reply.rejections.size() == 1);
+  CHECK(std::tuple(reply.rejections[0].sequence, reply.rejections[0].line) == std::tuple(2, 2));
+  CHECK(Ping(1, 2).rejections == reply.rejections);
+  CHECK(Ping(1, 2, 2).rejections.empty());
+}
+
+TEST_CASE_METHOD(Daemon, "a repeat is dropped, a gap is asked for once, and another session is no repeat") {
+  Hello(1);
+  Rows(1, 1, "1,a\n");
+  Rows(1, 1, "1,a\n");
+  CHECK(OnlyReply().kind == ReplyKind::kAcknowledgement);
+  Rows(1, 3, "3,a\n");
+  Rows(1, 4, "4,a\n");
+  const Reply resend = OnlyReply();
+  CHECK(resend.kind == ReplyKind::kResend);
+  CHECK(resend.next_sequence == 2);
+  CHECK(Ping(1, 4).kind == ReplyKind::kResend);
+  Rows(1, 2, "2,a\n");
+  Hello(2);
+  Rows(2, 1, "9,a\n");
+  CHECK(feed->numbers == Numbers{1, 2, 9});
+}
+
+TEST_CASE_METHOD(Daemon, "a producer out of credit is paused on its own, and the time is counted") {
+  const uint64_t whole_credit = Hello(1).credit_bytes;
+  Rows(1, 1, Filler(1));
+  const auto paused = feed->held[0].delivery.paused;
+  CHECK(paused->load());
+  Rows(1, 2, "2,a\n");
+  CHECK(replies.empty());
+  CHECK(Ping(1, 2).kind == ReplyKind::kAcknowledgement);
+
+  CHECK(Hello(2).credit_bytes == whole_credit / 2);
+  Rows(2, 1, "9,a\n");
+  CHECK(feed->numbers == Numbers{9});
+
+  clock.Advance(3s);
+  feed->Finish(0);
+  CHECK(OnlyReply().kind == ReplyKind::kResend);
+  CHECK_FALSE(paused->load());
+  CHECK(counters().backpressure_nanoseconds.value() == 3'000'000'000);
+}
+
+TEST_CASE_METHOD(Daemon, "a forgotten session is refused") {
+  Hello(1);
+  SECTION("after a restart") { Restart(); }
+  SECTION("after the table was created again") { Create("csv"); }
+  SECTION("after it was closed") { Send({.kind = RequestKind::kClose, .session = 1}); }
+  Rows(1, 1, "1,a\n");
+  CHECK(OnlyReply().code == RefusalCode::kForgotten);
+  CHECK(Ping(1, 1).code == RefusalCode::kForgotten);
+  Send({.kind = RequestKind::kHello, .session = 1, .sequence = 1});
+  CHECK(OnlyReply().code == RefusalCode::kForgotten);
+  CHECK(feed->held.empty());
+}
+
+TEST_CASE_METHOD(Daemon, "the longest silent session makes room, unless it is busy") {
+  for (const uint64_t session : {1, 2, 3}) Hello(session);
+  Rows(1, 1, "1,a\n");
+  Ping(3, 0);
+  Ping(2, 0);
+  CHECK(Hello(4).kind == ReplyKind::kWelcome);
+  CHECK(Ping(3, 0).code == RefusalCode::kForgotten);
+  Rows(2, 1, "2,a\n");
+  Rows(4, 1, "4,a\n");
+  CHECK(Hello(5).code == RefusalCode::kUnavailable);
+  CHECK(sessions->size() == 3);
+}
+
+TEST_CASE_METHOD(Daemon, "a daemon that is stopping takes no more, but acknowledges what it took") {
+  Hello(1);
+  Rows(1, 1, "1,a\n");
+  sessions->StopTaking();
+  Rows(1, 2, "2,a\n");
+  CHECK(OnlyReply().code == RefusalCode::kUnavailable);
+  CHECK(Hello(2).code == RefusalCode::kUnavailable);
+  CHECK(sessions->busy());
+  feed->FinishAll();
+  CHECK(OnlyReply().accepted == 1);
+  CHECK_FALSE(sessions->busy());
+}
+
+TEST_CASE_METHOD(Daemon, "every refusal is counted, and few are logged") {
+  for (int i = 0; i < 100; ++i) sessions->Receive("peer", "garbage", {});
+  CHECK(log.size() == RefusalLog::kLinesPerPeriod);
+  clock.Advance(RefusalLog::kPeriod);
+  sessions->Receive("peer", "garbage", {});
+  CHECK(log.back().ends_with("(90 more were not logged)"));
+  CHECK(refusals.count() == 101);
+}
+
+TEST_CASE("a link that loses messages either way loses and doubles no row") {
+  const unsigned seed = GENERATE(range(0U, 20U));
+  CAPTURE(seed);
+  Daemon daemon;
+  const double loss = 0.25;
+  std::vector<uint64_t> rejected_in;
+  producer::Producer producer(
+      std::make_unique<LossyLink>(daemon, seed, loss),
+      {.table = "t", .on_rejection = [&](const auto& row) { rejected_in.push_back(row.sequence); }},
+      daemon.clock);
+  Numbers numbers(200);
+  std::iota(numbers.begin(), numbers.end(), 1);
+  for (const int32_t n : numbers) {
+    producer.Send({std::to_string(n) + ",a\n" + (n % 50 == 0 ? "bad,row\n" + daemon.Filler(1) : "")});
+  }
+  producer.Drain();
+  CHECK(daemon.feed->numbers == numbers);
+  CHECK(producer.progress().accepted == 200);
+  CHECK(producer.progress().rejected == 4);
+  CHECK(rejected_in == std::vector<uint64_t>{50, 100, 150, 200});
+}
+
+TEST_CASE_METHOD(Daemon, "a producer waits out back-pressure, but not silence or amnesia") {
+  double loss = 1;
+  CHECK_THROWS_WITH(producer::Producer(std::make_unique<LossyLink>(*this, 0, loss), {.table = "t"}, clock),
+                    "no daemon answers at the test");
+  loss = 0;
+  auto link = std::make_unique<LossyLink>(*this, 0, loss);
+  link->stalled = true;
+  producer::Producer producer(std::move(link), {.table = "t"}, clock);
+  producer.Send({"1,a\n"});
+  CHECK_NOTHROW(producer.Poll(10min));
+
+  SECTION("silence") {
+    loss = 1;
+    CHECK_THROWS_WITH(producer.Drain(), "the daemon at the test has stopped answering");
+  }
+  SECTION("amnesia") {
+    Restart();
+    CHECK_THROWS_WITH(producer.Drain(),
+                      R"(the daemon does not know this session on table "t": it may have restarted)");
+  }
+}
+
+}  // namespace
+}  // namespace penstock::ingress::testing
