@@ -4,4 +4,14 @@ add_subdirectory(kernels)
 penstock_library(engine
   SOURCES
     data/bundle.cc data/fields.cc data/layout.cc data/text.cc data/vector.cc
-  PUBLIC penstock_base penstock_kernels penstock_memory)
+    expression/arithmetic.cc expression/cast.cc expression/decimal.cc expression/logic.cc
+    expression/program.cc expression/strings.cc
+    operators/external_join.cc operators/shard.cc operators/slice_store.cc operators/window_aggregate.cc
+    operators/window_join.cc operators/window_operator.cc operators/window_top_n.cc
+    pipeline/event_time.cc pipeline/pipeline.cc pipeline/steps.cc
+    primitives/grouping.cc primitives/join.cc primitives/key_codec.cc primitives/maintenance.cc
+    primitives/reduction.cc primitives/refine.cc
+    runtime/bundling.cc runtime/dataflow.cc runtime/engine.cc runtime/execution.cc runtime/feed.cc
+    runtime/scheduler.cc runtime/watermark_tracker.cc
+  PUBLIC penstock_base penstock_kernels penstock_memory
+  PRIVATE Boost::headers PkgConfig::re2 PkgConfig::xxhash)

@@ -32,7 +32,7 @@ std::shared_ptr<const engine::EventTimeReader> CompileEventTime(const Table& tab
 
 struct QueryPlan {
   std::shared_ptr<engine::Plan> plan;
-  std::vector<TablePtr> inputs;  // Each table that it reads, once.
+  std::vector<TablePtr> inputs;  // One for each feed that it needs; only a bounded table can be here twice.
   Schema output;                 // For an INSERT, the target's stored columns.
   TablePtr target;               // Null for a SELECT.
 };

@@ -62,10 +62,58 @@ void Load(const Field& field, size_t count, RecordAt record_at, Vector& out) {
   if (any_null == 0) out.ClearNulls();
 }
 
-template <typename Stored, typename Held>
-void StoreValues(const Vector& vector, size_t count, std::byte* at, size_t stride) {
+template <typename Stored, typename Held, typename RowAt>
+void StoreValues(const Vector& vector, size_t count, RowAt row_at, std::byte* at, size_t stride) {
   const Held* values = vector.values<Held>();
-  for (size_t i = 0; i < count; ++i) StoreUnaligned(at + i * stride, static_cast<Stored>(values[i]));
+  for (size_t i = 0; i < count; ++i) StoreUnaligned(at + i * stride, static_cast<Stored>(values[row_at(i)]));
+}
+
+template <typename RowAt>
+void Store(const Field& field, const Vector& values, size_t count, RowAt row_at, std::byte* first,
+           size_t stride, TextArena& texts) {
+  std::byte* at = first + field.offset;
+  const uint8_t* nulls = values.nulls();
+  switch (field.encoding) {
+    case Encoding::kBool:
+      StoreValues<uint8_t, uint8_t>(values, count, row_at, at, stride);
+      break;
+    case Encoding::kInt8:
+      StoreValues<int8_t, int64_t>(values, count, row_at, at, stride);
+      break;
+    case Encoding::kInt16:
+      StoreValues<int16_t, int64_t>(values, count, row_at, at, stride);
+      break;
+    case Encoding::kInt32:
+      StoreValues<int32_t, int64_t>(values, count, row_at, at, stride);
+      break;
+    case Encoding::kInt64:
+      StoreValues<int64_t, int64_t>(values, count, row_at, at, stride);
+      break;
+    case Encoding::kFloat:
+      StoreValues<float, double>(values, count, row_at, at, stride);
+      break;
+    case Encoding::kDouble:
+      StoreValues<double, double>(values, count, row_at, at, stride);
+      break;
+    case Encoding::kInt128:
+      StoreValues<Int128, Int128>(values, count, row_at, at, stride);
+      break;
+    case Encoding::kText:
+      for (size_t i = 0; i < count; ++i) {
+        const Text& text = values.values<Text>()[row_at(i)];
+        StoreUnaligned(at + i * stride, text.is_inline() ? text : texts.Copy(text.view()));
+      }
+      break;
+    case Encoding::kChars:
+      for (size_t i = 0; i < count; ++i) {
+        std::memset(at + i * stride, 0, field.width);
+        values.values<Text>()[row_at(i)].view().copy(reinterpret_cast<char*>(at + i * stride), field.width);
+      }
+      break;
+  }
+  if (!field.nullable()) return;
+  std::byte* null_at = first + field.null_offset;
+  for (size_t i = 0; i < count; ++i) null_at[i * stride] = std::byte{nulls[row_at(i)]};
 }
 
 }  // namespace
@@ -85,51 +133,12 @@ void LoadField(const Field& field, std::span<const Pair> pairs, Vector& out) {
 
 void StoreField(const Field& field, const Vector& values, size_t count, std::byte* first, size_t stride,
                 TextArena& texts) {
-  std::byte* at = first + field.offset;
-  const uint8_t* nulls = values.nulls();
-  switch (field.encoding) {
-    case Encoding::kBool:
-      StoreValues<uint8_t, uint8_t>(values, count, at, stride);
-      break;
-    case Encoding::kInt8:
-      StoreValues<int8_t, int64_t>(values, count, at, stride);
-      break;
-    case Encoding::kInt16:
-      StoreValues<int16_t, int64_t>(values, count, at, stride);
-      break;
-    case Encoding::kInt32:
-      StoreValues<int32_t, int64_t>(values, count, at, stride);
-      break;
-    case Encoding::kInt64:
-      StoreValues<int64_t, int64_t>(values, count, at, stride);
-      break;
-    case Encoding::kFloat:
-      StoreValues<float, double>(values, count, at, stride);
-      break;
-    case Encoding::kDouble:
-      StoreValues<double, double>(values, count, at, stride);
-      break;
-    case Encoding::kInt128:
-      StoreValues<Int128, Int128>(values, count, at, stride);
-      break;
-    case Encoding::kText:
-      for (size_t i = 0; i < count; ++i) {
-        const Text& text = values.values<Text>()[i];
-        StoreUnaligned(at + i * stride, nulls[i]           ? Text()
-                                        : text.is_inline() ? text
-                                                           : texts.Copy(text.view()));
-      }
-      break;
-    case Encoding::kChars:
-      for (size_t i = 0; i < count; ++i) {
-        std::memset(at + i * stride, 0, field.width);
-        values.values<Text>()[i].view().copy(reinterpret_cast<char*>(at + i * stride), field.width);
-      }
-      break;
-  }
-  if (!field.nullable()) return;
-  std::byte* null_at = first + field.null_offset;
-  for (size_t i = 0; i < count; ++i) null_at[i * stride] = std::byte{nulls[i]};
+  Store(field, values, count, [](size_t i) { return i; }, first, stride, texts);
+}
+
+void StoreField(const Field& field, const Vector& values, std::span<const uint32_t> rows, std::byte* first,
+                size_t stride, TextArena& texts) {
+  Store(field, values, rows.size(), [=](size_t i) { return rows[i]; }, first, stride, texts);
 }
 
 }  // namespace penstock::engine

@@ -24,5 +24,8 @@ void LoadField(const Field& field, std::span<const Pair> pairs, Vector& out);
 // are NULL only if it is nullable; the caller has seen to both.
 void StoreField(const Field& field, const Vector& values, size_t count, std::byte* first, size_t stride,
                 TextArena& texts);
+// The same for some of the vector's rows.
+void StoreField(const Field& field, const Vector& values, std::span<const uint32_t> rows, std::byte* first,
+                size_t stride, TextArena& texts);
 
 }  // namespace penstock::engine

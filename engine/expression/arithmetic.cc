@@ -1,0 +1,130 @@
+#include "engine/expression/arithmetic.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/expression/cast.h"
+#include "engine/expression/decimal.h"
+
+namespace penstock::engine {
+namespace {
+
+template <typename T>
+auto Describer(Arithmetic operation, Type left, Type right, Type result) {
+  return [=](T a, T b) {
+    const std::string sum =
+        ValueText(a, left) + ' ' + static_cast<char>(operation) + ' ' + ValueText(b, right);
+    const bool divides = operation == Arithmetic::kDivide || operation == Arithmetic::kRemainder;
+    if (divides && b == 0) return "division by zero in " + sum;
+    return "overflow: " + sum + " does not fit " + result.ToString();
+  };
+}
+
+Kernel IntegerKernel(Arithmetic operation, Type left, Type right, Type result) {
+  const auto checked = [&, range = RangeOf(result)](auto overflows) {
+    return CheckedKernel<int64_t, int64_t, int64_t>(
+        [=](int64_t& out, int64_t a, int64_t b) { return !overflows(a, b, &out) && range.Contains(out); },
+        Describer<int64_t>(operation, left, right, result));
+  };
+  switch (operation) {
+    case Arithmetic::kAdd:
+      return checked([](int64_t a, int64_t b, int64_t* out) { return __builtin_add_overflow(a, b, out); });
+    case Arithmetic::kSubtract:
+      return checked([](int64_t a, int64_t b, int64_t* out) { return __builtin_sub_overflow(a, b, out); });
+    case Arithmetic::kMultiply:
+      return checked([](int64_t a, int64_t b, int64_t* out) { return __builtin_mul_overflow(a, b, out); });
+    case Arithmetic::kDivide:
+      return checked([](int64_t a, int64_t b, int64_t* out) {
+        if (b == 0 || (b == -1 && a == INT64_MIN)) return true;
+        *out = a / b;
+        return false;
+      });
+    default:
+      return checked([](int64_t a, int64_t b, int64_t* out) {
+        *out = b == 0 || b == -1 ? 0 : a % b;
+        return b == 0;
+      });
+  }
+}
+
+template <typename Real>
+Kernel RealKernel(Arithmetic operation) {
+  const auto rounded = [](auto function) {
+    return MapKernel<double, double, double>(
+        [=](double a, double b) -> double { return function(static_cast<Real>(a), static_cast<Real>(b)); });
+  };
+  switch (operation) {
+    case Arithmetic::kAdd:
+      return rounded(std::plus<Real>());
+    case Arithmetic::kSubtract:
+      return rounded(std::minus<Real>());
+    case Arithmetic::kMultiply:
+      return rounded(std::multiplies<Real>());
+    case Arithmetic::kDivide:
+      return rounded(std::divides<Real>());
+    default:
+      return rounded([](Real a, Real b) { return std::fmod(a, b); });
+  }
+}
+
+Kernel DecimalKernel(Arithmetic operation, Type left, Type right, Type result) {
+  const bool divides = operation == Arithmetic::kDivide || operation == Arithmetic::kRemainder;
+  const int sign = operation == Arithmetic::kSubtract ? -1 : 1;
+  auto* const function = operation == Arithmetic::kMultiply    ? MultiplyDecimals
+                         : operation == Arithmetic::kDivide    ? DivideDecimals
+                         : operation == Arithmetic::kRemainder ? DecimalRemainder
+                                                               : AddDecimals;
+  return CheckedKernel<Int128, Int128, Int128>(
+      [=](Int128& out, Int128 a, Int128 b) {
+        if (divides && b == 0) return false;
+        const std::optional<Int128> value = function({a, left.scale}, {sign * b, right.scale}, result);
+        out = value.value_or(0);
+        return value.has_value();
+      },
+      Describer<Int128>(operation, left, right, result));
+}
+
+}  // namespace
+
+Kernel ArithmeticKernel(Arithmetic operation, Type left, Type right, Type result) {
+  if (result.id == TypeId::kDecimal) return DecimalKernel(operation, left, right, result);
+  if (result.id == TypeId::kDouble) return RealKernel<double>(operation);
+  if (result.id == TypeId::kFloat) return RealKernel<float>(operation);
+  return IntegerKernel(operation, left, right, result);
+}
+
+Kernel NegateKernel(Type type) {
+  if (type.IsReal()) return MapKernel<double, double>(std::negate<>());
+  if (type.id == TypeId::kDecimal) return MapKernel<Int128, Int128>(std::negate<>());
+  return CheckedKernel<int64_t, int64_t>(
+      [range = RangeOf(type)](int64_t& out, int64_t value) {
+        return !__builtin_sub_overflow(0, value, &out) && range.Contains(out);
+      },
+      [=](int64_t value) {
+        return "overflow: -(" + ValueText(value, type) + ") does not fit " + type.ToString();
+      });
+}
+
+Kernel WindowEndKernel(int64_t size_ms, int64_t offset_ms) {
+  return [=](const Call& call) {
+    call.PropagateNulls();
+    const int64_t* times = call.in<int64_t>(0);
+    int64_t* ends = call.out.values<int64_t>();
+    // Neighbours are nearly always in one window, so the division is rare.
+    int64_t start = 0;
+    int64_t end = 0;
+    for (size_t i = 0, rows = call.rows; i < rows; ++i) {
+      if (times[i] < start || times[i] >= end) [[unlikely]] {
+        start = FloorDivide(times[i] - offset_ms, size_ms) * size_ms + offset_ms;
+        end = start + size_ms;
+      }
+      ends[i] = end;
+    }
+  };
+}
+
+Kernel ShiftKernel(int64_t milliseconds) {
+  return MapKernel<int64_t, int64_t>([=](int64_t time) { return time + milliseconds; });
+}
+
+}  // namespace penstock::engine

@@ -1,0 +1,252 @@
+#include "engine/expression/cast.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/base/error.h"
+#include "engine/base/utf8.h"
+#include "engine/base/value_text.h"
+#include "engine/expression/decimal.h"
+
+namespace penstock::engine {
+namespace {
+
+void AppendValue(uint8_t value, Type /*type*/, std::string& out) { out += value != 0 ? "TRUE" : "FALSE"; }
+void AppendValue(Int128 value, Type type, std::string& out) { AppendDecimal(value, type.scale, out); }
+void AppendValue(const Text& value, Type /*type*/, std::string& out) { out += value.view(); }
+void AppendValue(double value, Type type, std::string& out) {
+  type.id == TypeId::kFloat ? AppendFloat(static_cast<float>(value), out) : AppendDouble(value, out);
+}
+void AppendValue(int64_t value, Type type, std::string& out) {
+  if (type.IsTimestamp()) {
+    AppendTimestamp(value, type.precision, out);
+  } else if (type.id == TypeId::kDate) {
+    AppendDate(value, out);
+  } else {
+    AppendInteger(value, out);
+    if (type.id == TypeId::kInterval) out += " ms";
+  }
+}
+
+template <typename To, typename From, typename Function>
+Conversion Total(Function function) {
+  return {MapKernel<To, From>(function), false};
+}
+
+struct Request {
+  Type from;
+  Type to;
+  bool lenient;
+
+  // From `optional<To> function(From)`.
+  template <typename To, typename From, typename Function>
+  Conversion Partial(Function function) const {
+    const auto convert = [*this, function](const Call& call, size_t row) -> To {
+      const From& value = call.in<From>(0)[row];
+      if (const std::optional<To> converted = function(value)) return *converted;
+      Refuse(call, row);
+      return {};
+    };
+    return {RowKernel<To>(convert), !lenient};
+  }
+
+  void Refuse(const Call& call, size_t row) const {
+    if (lenient) {
+      call.out.SetNull(row);
+      return;
+    }
+    const std::string text = ValueText(ValueAt(*call.arguments[0], row), from);
+    call.Fail(row, from.IsText() ? "cannot cast " + Quoted(text) + " to " + to.ToString()
+                                 : "overflow: " + text + " does not fit " + to.ToString());
+  }
+};
+
+std::optional<int64_t> Within(IntRange range, std::optional<Int128> value) {
+  if (!value || *value < range.least || *value > range.greatest) return std::nullopt;
+  return static_cast<int64_t>(*value);
+}
+
+// Like Flink, takes "3.9" as 3.
+std::optional<int64_t> ParseIntegerPart(std::string_view text) {
+  const size_t point = text.find('.');
+  if (point == std::string_view::npos) return ParseInteger(text);
+  const size_t after_digits = text.find_first_not_of("0123456789", point + 1);
+  if (text.find_first_not_of(' ', std::min(after_digits, text.size())) != std::string_view::npos)
+    return std::nullopt;
+  const std::string whole(text.substr(0, point));
+  const bool has_digit = !whole.empty() && whole.back() >= '0' && whole.back() <= '9';
+  return ParseInteger(has_digit ? whole : whole + "0");
+}
+
+std::optional<Conversion> ToInteger(const Request& request) {
+  const Type from = request.from;
+  const IntRange range = RangeOf(request.to);
+  if (from.id == TypeId::kBoolean) return Total<int64_t, uint8_t>(std::identity());
+  if (from.IsInteger() && from.id <= request.to.id) return Conversion{};
+  if (from.IsInteger())
+    return request.Partial<int64_t, int64_t>([=](int64_t value) { return Within(range, value); });
+  if (from.id == TypeId::kDecimal) {
+    return request.Partial<int64_t, Int128>([range, unit = PowerOfTen(from.scale)](Int128 value) {
+      return Within(range, unit == 1 ? value : value / unit);
+    });
+  }
+  if (from.IsReal()) {
+    return request.Partial<int64_t, double>([=](double value) -> std::optional<int64_t> {
+      if (!(value >= -0x1p63 && value < 0x1p63)) return std::nullopt;
+      return Within(range, static_cast<int64_t>(value));
+    });
+  }
+  if (!from.IsText()) return std::nullopt;
+  return request.Partial<int64_t, Text>(
+      [=](const Text& text) { return Within(range, ParseIntegerPart(text.view())); });
+}
+
+template <typename Real>
+std::optional<Conversion> ToReal(const Request& request) {
+  const Type from = request.from;
+  const auto round = [](auto value) -> double { return static_cast<Real>(value); };
+  if (from.id == TypeId::kBoolean) return Total<double, uint8_t>(round);
+  if (from.IsInteger()) return Total<double, int64_t>(round);
+  if (from.id == TypeId::kDecimal) {
+    return Total<double, Int128>([=](Int128 value) { return round(DecimalToDouble({value, from.scale})); });
+  }
+  if (from.IsReal() && from.id <= request.to.id) return Conversion{};
+  if (from.IsReal()) {
+    return request.Partial<double, double>([=](double value) -> std::optional<double> {
+      if (std::isinf(round(value)) && !std::isinf(value)) return std::nullopt;
+      return round(value);
+    });
+  }
+  if (!from.IsText()) return std::nullopt;
+  return request.Partial<double, Text>([](const Text& text) -> std::optional<double> {
+    if constexpr (std::is_same_v<Real, float>) return ParseFloat(text.view());
+    return ParseDouble(text.view());
+  });
+}
+
+std::optional<Conversion> ToDecimal(const Request& request) {
+  const auto [from, to, lenient] = request;
+  if (from.id == TypeId::kBoolean) {
+    return request.Partial<Int128, uint8_t>([to = to](uint8_t value) { return Rescale({value, 0}, to); });
+  }
+  if (from.IsInteger()) {
+    if (RangeOf(from).greatest < PowerOfTen(to.precision - to.scale)) {
+      return Total<Int128, int64_t>([unit = PowerOfTen(to.scale)](int64_t value) { return value * unit; });
+    }
+    return request.Partial<Int128, int64_t>([to = to](int64_t value) { return Rescale({value, 0}, to); });
+  }
+  if (from.id == TypeId::kDecimal) {
+    Conversion conversion = request.Partial<Int128, Int128>(
+        [scale = from.scale, to = to](Int128 value) { return Rescale({value, scale}, to); });
+    if (from.precision - from.scale < to.precision - to.scale) conversion.fallible = false;
+    return conversion;
+  }
+  if (from.IsReal()) {
+    // By the digits that it prints as, so that 0.15 rounds up.
+    return request.Partial<Int128, double>([to = to](double value) {
+      std::string text;
+      AppendDouble(value, text);
+      return ParseDecimal(text, to);
+    });
+  }
+  if (!from.IsText()) return std::nullopt;
+  return request.Partial<Int128, Text>([to = to](const Text& text) { return ParseDecimal(text.view(), to); });
+}
+
+std::optional<Conversion> ToBoolean(const Request& request) {
+  if (request.from.IsInteger()) return Total<uint8_t, int64_t>([](int64_t value) { return value != 0; });
+  if (request.from.IsReal()) return Total<uint8_t, double>([](double value) { return value != 0; });
+  if (request.from.id == TypeId::kDecimal)
+    return Total<uint8_t, Int128>([](Int128 value) { return value != 0; });
+  if (!request.from.IsText()) return std::nullopt;
+  return request.Partial<uint8_t, Text>([](const Text& text) { return ParseBoolean(text.view()); });
+}
+
+std::optional<Conversion> ToText(const Request& request) {
+  if (request.from.id == TypeId::kInterval) return std::nullopt;
+  const auto length = static_cast<size_t>(request.to.precision);
+  if (request.from.IsText() && length == 0) return Conversion{};
+  return WithLane(request.from.lane(), [&]<typename T>(T) -> Conversion {
+    const auto convert = [request, length](const Call& call, size_t row) {
+      thread_local std::string text;
+      text.clear();
+      AppendValue(call.in<T>(0)[row], request.from, text);
+      if (length != 0) text.resize(CodePointPrefix(text, length).size());
+      if (request.to.id == TypeId::kChar) text.append(length - CodePointCount(text), ' ');
+      return call.texts.Copy(text);
+    };
+    return {RowKernel<Text>(convert), false};
+  });
+}
+
+std::optional<Conversion> ToDate(const Request& request) {
+  if (request.from.IsTimestamp()) {
+    return Total<int64_t, int64_t>([](int64_t time) { return FloorDivide(time, kMillisPerDay); });
+  }
+  if (!request.from.IsText()) return std::nullopt;
+  return request.Partial<int64_t, Text>([](const Text& text) -> std::optional<int64_t> {
+    const std::optional<EventTime> time = ParseTimestamp(text.view());
+    if (!time) return std::nullopt;
+    return FloorDivide(*time, kMillisPerDay);
+  });
+}
+
+std::optional<Conversion> ToTimestamp(const Request& request) {
+  if (request.from.id == TypeId::kDate)
+    return Total<int64_t, int64_t>([](int64_t days) { return days * kMillisPerDay; });
+  const auto cut = [unit = static_cast<int64_t>(PowerOfTen(3 - request.to.precision))](int64_t time) {
+    return FloorDivide(time, unit) * unit;
+  };
+  if (request.from.IsTimestamp()) {
+    if (request.from.precision <= request.to.precision) return Conversion{};
+    return Total<int64_t, int64_t>(cut);
+  }
+  if (!request.from.IsText()) return std::nullopt;
+  return request.Partial<int64_t, Text>([=](const Text& text) -> std::optional<int64_t> {
+    const std::optional<EventTime> time = ParseTimestamp(text.view());
+    if (!time) return std::nullopt;
+    return cut(*time);
+  });
+}
+
+}  // namespace
+
+std::optional<Conversion> FindConversion(Type from, Type to, bool lenient) {
+  const Request request{from, to, lenient};
+  if (from.id == TypeId::kNull) return Conversion{[](const Call& call) { Fill(call.out, {}); }, false};
+  if (to.IsInteger()) return ToInteger(request);
+  if (to.IsText()) return ToText(request);
+  if (to.IsTimestamp()) return ToTimestamp(request);
+  switch (to.id) {
+    case TypeId::kBoolean:
+      return ToBoolean(request);
+    case TypeId::kDecimal:
+      return ToDecimal(request);
+    case TypeId::kFloat:
+      return ToReal<float>(request);
+    case TypeId::kDouble:
+      return ToReal<double>(request);
+    case TypeId::kDate:
+      return ToDate(request);
+    default:
+      return std::nullopt;
+  }
+}
+
+std::string ValueText(const Value& value, Type type) {
+  return std::visit(
+      [&]<typename T>(const T& held) {
+        std::string text;
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          text = "NULL";
+        } else if constexpr (std::is_same_v<T, std::string>) {
+          text = held;
+        } else {
+          AppendValue(held, type, text);
+        }
+        return text;
+      },
+      value);
+}
+
+}  // namespace penstock::engine

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "engine/base/type.h"
+
+// Exact arithmetic on unscaled decimals. Each function rounds half away from zero, and gives nothing
+// if the result does not fit the type asked for.
+namespace penstock::engine {
+
+struct Decimal {
+  Int128 unscaled;
+  int scale;
+};
+
+std::optional<Int128> Rescale(Decimal value, Type result);
+std::optional<Int128> AddDecimals(Decimal a, Decimal b, Type result);
+std::optional<Int128> MultiplyDecimals(Decimal a, Decimal b, Type result);
+// For these two, `b` is not zero. The remainder has the sign of `a`.
+std::optional<Int128> DivideDecimals(Decimal a, Decimal b, Type result);
+std::optional<Int128> DecimalRemainder(Decimal a, Decimal b, Type result);
+
+// The nearest double.
+double DecimalToDouble(Decimal value);
+
+}  // namespace penstock::engine

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/operators/slice_store.h"
+#include "engine/pipeline/steps.h"
+
+// The paper's external join: a stream probes a table that was read whole beforehand.
+namespace penstock::engine {
+
+// The table. It has no results of its own; once its input has ended, any worker may Match in it.
+class LookupTable final : public Operator {
+ public:
+  // With `versioned`, the column after the key is each row's event time and the last is its place in
+  // the input. A row then holds for its key from that time until the next row's.
+  LookupTable(const KeyedSchema& input, bool versioned);
+
+  void Open(size_t workers) override;
+  void Close() override;
+  void Consume(size_t port, EventTime slice_end, const KeyedRows& rows, Task& task) override;
+  std::vector<CursorPtr> Advance(EventTime /*watermark*/) override { return {}; }
+  EventTime ClosingWatermark(EventTime time) const override { return time; }
+  void ExplainConsume(size_t port, std::vector<PlanLine>& lines) const override;
+  void ExplainAdvance(std::vector<PlanLine>& /*lines*/) const override {}
+
+  // Sets matches[i] to the records with row i's key; if versioned, to the one in force at times[i].
+  void Match(const KeyedRows& rows, const EventTime* times, std::span<const Pair>* matches, Task& task);
+  const Layout& layout() const { return *shape_.layout; }
+  // A record in which every nullable field is NULL.
+  const std::byte* null_record() const { return null_record_.data(); }
+
+ private:
+  struct Contents {
+    ClosedSlice records;
+    Groups groups;
+    KeyIndex index;  // The first group of each resident key.
+  };
+
+  const Contents& Indexed(Task& task);
+  void SkipCollisions(const KeyedRows& rows, const Groups& groups, uint32_t* group_of_row) const;
+
+  RecordShape shape_;
+  std::vector<OrderKey> version_order_;  // Empty unless versioned.
+  std::vector<std::byte> null_record_;
+  std::optional<SliceStore> store_;
+  std::mutex indexing_mutex_;
+  std::atomic<bool> indexed_ = false;
+  std::optional<Contents> contents_;
+};
+
+// The probe. It passes on a row for each match, with the table's columns loaded beside the stream's.
+struct ExternalJoinStep final : ReshapingStep {
+  struct Output {
+    size_t field;  // Of the table.
+    Slot slot;
+  };
+
+  LookupTable* table = nullptr;
+  Slot key = 0;
+  std::vector<Slot> key_columns;
+  std::optional<Slot> as_of;
+  bool keeps_unmatched = false;  // Then all of the table's fields are nullable.
+  std::vector<Output> outputs;
+  std::string text;
+
+  void Run(Batch batch) const override;
+  void Explain(std::vector<PlanLine>& lines) const override { lines.push_back({"Join", text}); }
+
+ private:
+  void Emit(Batch batch, std::span<const Pair> records) const;
+};
+
+}  // namespace penstock::engine

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/pipeline/operator.h"
+#include "engine/pipeline/task.h"
+
+namespace penstock::engine {
+
+class Batch;
+
+// One stage of a pipeline. Immutable while it runs, so all workers share it.
+class Step {
+ public:
+  virtual ~Step() = default;
+  // Works on batch.frame(), and calls batch.Forward for each batch that it passes on.
+  virtual void Run(Batch batch) const = 0;
+  virtual void Explain(std::vector<PlanLine>& lines) const = 0;
+};
+
+struct Port {
+  size_t operator_index;
+  size_t port;
+};
+
+// Steps that share one loop over a batch, from an input or an operator to an operator or the sink.
+struct Pipeline {
+  // At most one is set. With neither, it gets a single row that has no columns.
+  std::optional<size_t> from_input;
+  std::optional<size_t> from_operator;
+  std::optional<Port> to;  // Empty for the sink.
+  // Operators that the steps read, and that must have all their input first.
+  std::vector<size_t> waits_for;
+
+  std::vector<SlotSpec> slots;
+  std::vector<std::unique_ptr<Step>> steps;
+};
+
+// A tree of pipelines and operators. Each pipeline comes after those that it depends on, so the last
+// one ends in the sink. It holds the operators' state, and so serves one job.
+struct Plan {
+  std::vector<std::string> inputs;  // The tables' names.
+  std::vector<std::unique_ptr<Operator>> operators;
+  std::vector<Pipeline> pipelines;
+
+  // Made by the steps and operators themselves, so that it shows what runs.
+  std::vector<std::string> Explain() const;
+};
+
+// One worker's vectors for one pipeline, made when first needed. Borrows the pipeline.
+class Frames {
+ public:
+  Frames(const Pipeline& pipeline, memory::Allocator allocator)
+      : pipeline_(pipeline), allocator_(allocator), frames_(pipeline.steps.size() + 1) {}
+
+  // Runs the pipeline on the cursor's next batch. False if there was none.
+  bool RunBatch(Cursor& cursor, Task& task);
+
+ private:
+  friend class Batch;
+  Frame& at(size_t index);
+
+  const Pipeline& pipeline_;
+  memory::Allocator allocator_;
+  std::vector<std::unique_ptr<Frame>> frames_;  // The one that all steps share, then a spare for each.
+};
+
+// A step's view of the rows that have reached it.
+class Batch {
+ public:
+  Frame& frame() const { return frames_->at(0); }
+  // For this step alone, to set rows aside in.
+  Frame& spare_frame() const { return frames_->at(step_ + 1); }
+  Task& task() const { return *task_; }
+  // Runs the later steps on the frame's rows, if there are any. They may change every slot.
+  void Forward() const;
+
+ private:
+  friend class Frames;
+  Batch(Frames& frames, Task& task, size_t step) : frames_(&frames), task_(&task), step_(step) {}
+
+  Frames* frames_;
+  Task* task_;
+  size_t step_;
+};
+
+}  // namespace penstock::engine

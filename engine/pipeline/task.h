@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/base/counters.h"
+#include "engine/expression/program.h"
+#include "engine/primitives/kpa.h"
+
+namespace penstock::engine {
+
+class Sink;
+struct Arrival;
+
+// One worker's turn at carrying rows through a pipeline: what the steps may use, and what they leave.
+struct Task {
+  size_t worker;
+  Workspace workspace;
+  JobCounters& counters;
+  const Sink& sink;
+  RejectionLog* skipped_rows;  // Null if a row that cannot be computed fails the job.
+
+  const Arrival* arrival;  // Null if the rows are an operator's results.
+  // Rows are late for windows whose last millisecond is at or before the first, whatever the
+  // table's watermark; and withheld from those at or before the second.
+  EventTime closed_through;
+  EventTime withheld_through;
+
+  std::vector<EventTime> row_watermarks;  // Of the arrival, once they have been needed.
+  EventTime window_end = kBeforeTime;     // Of an operator's results, for errors.
+  std::string output;                     // Encoded for the sink.
+  uint64_t output_rows = 0;
+};
+
+// The rows that a task carries, a batch at a time. Between two batches it may move to another worker.
+class Cursor {
+ public:
+  virtual ~Cursor() = default;
+  // Resets the frame to the next batch and fills the pipeline's input slots. False at the end.
+  virtual bool Next(Frame& frame, Task& task) = 0;
+};
+using CursorPtr = std::unique_ptr<Cursor>;
+
+// One line of EXPLAIN.
+struct PlanLine {
+  std::string primitive;
+  std::string detail;
+};
+
+}  // namespace penstock::engine

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "engine/data/vector.h"
+#include "engine/primitives/kpa.h"
+
+// The paper's grouping primitives but Join. They read and write in sequence, and look at no record.
+namespace penstock::engine {
+
+// Select: lists, in order, those of `count` rows whose condition is TRUE, and returns how many.
+size_t Select(const Vector& condition, size_t count, uint32_t* rows);
+
+// Sort: by resident key. Equal keys end up in any order.
+void Sort(std::span<Pair> pairs, Workspace& workspace);
+
+// Merge: any number of sorted runs into one. It is not linked to their bundles.
+Kpa Merge(std::span<const std::span<const Pair>> runs, Workspace& workspace);
+
+// A partition is a range of resident keys: those with the same top bits.
+inline constexpr int kPartitionBits = 8;
+inline constexpr size_t kPartitionCount = size_t{1} << kPartitionBits;
+// Partition p of an array starts at offsets[p] and ends at offsets[p + 1].
+using PartitionOffsets = std::array<uint32_t, kPartitionCount + 1>;
+
+// Partition: copies `pairs` to `out`, partition after partition, each in its old order.
+PartitionOffsets Partition(std::span<const Pair> pairs, std::span<Pair> out);
+
+}  // namespace penstock::engine

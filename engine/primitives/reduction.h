@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/data/layout.h"
+#include "engine/data/vector.h"
+#include "engine/primitives/refine.h"
+
+// The paper's reduction primitives. SQL's aggregates are expressions over these few reductions:
+// AVG, for one, is a sum over a count.
+namespace penstock::engine {
+
+struct Reduction {
+  enum class Kind : uint8_t {
+    kCount,       // Of values that are not NULL, or of rows if there is no argument.
+    kSum,         // Integers and decimals are summed exactly, as DECIMAL(38). NULL if there is no value.
+    kMin,         // NaN is the greatest DOUBLE.
+    kMax,         //
+    kPercentile,  // Of DOUBLEs, interpolated.
+  };
+
+  Kind kind;
+  std::optional<size_t> argument;  // Among the columns given with each batch.
+  Type argument_type;
+  bool distinct = false;  // For kCount and kSum.
+  double fraction = 0;    // For kPercentile.
+
+  bool operator==(const Reduction&) const = default;
+  // A sum too large for its type comes out as a value beyond it, which the next cast refuses.
+  Type ResultType() const;
+  // Whether one record can stand for many rows. Otherwise each row keeps a record of its own.
+  bool IsMergeable() const { return !distinct && kind != Kind::kPercentile; }
+};
+
+// One reduction, bound to the fields that hold its state in a record. Zero bytes are the state of
+// no rows. Immutable, so all workers share it.
+class Reducer {
+ public:
+  // Adds the state's fields to `layout`.
+  static std::unique_ptr<Reducer> Create(const Reduction& reduction, Layout& layout);
+  virtual ~Reducer() = default;
+
+  // Adds row i to records[i]. Long strings that the state keeps are copied to `texts`.
+  virtual void Update(Columns columns, std::span<std::byte* const> records, TextArena& texts) const = 0;
+  // Adds all `count` rows to one record. Only if mergeable.
+  virtual void UpdateOne(Columns columns, size_t count, std::byte* record, TextArena& texts) const = 0;
+  // Combines the records of `count` groups, from `first` on. May reorder the pairs within a group
+  // and overwrite their keys.
+  virtual void Finish(Groups& groups, size_t first, size_t count, Vector& out,
+                      Workspace& workspace) const = 0;
+};
+using Reducers = std::vector<std::unique_ptr<Reducer>>;
+
+// KeyedReduce: follows the pointers of up to kBatchRows groups, and gives reducer i's result for
+// each in out[i]. Strings borrow from the records.
+void KeyedReduce(const Reducers& reducers, Groups& groups, size_t first, size_t count, std::span<Vector> out,
+                 Workspace& workspace);
+
+// UnkeyedReduce: folds `count` rows into the one record that holds the mergeable reducers' states.
+void UnkeyedReduce(const Reducers& reducers, Columns columns, size_t count, std::byte* record,
+                   TextArena& texts);
+
+}  // namespace penstock::engine

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "engine/data/decoded.h"
+#include "engine/runtime/feed.h"
+
+namespace penstock::engine {
+
+// A delivery's rows, ready to be put in order.
+struct Bundles {
+  struct Piece {
+    BundleRef bundle;
+    size_t first_row;  // Among the delivery's good rows.
+    EventTime greatest_time = kBeforeTime;
+  };
+
+  Decoded decoded;  // With the rows that have no event time rejected too.
+  std::vector<Piece> pieces;
+  // Under ErrorPolicy::kFail, how many pieces come before the first bad row. Otherwise all.
+  size_t pieces_before_failure = 0;
+};
+
+// The part of sequencing that takes time in proportion to the rows, and so runs in parallel: cuts
+// them into bundles of at most `bundle_rows` and finds each one's greatest event time.
+Bundles CutIntoBundles(Decoded decoded, const FeedConfig& config, size_t bundle_rows, memory::Pool& pool);
+
+}  // namespace penstock::engine

@@ -1,0 +1,363 @@
+#include "engine/runtime/dataflow.h"
+
+#include <algorithm>
+
+#include "engine/runtime/engine.h"
+#include "engine/runtime/outbox.h"
+#include "engine/runtime/scheduler.h"
+
+namespace penstock::engine {
+namespace {
+
+// A task hands over its output, and perhaps waits for the sink, once it has this much.
+constexpr size_t kOutputChunkBytes = size_t{256} << 10;
+constexpr size_t kOutputBytesPerWorker = size_t{2} << 20;
+// Tasks of one pipeline that may be under way at once. Each may hold a sorted partition.
+constexpr size_t kTasksPerWorker = 4;
+
+class BundleCursor final : public Cursor {
+ public:
+  explicit BundleCursor(BundleRef bundle) : bundle_(std::move(bundle)) {}
+
+  bool Next(Frame& frame, Task& task) override {
+    const size_t count = std::min(kBatchRows, bundle_->size() - next_row_);
+    if (count == 0) return false;
+    frame.Reset(bundle_.get(), std::exchange(next_row_, next_row_ + count), count);
+    task.workspace.allocator.Touched(memory::Tier::kDram, count * bundle_->layout().stride);
+    return true;
+  }
+
+ private:
+  BundleRef bundle_;
+  size_t next_row_ = 0;
+};
+
+class OneRowCursor final : public Cursor {
+ public:
+  bool Next(Frame& frame, Task& /*task*/) override {
+    frame.Reset(nullptr, 0, 1);
+    return !std::exchange(done_, true);
+  }
+
+ private:
+  bool done_ = false;
+};
+
+// The watermark by which `target` closes windows, given its input's progress.
+EventTime EffectiveWatermark(const Progress& progress, const Operator& target) {
+  return std::max(progress.watermark, target.ClosingWatermark(progress.flushed_through));
+}
+
+}  // namespace
+
+// A task's work, or else a marker.
+struct Dataflow::Entry {
+  enum class State : uint8_t { kWaiting, kRunning, kPaused, kFinished };
+
+  State state = State::kWaiting;
+  std::optional<Marker> marker;
+  std::vector<Outbox::Chunk> output;
+  std::optional<Error> error;
+
+  // The task's own while it runs.
+  CursorPtr cursor;
+  std::shared_ptr<const Arrival> rows;
+  memory::Impact impact = memory::Impact::kHigh;
+  EventTime closed_through = kBeforeTime;
+  EventTime withheld_through = kBeforeTime;
+};
+
+struct Dataflow::Queue {
+  const Pipeline* pipeline = nullptr;
+  std::vector<size_t> inputs;            // Of the plan: those that its rows derive from.
+  RejectionLog* skipped_rows = nullptr;  // See Task.
+  std::vector<Frames> frames;            // By worker.
+
+  std::deque<std::unique_ptr<Entry>> entries;
+  size_t next_to_start = 0;
+  size_t under_way = 0;
+  std::vector<Entry*> paused;
+  bool broken = false;  // It drops all work, so its watermark moves no more.
+
+  Progress admitted;  // Of the last marker to come in.
+  Progress retired;   // And of the last to leave.
+};
+
+struct Dataflow::Node {
+  Operator* op = nullptr;
+  std::vector<Queue*> inputs;
+  Queue* output = nullptr;
+  EventTime watermark = kBeforeTime;
+  EventTime withheld_through = kBeforeTime;
+};
+
+Dataflow::Dataflow(Environment environment, std::shared_ptr<Plan> plan,
+                   const std::vector<const FeedConfig*>& inputs)
+    : environment_(environment),
+      plan_(std::move(plan)),
+      queues_(plan_->pipelines.size()),
+      nodes_(plan_->operators.size()) {
+  const size_t workers = environment_.engine.scheduler().worker_count();
+  for (size_t n = 0; n < nodes_.size(); ++n) {
+    nodes_[n].op = plan_->operators[n].get();
+    nodes_[n].op->Open(workers);
+  }
+  for (size_t p = 0; p < queues_.size(); ++p) {
+    Queue& queue = queues_[p];
+    queue.pipeline = &plan_->pipelines[p];
+    if (queue.pipeline->from_input) {
+      queue.inputs = {*queue.pipeline->from_input};
+    } else if (queue.pipeline->from_operator) {
+      Node& from = nodes_[*queue.pipeline->from_operator];
+      from.output = &queue;
+      for (const Queue* upstream : from.inputs) {
+        queue.inputs.insert(queue.inputs.end(), upstream->inputs.begin(), upstream->inputs.end());
+      }
+    }
+    if (Node* target = TargetOf(queue)) target->inputs.push_back(&queue);
+    const auto skips = [&](size_t input) { return inputs[input]->errors == ErrorPolicy::kSkip; };
+    if (!queue.inputs.empty() && std::all_of(queue.inputs.begin(), queue.inputs.end(), skips)) {
+      queue.skipped_rows = &inputs[queue.inputs.front()]->counters->rejected;
+    }
+    queue.frames.reserve(workers);
+    for (size_t w = 0; w < workers; ++w) {
+      queue.frames.emplace_back(*queue.pipeline,
+                                memory::Allocator{&environment_.engine.pool(), &environment_.account});
+    }
+    if (!queue.pipeline->from_input && !queue.pipeline->from_operator) {
+      Enqueue(queue, std::make_unique<OneRowCursor>(), nullptr, memory::Impact::kUrgent);
+      Enqueue(queue, {{.watermark = kEndOfTime}, nullptr, environment_.engine.clock().Now()});
+    }
+  }
+}
+
+Dataflow::~Dataflow() {
+  for (Node& node : nodes_) node.op->Close();
+}
+
+Dataflow::Node* Dataflow::TargetOf(const Queue& queue) {
+  return queue.pipeline->to ? &nodes_[queue.pipeline->to->operator_index] : nullptr;
+}
+
+bool Dataflow::Withhold(size_t input, EventTime time) {
+  bool has_windows = false;
+  for (const Queue& queue : queues_) {
+    if (queue.pipeline->from_input != input) continue;
+    // What an operator withholds is missing from the windows of the next one.
+    EventTime missed = time;
+    for (Node* node = TargetOf(queue); node != nullptr && node->output != nullptr;
+         node = TargetOf(*node->output)) {
+      missed = node->withheld_through = std::max(node->withheld_through, node->op->ClosingWatermark(missed));
+      has_windows = true;
+    }
+  }
+  return has_windows;
+}
+
+void Dataflow::Admit(size_t input, const std::shared_ptr<const Arrival>& rows, const Marker& marker) {
+  for (Queue& queue : queues_) {
+    if (queue.pipeline->from_input != input) continue;
+    if (rows != nullptr)
+      Enqueue(queue, std::make_unique<BundleCursor>(rows->bundle), rows, memory::Impact::kHigh);
+    Enqueue(queue, marker);
+  }
+}
+
+void Dataflow::Enqueue(Queue& queue, CursorPtr cursor, std::shared_ptr<const Arrival> rows,
+                       memory::Impact impact) {
+  auto entry =
+      std::make_unique<Entry>(Entry{.cursor = std::move(cursor), .rows = std::move(rows), .impact = impact});
+  if (const Node* target = TargetOf(queue)) {
+    // The operator may be ahead of this input, if the input has been idle. It gets no further ahead
+    // while the entry is queued, so no window that takes these rows can close under them.
+    entry->closed_through = std::max(target->watermark, EffectiveWatermark(queue.admitted, *target->op));
+    entry->withheld_through = target->withheld_through;
+  }
+  queue.entries.push_back(std::move(entry));
+}
+
+void Dataflow::Enqueue(Queue& queue, Marker marker) {
+  queue.admitted = marker.progress;
+  queue.entries.push_back(
+      std::make_unique<Entry>(Entry{.state = Entry::State::kFinished, .marker = std::move(marker)}));
+}
+
+// Pipelines are in the order of their dependencies, so one pass carries a marker as far as it can go.
+void Dataflow::Pump() {
+  for (Queue& queue : queues_) {
+    Retire(queue);
+    if (!queue.broken && !IsWaiting(queue)) Start(queue);
+  }
+}
+
+void Dataflow::Retire(Queue& queue) {
+  while (!queue.entries.empty()) {
+    Entry& head = *queue.entries.front();
+    for (Outbox::Chunk& chunk : std::exchange(head.output, {})) {
+      queued_output_bytes_ -= chunk.bytes.size();
+      if (!queue.broken) environment_.outbox.Write(std::move(chunk));
+    }
+    if (head.state == Entry::State::kRunning || (head.state != Entry::State::kFinished && !queue.broken))
+      return;
+
+    const std::unique_ptr<Entry> entry = std::move(queue.entries.front());
+    queue.entries.pop_front();
+    if (queue.next_to_start > 0) --queue.next_to_start;
+    if (queue.broken) continue;
+    if (entry->error) {
+      queue.broken = true;
+      environment_.owner.OnTaskFailed(*entry->error);
+    } else if (entry->marker) {
+      queue.retired = entry->marker->progress;
+      if (Node* target = TargetOf(queue)) {
+        Advance(*target, std::move(*entry->marker));
+      } else {
+        environment_.outbox.ReleaseWhenWritten(std::move(*entry->marker));
+      }
+    }
+  }
+}
+
+void Dataflow::Start(Queue& queue) {
+  const size_t workers = queue.frames.size();
+  const size_t output_limit = workers * kOutputBytesPerWorker;
+  const size_t unwritten = environment_.outbox.unwritten_bytes();
+  // The first task never waits for room that later ones have taken, since they wait for it.
+  const auto has_room = [&](const Entry* entry) {
+    if (queue.pipeline->to) return true;
+    return unwritten + (entry == queue.entries.front().get() ? 0 : queued_output_bytes_) < output_limit;
+  };
+  std::erase_if(queue.paused, [&](Entry* entry) {
+    if (!has_room(entry)) return false;
+    Launch(queue, *entry);
+    return true;
+  });
+  for (; queue.next_to_start < queue.entries.size(); ++queue.next_to_start) {
+    Entry& entry = *queue.entries[queue.next_to_start];
+    if (entry.state != Entry::State::kWaiting) continue;
+    if (queue.under_way >= workers * kTasksPerWorker || !has_room(&entry)) return;
+    ++queue.under_way;
+    Launch(queue, entry);
+  }
+}
+
+void Dataflow::Launch(Queue& queue, Entry& entry) {
+  entry.state = Entry::State::kRunning;
+  environment_.engine.scheduler().Submit(
+      entry.impact, [this, &queue, &entry, owner = environment_.owner.Retain()](size_t worker) {
+        RunTask(queue, entry, worker);
+      });
+}
+
+void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
+  Engine& engine = environment_.engine;
+  Outbox::Chunk chunk;
+  std::optional<Error> error;
+  bool finished = true;
+  try {
+    Task task{.worker = worker,
+              .workspace = {{&engine.pool(), &environment_.account, entry.impact}, &engine.kernels()},
+              .counters = environment_.counters,
+              .sink = environment_.outbox.sink(),
+              .skipped_rows = queue.skipped_rows,
+              .arrival = entry.rows.get(),
+              .closed_through = entry.closed_through,
+              .withheld_through = entry.withheld_through};
+    while (finished && !abandoned_ && queue.frames[worker].RunBatch(*entry.cursor, task)) {
+      finished = task.output.size() < kOutputChunkBytes;
+    }
+    chunk = {std::move(task.output), task.output_rows};
+  } catch (const memory::OutOfMemory& failure) {
+    error = Error(std::string(failure.what()) + "; this job's state takes " +
+                      std::to_string(environment_.account.bytes() >> 20) + " MiB",
+                  "raise memory.limit, or shorten the windows or the watermark's delay");
+  } catch (const std::exception&) {
+    error = CurrentError();
+  }
+  if (finished) {
+    entry.cursor.reset();
+    entry.rows.reset();
+  }
+  environment_.owner.Post([this, &queue, &entry, finished, chunk = std::move(chunk), error]() mutable {
+    queued_output_bytes_ += chunk.bytes.size();
+    if (chunk.rows != 0) entry.output.push_back(std::move(chunk));
+    entry.error = error;
+    entry.state = finished ? Entry::State::kFinished : Entry::State::kPaused;
+    if (finished) {
+      --queue.under_way;
+    } else {
+      queue.paused.push_back(&entry);
+    }
+  });
+}
+
+// The watermark is the least of the inputs that are neither idle nor ended. If all that have not
+// ended are idle it is the greatest of those: an input that has ended must not close their windows.
+void Dataflow::Advance(Node& node, Marker marker) {
+  std::optional<EventTime> least_active;
+  std::optional<EventTime> greatest_idle;
+  for (const Queue* input : node.inputs) {
+    const EventTime watermark = EffectiveWatermark(input->retired, *node.op);
+    if (watermark == kEndOfTime) continue;
+    if (input->retired.idle && !IsBusy(*input)) {
+      greatest_idle = std::max(greatest_idle.value_or(kBeforeTime), watermark);
+    } else {
+      least_active = std::min(least_active.value_or(kEndOfTime), watermark);
+    }
+  }
+  const EventTime watermark = least_active.value_or(greatest_idle.value_or(kEndOfTime));
+  if (watermark > node.watermark) {
+    node.watermark = watermark;
+    for (CursorPtr& cursor : node.op->Advance(watermark)) {
+      Enqueue(*node.output, std::move(cursor), nullptr, memory::Impact::kUrgent);
+    }
+  }
+  if (node.output == nullptr) return;
+
+  marker.progress = {node.watermark, node.output->admitted.flushed_through, !least_active && greatest_idle};
+  for (const Queue* input : node.inputs) {
+    // A flush goes on to larger windows downstream only once it has taken effect here.
+    const EventTime flushed = node.op->ClosingWatermark(input->retired.flushed_through);
+    if (flushed <= node.watermark)
+      marker.progress.flushed_through = std::max(marker.progress.flushed_through, flushed);
+  }
+  Enqueue(*node.output, std::move(marker));
+}
+
+// An input that last said that it was idle is not, if anything is on its way here.
+bool Dataflow::IsBusy(const Queue& queue) const {
+  if (queue.broken || !queue.entries.empty()) return true;
+  if (!queue.pipeline->from_operator) return false;
+  const std::vector<Queue*>& upstream = nodes_[*queue.pipeline->from_operator].inputs;
+  return std::any_of(upstream.begin(), upstream.end(), [&](const Queue* input) { return IsBusy(*input); });
+}
+
+bool Dataflow::IsWaiting(const Queue& queue) const {
+  const std::vector<size_t>& needed = queue.pipeline->waits_for;
+  return std::any_of(needed.begin(), needed.end(),
+                     [&](size_t node) { return nodes_[node].watermark != kEndOfTime; });
+}
+
+void Dataflow::DropWorkThatWaits() {
+  for (Queue& queue : queues_) queue.broken |= IsWaiting(queue);
+}
+
+void Dataflow::Abandon() {
+  abandoned_ = true;
+  for (Queue& queue : queues_) queue.broken = true;
+}
+
+bool Dataflow::IsEmpty() const {
+  return std::all_of(queues_.begin(), queues_.end(),
+                     [](const Queue& queue) { return queue.entries.empty(); });
+}
+
+bool Dataflow::FillsLookupTable(size_t input) const {
+  return std::any_of(queues_.begin(), queues_.end(), [&](const Queue& queue) {
+    const Pipeline& pipeline = *queue.pipeline;
+    return pipeline.from_input == input && pipeline.to &&
+           nodes_[pipeline.to->operator_index].output == nullptr;
+  });
+}
+
+}  // namespace penstock::engine

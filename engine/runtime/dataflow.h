@@ -1,0 +1,93 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/base/callback.h"
+#include "engine/pipeline/pipeline.h"
+#include "engine/runtime/feed.h"
+#include "engine/runtime/progress.h"
+
+namespace penstock::engine {
+
+class Engine;
+class Outbox;
+
+// Moves one job's work through its plan. Each pipeline has a queue of bundles (or an operator's
+// cursors) and markers. Its tasks run at once and finish in any order, but leave the queue in order,
+// so a marker reaches an operator only when everything before it has. Operators then close windows,
+// which queues tasks, and the marker behind them, for the next pipeline.
+//
+// Everything here is called on the job's strand, and only tasks run outside it.
+class Dataflow {
+ public:
+  // The job that owns this. It stays alive while anyone holds what Retain returns.
+  class Owner {
+   public:
+    virtual ~Owner() = default;
+    virtual std::shared_ptr<Owner> Retain() = 0;
+    // Runs `action` on the strand, and then Pump. From any thread.
+    virtual void Post(Callback<void()> action) = 0;
+    // A task failed, and all work before it in its pipeline is done.
+    virtual void OnTaskFailed(const Error& error) = 0;
+  };
+
+  struct Environment {
+    Engine& engine;
+    Owner& owner;
+    Outbox& outbox;
+    JobCounters& counters;
+    memory::Account& account;
+  };
+
+  // Opens the plan's operators. `inputs` are the feeds' configurations.
+  Dataflow(Environment environment, std::shared_ptr<Plan> plan, const std::vector<const FeedConfig*>& inputs);
+  // Frees the operators' state. Requires IsEmpty.
+  ~Dataflow();
+
+  // Before any Admit: the job missed that input's rows up to `time`, so the windows that hold them
+  // must be withheld. Returns whether the plan has windows on that input.
+  bool Withhold(size_t input, EventTime time);
+  void Admit(size_t input, const std::shared_ptr<const Arrival>& rows, const Marker& marker);
+  // Starts, resumes and retires whatever can be.
+  void Pump();
+
+  // No input will go on: drops the work that waits for a static table that is not yet complete.
+  void DropWorkThatWaits();
+  // Drops all work, and has the running tasks give up.
+  void Abandon();
+
+  bool IsEmpty() const;
+  bool FillsLookupTable(size_t input) const;
+
+ private:
+  struct Entry;
+  struct Queue;
+  struct Node;
+
+  void Enqueue(Queue& queue, CursorPtr cursor, std::shared_ptr<const Arrival> rows, memory::Impact impact);
+  void Enqueue(Queue& queue, Marker marker);
+  void Retire(Queue& queue);
+  void Start(Queue& queue);
+  void Launch(Queue& queue, Entry& entry);
+  void RunTask(Queue& queue, Entry& entry, size_t worker);
+  void Advance(Node& node, Marker marker);
+  bool IsBusy(const Queue& queue) const;
+  bool IsWaiting(const Queue& queue) const;
+  Node* TargetOf(const Queue& queue);
+
+  Environment environment_;
+  std::shared_ptr<Plan> plan_;
+  std::vector<Queue> queues_;  // By pipeline.
+  std::vector<Node> nodes_;    // By operator.
+  std::atomic<bool> abandoned_ = false;
+  size_t queued_output_bytes_ = 0;
+};
+
+}  // namespace penstock::engine

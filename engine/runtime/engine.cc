@@ -1,0 +1,49 @@
+#include "engine/runtime/engine.h"
+
+#include <algorithm>
+#include <string>
+
+#include "engine/base/error.h"
+#include "engine/runtime/scheduler.h"
+#include "memory/topology.h"
+
+namespace penstock::engine {
+namespace {
+
+EngineConfig Completed(EngineConfig config) {
+  const std::vector<int> allowed = memory::AllowedCpus();
+  for (const int cpu : config.cpus) {
+    if (std::find(allowed.begin(), allowed.end(), cpu) == allowed.end()) {
+      throw Error("engine.cpus names CPU " + std::to_string(cpu) + ", on which this process may not run");
+    }
+  }
+  if (config.cpus.empty()) config.cpus = allowed;
+  if (!config.threads) config.threads = memory::PhysicalCoreCount(config.cpus);
+  if (*config.threads == 0) throw Error("engine.threads must be at least 1");
+  if (config.bundle_rows == 0) throw Error("engine.bundle_rows must be at least 1");
+  if (!config.simd) config.simd = BestSimd();
+  if (!CpuSupports(*config.simd)) {
+    throw Error("engine.simd is " + Quoted(SimdName(*config.simd)) + ", which this CPU does not support",
+                "the best that it has is " + Quoted(SimdName(BestSimd())));
+  }
+  return config;
+}
+
+}  // namespace
+
+Engine::Engine(EngineConfig config, memory::Pool& pool, const Clock& clock)
+    : config_(Completed(std::move(config))),
+      pool_(pool),
+      clock_(clock),
+      scheduler_(std::make_unique<Scheduler>(*config_.threads, config_.cpus)) {}
+
+Engine::~Engine() = default;
+
+size_t Engine::in_flight_bytes() const {
+  constexpr size_t kBytesPerWorker = size_t{4} << 20;
+  // Decoded rows can be several times the size of their text.
+  constexpr size_t kShareOfLimit = 64;
+  return std::min(*config_.threads * kBytesPerWorker, pool_.limit_bytes() / kShareOfLimit);
+}
+
+}  // namespace penstock::engine

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "engine/runtime/dataflow.h"
+#include "engine/runtime/job.h"
+#include "engine/runtime/outbox.h"
+#include "engine/runtime/strand.h"
+
+namespace penstock::engine {
+
+// A job's life: subscribing to its feeds, passing their rows to the dataflow, and ending. Tasks and
+// callbacks share it, so it may outlive its Job; but it uses the connectors, which the Job owns,
+// only until it has ended. The public methods are thread-safe, and the rest run on its strand.
+class Execution final : public Dataflow::Owner, public std::enable_shared_from_this<Execution> {
+ public:
+  // Takes the plan and the callbacks out of `spec`, and borrows the rest.
+  Execution(Engine& engine, JobSpec& spec);
+
+  // Returns once every feed has it as a subscriber.
+  void Subscribe();
+  void Stop(StopMode mode);
+  // Ends the job with `error`, after the work that it has taken.
+  void Fail(const Error& error);
+  // Whether it has ended. With no timeout, always true.
+  bool Wait(std::optional<std::chrono::milliseconds> timeout) const;
+
+  JobState state() const;
+  std::optional<Error> error() const;
+  const JobCounters& counters() const { return counters_; }
+  size_t state_bytes() const { return account_.bytes(); }
+
+ private:
+  class Subscription;
+  struct Input {
+    std::shared_ptr<Feed> feed;
+    Source* source;
+    std::shared_ptr<FeedSubscriber> subscription;
+    bool closed = false;
+    Progress progress;
+    std::deque<Marker> held;  // To pause the source while it is ahead of the others.
+  };
+
+  std::shared_ptr<Owner> Retain() override { return shared_from_this(); }
+  void Post(Callback<void()> action) override;
+  void OnTaskFailed(const Error& error) override { StartFailing(error); }
+
+  void OnSubscribed(size_t input, Progress progress, EventTime greatest_time);
+  void OnArrival(size_t input, const std::shared_ptr<const Arrival>& rows, const Marker& marker);
+  void OnUnsubscribed(size_t input);
+  void OnWritten(const std::optional<Error>& error);
+  void ReleaseSourcesThatAreNotAhead();
+  void StartStopping(StopMode mode);
+  void StartFailing(const Error& error);
+  static void Detach(Input& input);
+  void CloseInputs();
+  void CloseSinkIfDone();
+  void End();
+
+  Engine& engine_;
+  Sink& sink_;
+  std::function<void(const std::string&)> on_notice_;
+  std::function<void(JobState, const std::optional<Error>&)> on_end_;
+  JobCounters counters_;
+  memory::Account account_;
+
+  Strand strand_;
+  std::vector<Input> inputs_;
+  Outbox outbox_;
+  std::unique_ptr<Dataflow> dataflow_;  // Null once the sink is being closed.
+  size_t awaited_subscriptions_;
+  std::vector<Callback<void()>> early_arrivals_;
+  std::optional<StopMode> stop_mode_;
+  std::optional<Error> failure_;
+
+  // Written on the strand, and read by anyone.
+  mutable std::mutex mutex_;
+  mutable std::condition_variable changed_;
+  bool receiving_ = false;
+  bool ended_ = false;
+  JobState state_ = JobState::kRunning;
+  std::optional<Error> error_;
+};
+
+}  // namespace penstock::engine

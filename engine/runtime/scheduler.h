@@ -1,0 +1,57 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <condition_variable>
+#include <cstddef>
+#include <deque>
+#include <mutex>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "engine/base/callback.h"
+#include "memory/tier.h"
+
+namespace penstock::engine {
+
+// A queue of tasks for each worker. A worker runs the most pressing task that it can find: its own
+// if it has one, or else one stolen from the nearest worker that has. With none to find, it sleeps.
+class Scheduler {
+ public:
+  // Gets the number of the worker that runs it. It must not throw, nor wait for another task.
+  using Work = Callback<void(size_t worker)>;
+
+  // Spreads the workers over `cpus`, and keeps each on the NUMA node of its own.
+  Scheduler(size_t workers, std::span<const int> cpus);
+  // Runs what is queued, and whatever that queues, then joins.
+  ~Scheduler();
+
+  // From any thread. A worker's tasks go to its own queue, where their data is likely to be in cache.
+  void Submit(memory::Impact impact, Work work);
+  size_t worker_count() const { return workers_.size(); }
+
+ private:
+  struct alignas(64) Worker {
+    std::mutex mutex;
+    std::array<std::deque<Work>, memory::kImpactCount> queues;
+    std::array<std::atomic<size_t>, memory::kImpactCount>
+        lengths{};                     // So that thieves can look without locking.
+    std::vector<size_t> search_order;  // Itself, its node, then the rest.
+    std::vector<int> cpus;
+  };
+
+  void Serve(size_t worker);
+  Work Find(size_t worker);
+  void StopAndJoin();
+
+  std::vector<Worker> workers_;
+  std::atomic<size_t> next_outside_ = 0;
+  std::mutex sleep_mutex_;
+  std::condition_variable wake_;
+  std::atomic<size_t> sleepers_ = 0;
+  bool stopping_ = false;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace penstock::engine

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "engine/base/clock.h"
+#include "engine/runtime/progress.h"
+
+namespace penstock::engine {
+
+// The rules by which a table's progress follows from what its producers do. It reads no clock and
+// starts nothing. Used by one thread at a time. Each call but CheckIdle takes logarithmic time.
+class WatermarkTracker {
+ public:
+  // An `idle_timeout` of zero is never.
+  WatermarkTracker(std::chrono::milliseconds idle_timeout, size_t expected_producers, Instant now)
+      : idle_timeout_(idle_timeout), awaited_producers_(expected_producers), waiting_since_(now) {}
+
+  // Bracket a delivery, from when it is pushed until it is done. Its producer cannot time out in
+  // between, nor while `paused` is true.
+  void Hold(const std::string& producer, std::shared_ptr<const std::atomic<bool>> paused);
+  void Release(const std::string& producer, Instant now);
+
+  // These three are for a producer that is held, in the order of its table's deliveries.
+  // Makes the producer active, and raises its watermark and the table's greatest time.
+  void Hear(const std::string& producer, EventTime watermark, EventTime greatest_time, Instant now);
+  void Goodbye(const std::string& producer, bool flush);
+  void End();
+
+  void CheckIdle(Instant now);
+  // A table that has never had a producer is not idle until a timeout after this.
+  void AwaitFirstProducer(Instant now);
+
+  const Progress& progress() const { return progress_; }
+  EventTime greatest_time() const { return greatest_time_; }
+  size_t remembered_producers() const { return producers_.size(); }
+
+ private:
+  struct Producer {
+    EventTime watermark = kBeforeTime;
+    bool heard = false;
+    bool active = false;
+    size_t holds = 0;
+    Instant silent_since;
+    std::shared_ptr<const std::atomic<bool>> paused;
+  };
+
+  void Deactivate(Producer& producer);
+  bool CanForget(const Producer& producer) const;
+  void Update();
+
+  const std::chrono::milliseconds idle_timeout_;
+  std::map<std::string, Producer> producers_;
+  std::multiset<EventTime> active_watermarks_;
+  EventTime greatest_watermark_ = kBeforeTime;
+  EventTime greatest_time_ = kBeforeTime;
+  bool flush_pending_ = false;
+
+  bool heard_any_ = false;
+  bool gave_up_on_first_ = false;
+  size_t awaited_producers_;
+  Instant waiting_since_;  // For the first producer, and once it has come, for the others.
+
+  Progress progress_;
+};
+
+}  // namespace penstock::engine

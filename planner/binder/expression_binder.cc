@@ -1,0 +1,181 @@
+#include "planner/binder/expression_binder.h"
+
+#include <algorithm>
+
+#include "planner/binder/errors.h"
+#include "planner/binder/types.h"
+
+namespace penstock::planner {
+namespace {
+
+using Kind = dsl::ExpressionKind;
+
+// Refuses a qualifier that names no table.
+void CheckQualifier(const Scope& scope, const dsl::Expression& qualifier) {
+  std::vector<std::string> tables;
+  bool is_column = qualifier.kind != Kind::kColumn;
+  for (const Scope::Entry& entry : scope.entries) {
+    if (qualifier.kind == Kind::kColumn && entry.qualifier == qualifier.text) return;
+    if (!entry.qualifier.empty()) tables.push_back(entry.qualifier);
+    is_column |= entry.column.name == qualifier.text;
+  }
+  if (is_column) throw Unsupported("a field of a nested value", qualifier.position);
+  throw Mistake("nothing in FROM is called " + Quoted(qualifier.text), qualifier.position,
+                DidYouMean(qualifier.text, tables));
+}
+
+Error UnknownFunction(const dsl::Expression& call) {
+  for (const std::string_view window : {"TUMBLE", "HOP", "SESSION"}) {
+    if (call.text == window || call.text.starts_with(std::string(window) + "_")) {
+      return Unsupported(
+          call.text + " as a grouping function", call.position,
+          "select FROM " + std::string(kTumbleExample) + " and GROUP BY window_start, window_end");
+    }
+  }
+  std::vector<std::string> known;
+  for (const Function& function : NamedFunctions()) known.emplace_back(function.name);
+  for (const AggregateFunction& function : AggregateFunctions()) known.emplace_back(function.name);
+  return Mistake("the function " + call.text + " does not exist or is not supported yet", call.position,
+                 DidYouMean(call.text, known));
+}
+
+}  // namespace
+
+size_t Scope::Find(const dsl::Expression* qualifier, const std::string& name,
+                   const dsl::Position& position) const {
+  if (qualifier != nullptr) CheckQualifier(*this, *qualifier);
+  std::optional<size_t> found;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (entries[i].column.name != name || (qualifier != nullptr && entries[i].qualifier != qualifier->text))
+      continue;
+    if (found) {
+      const std::string& first = entries[*found].qualifier;
+      const bool both_named = !first.empty() && !entries[i].qualifier.empty();
+      throw Mistake("column " + Quoted(name) + " is ambiguous", position,
+                    both_named ? "write " + first + "." + name + " or " + entries[i].qualifier + "." + name
+                               : "give each table an alias, and put it before the name");
+    }
+    found = i;
+  }
+  if (found) return *found;
+  std::vector<std::string> names;
+  for (const Entry& entry : entries) {
+    if (qualifier == nullptr || entry.qualifier == qualifier->text) names.push_back(entry.column.name);
+  }
+  std::string hint = DidYouMean(name, names);
+  if (name == "window_start" || name == "window_end" || name == "window_time") {
+    hint = "it comes from a window, as in FROM " + std::string(kTumbleExample);
+  }
+  throw Mistake(
+      (qualifier != nullptr ? Quoted(qualifier->text) : description) + " has no column " + Quoted(name),
+      position, hint);
+}
+
+std::vector<size_t> Scope::Expand(const dsl::Expression& star) const {
+  if (!star.arguments.empty()) CheckQualifier(*this, star.arguments[0]);
+  if (entries.empty()) throw Mistake("* needs a FROM clause", star.position);
+  std::vector<size_t> columns;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (star.arguments.empty() || entries[i].qualifier == star.arguments[0].text) columns.push_back(i);
+  }
+  return columns;
+}
+
+ExpressionPtr ExpressionBinder::Bind(const dsl::Expression& expression) const {
+  const dsl::Position& position = expression.position;
+  switch (expression.kind) {
+    case Kind::kColumn:
+    case Kind::kField: {
+      const size_t index = scope.Find(expression.kind == Kind::kField ? expression.arguments.data() : nullptr,
+                                      expression.text, position);
+      return MakeColumn(index, scope.entries[index].column, PositionOf(position));
+    }
+    case Kind::kCall:
+      return At(position, [&] { return BindCall(expression); });
+    case Kind::kCast:
+    case Kind::kTryCast:
+      return At(position, [&] {
+        const ExpressionPtr value = Bind(expression.arguments[0]);
+        return Cast(value, BindType(*expression.type),
+                    expression.kind == Kind::kCast ? CastStyle::kExplicit : CastStyle::kTry);
+      });
+    case Kind::kSubquery:
+      throw Unsupported("a subquery in an expression", position,
+                        "join with it on window_start and window_end");
+    case Kind::kStar:
+      throw Mistake("* stands only in a select list or in COUNT(*)", position);
+    case Kind::kKeyword:
+    case Kind::kNamedArgument:
+    case Kind::kTable:
+      throw Mistake("expected a value here", position);
+    default:
+      return BindLiteral(expression);
+  }
+}
+
+ExpressionPtr ExpressionBinder::BindCondition(const dsl::Expression& expression) const {
+  return At(expression.position, [&] { return Arguments(clause, {Bind(expression)}).Boolean(0); });
+}
+
+Expressions ExpressionBinder::BindArguments(const dsl::Expression& call) const {
+  Expressions arguments;
+  for (const dsl::Expression& argument : call.arguments) arguments.push_back(Bind(argument));
+  return arguments;
+}
+
+ExpressionPtr ExpressionBinder::BindCall(const dsl::Expression& call) const {
+  if (call.over != nullptr) return BindOver(call);
+  if (const AggregateFunction* function = FindAggregate(call.text)) return BindAggregate(call, *function);
+  if (call.text == "ROW_NUMBER") throw Error("ROW_NUMBER needs an OVER clause");
+  if (call.text == "EXISTS") return Bind(call.arguments[0]);
+  if (FindFunction(call.text) == nullptr) throw UnknownFunction(call);
+  if (call.distinct || call.filter != nullptr)
+    throw Error("DISTINCT and FILTER are for aggregates, and " + call.text + " is none");
+  // The least integer of each type is one literal, though its magnitude needs the next type.
+  if (call.text == "-" && call.arguments.size() == 1 && call.arguments[0].kind == Kind::kInteger) {
+    return BindLiteral(
+        {.kind = Kind::kInteger, .position = call.position, .text = "-" + call.arguments[0].text});
+  }
+  return CallFunction(call.text, BindArguments(call));
+}
+
+ExpressionPtr ExpressionBinder::BindAggregate(const dsl::Expression& call,
+                                              const AggregateFunction& function) const {
+  if (reductions == nullptr) {
+    throw Error("an aggregate cannot stand in " + clause,
+                clause == "WHERE" ? "HAVING filters groups by their aggregates" : "");
+  }
+  const ExpressionBinder inner{scope, "another aggregate"};
+  const bool star = call.text == "COUNT" && !call.distinct && call.arguments.size() == 1 &&
+                    call.arguments[0].kind == Kind::kStar && call.arguments[0].arguments.empty();
+  Expressions arguments = star ? Expressions() : inner.BindArguments(call);
+  if (call.arguments.empty() || arguments.size() < function.least_arguments ||
+      arguments.size() > function.most_arguments) {
+    const size_t wanted = std::max<size_t>(function.least_arguments, 1);
+    throw Error(call.text + " takes " + std::to_string(wanted) + (wanted == 1 ? " argument" : " arguments") +
+                " here, not " + std::to_string(call.arguments.size()));
+  }
+  if (call.filter != nullptr) {
+    // Aggregates skip NULLs, so the rows to leave out become those.
+    if (star) arguments.push_back(MakeLiteral(Type::kBoolean, uint8_t{1}));
+    const ExpressionPtr condition = ExpressionBinder{scope, "FILTER"}.BindCondition(*call.filter);
+    arguments[0] = CallFunction("CASE", {condition, arguments[0], MakeLiteral({}, {})});
+  }
+  return function.resolve({call.text, std::move(arguments)}, call.distinct, *reductions);
+}
+
+ExpressionPtr ExpressionBinder::BindOver(const dsl::Expression& call) const {
+  if (call.text != "ROW_NUMBER") {
+    throw Unsupported(
+        call.text + " with OVER", call.position,
+        "ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY ...) ranks the rows of a window");
+  }
+  if (!call.arguments.empty() || call.filter != nullptr) throw Error("ROW_NUMBER takes no arguments");
+  if (row_number == nullptr)
+    throw Error("ROW_NUMBER cannot stand in " + clause, "select it in a subquery, and use its alias outside");
+  if (std::exchange(*row_number, &call) != nullptr)
+    throw Unsupported("a second ROW_NUMBER in one SELECT", call.position);
+  return MakeColumn(kRowNumberColumn, {"ROW_NUMBER()", Type::kBigInt, false});
+}
+
+}  // namespace penstock::planner

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "dsl/ast.h"
+#include "planner/binder/aggregates.h"
+#include "planner/logical/expression.h"
+
+namespace penstock::planner {
+
+// The columns that an expression can name, in the order of the relation that they belong to.
+struct Scope {
+  struct Entry {
+    Column column;
+    std::string qualifier;  // The alias or name of its table, if that has one.
+  };
+
+  std::vector<Entry> entries;
+  std::string description;  // Such as `table "plugs"`.
+
+  // `qualifier` is null for a bare name. Throws Error if there is not exactly one such column.
+  size_t Find(const dsl::Expression* qualifier, const std::string& name, const dsl::Position& position) const;
+  // The columns of `*` or `t.*`.
+  std::vector<size_t> Expand(const dsl::Expression& star) const;
+};
+
+// Resolves the names and types in the expressions of one clause. Borrows everything.
+struct ExpressionBinder {
+  // What ROW_NUMBER() is known as until its relation is built.
+  static constexpr size_t kRowNumberColumn = SIZE_MAX;
+
+  const Scope& scope;
+  std::string clause;                            // For refusing the next two, if they are null.
+  ReductionList* reductions = nullptr;           // Gets those of any aggregates.
+  const dsl::Expression** row_number = nullptr;  // Gets the call of ROW_NUMBER, of which there may be one.
+
+  ExpressionPtr Bind(const dsl::Expression& expression) const;
+  ExpressionPtr BindCondition(const dsl::Expression& expression) const;
+
+ private:
+  ExpressionPtr BindCall(const dsl::Expression& call) const;
+  ExpressionPtr BindAggregate(const dsl::Expression& call, const AggregateFunction& function) const;
+  ExpressionPtr BindOver(const dsl::Expression& call) const;
+  Expressions BindArguments(const dsl::Expression& call) const;
+};
+
+}  // namespace penstock::planner

@@ -1,0 +1,107 @@
+#include <algorithm>
+
+#include "planner/binder/errors.h"
+#include "planner/binder/expression_binder.h"
+#include "planner/binder/types.h"
+
+namespace penstock::planner {
+namespace {
+
+constexpr size_t kMostColumns = 4096;
+
+// The names that a computed column can use.
+Scope BindStoredColumns(const dsl::CreateTable& statement, Table& table) {
+  Scope scope{.description = "table " + Quoted(table.name)};
+  for (auto column = statement.columns.begin(); column != statement.columns.end(); ++column) {
+    const std::string& name = column->name.text;
+    if (std::any_of(statement.columns.begin(), column,
+                    [&](const auto& earlier) { return earlier.name.text == name; })) {
+      throw Mistake("column " + Quoted(name) + " is declared twice", column->name.position);
+    }
+    if (column->kind == dsl::ColumnDefinition::Kind::kMetadata)
+      throw Unsupported("a METADATA column", column->name.position);
+    if (column->kind == dsl::ColumnDefinition::Kind::kComputed) continue;
+    const bool in_key =
+        statement.primary_key &&
+        std::any_of(statement.primary_key->columns.begin(), statement.primary_key->columns.end(),
+                    [&](const dsl::Name& part) { return part.text == name; });
+    table.stored.push_back({name, BindType(column->type), !column->type.not_null && !in_key});
+    scope.entries.push_back({table.stored.back()});
+  }
+  if (table.stored.empty())
+    throw Mistake("a table needs a column that is not computed", statement.name.position);
+  return scope;
+}
+
+Watermark BindWatermark(const dsl::Watermark& watermark, const Scope& scope) {
+  const dsl::Name& name = watermark.column;
+  const size_t column = scope.Find(nullptr, name.text, name.position);
+  const Type type = scope.entries[column].column.type;
+  if (!type.IsTimestamp()) {
+    throw Mistake("an event time must be a TIMESTAMP(3) or TIMESTAMP_LTZ(3), but " + Quoted(name.text) +
+                      " is " + type.ToString(),
+                  name.position,
+                  type.IsNumeric() ? "for epoch milliseconds, add a column such as ts AS TO_TIMESTAMP_LTZ(" +
+                                         name.text + ", 3)"
+                                   : "");
+  }
+  const ExpressionPtr value = ExpressionBinder{scope, "a watermark"}.Bind(watermark.expression);
+  const bool delayed = value->IsCall("-");
+  const Expression& time = delayed ? *value->arguments[0] : *value;
+  const engine::Value delay = delayed ? value->arguments[1]->value : int64_t{0};
+  const auto* milliseconds = std::get_if<int64_t>(&delay);
+  if (!time.IsColumn() || time.column != column || milliseconds == nullptr || *milliseconds < 0 ||
+      *milliseconds > kLatestTimestamp - kEarliestTimestamp) {
+    throw Mistake("a watermark must be its column, perhaps less a constant interval",
+                  watermark.expression.position, "as in " + name.text + " - INTERVAL '5' SECOND");
+  }
+  std::string text = name.text;
+  if (delayed) {
+    const std::string fraction =
+        *milliseconds % 1000 == 0 ? "" : "." + std::to_string(1000 + *milliseconds % 1000).substr(1);
+    text += " - INTERVAL '" + std::to_string(*milliseconds / 1000) + fraction + "' SECOND";
+  }
+  return {column, std::chrono::milliseconds(*milliseconds), text};
+}
+
+}  // namespace
+
+Table BindTable(const dsl::CreateTable& statement) {
+  if (statement.columns.size() > kMostColumns) {
+    throw Mistake("a table has at most " + std::to_string(kMostColumns) + " columns",
+                  statement.name.position);
+  }
+  Table table{.name = statement.name.text};
+  const Scope stored = BindStoredColumns(statement, table);
+  Scope all{.description = stored.description};
+  size_t next_stored = 0;
+  for (const dsl::ColumnDefinition& column : statement.columns) {
+    if (!column.expression) {
+      table.columns.push_back(
+          {table.stored[next_stored], MakeColumn(next_stored, table.stored[next_stored])});
+      ++next_stored;
+    } else {
+      const ExpressionPtr value = ExpressionBinder{stored, "a computed column"}.Bind(*column.expression);
+      table.columns.push_back({{column.name.text, value->type, value->nullable}, value, ToString(*value)});
+    }
+    all.entries.push_back({table.columns.back().column});
+  }
+  if (statement.primary_key) {
+    for (const dsl::Name& part : statement.primary_key->columns)
+      table.primary_key.push_back(all.Find(nullptr, part.text, part.position));
+  }
+  if (statement.watermark) {
+    table.watermark = BindWatermark(*statement.watermark, all);
+    // The feed and each job compute it for themselves, and must agree.
+    bool reads_clock = false;
+    Transform(table.columns[table.watermark->column].value, [&](const ExpressionPtr& node) {
+      reads_clock |= node->kind == Expression::Kind::kCall && node->arguments.empty();
+      return nullptr;
+    });
+    if (reads_clock)
+      throw Unsupported("a watermark on the time of processing", statement.watermark->position);
+  }
+  return table;
+}
+
+}  // namespace penstock::planner

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "dsl/ast.h"
+#include "planner/logical/expression.h"
+
+// SQL's types, and the conversions between them.
+namespace penstock::planner {
+
+Type BindType(const dsl::TypeName& name);
+// Of the kinds from kInteger to kInterval.
+ExpressionPtr BindLiteral(const dsl::Expression& literal);
+
+// The DECIMAL that holds every value of an integer or DECIMAL type.
+Type AsDecimal(Type type);
+// Gives up digits of the fraction, down to six, if there are more than 38 in all.
+Type BoundedDecimal(int precision, int scale);
+// The type that values of both are converted to, to be compared or chosen between.
+std::optional<Type> CommonType(Type a, Type b);
+
+enum class CastStyle : uint8_t {
+  kImplicit,  // Not shown in plans.
+  kExplicit,
+  kTry,
+  kRangeCheck,  // Implicit, and done even between equal types, for a sum that may be beyond its own.
+};
+// Throws an Error with no position if SQL has no such cast.
+ExpressionPtr Cast(ExpressionPtr value, Type to, CastStyle style = CastStyle::kImplicit);
+
+// `value`, made fit for a column of the table being written. Throws as Cast does.
+ExpressionPtr Assign(ExpressionPtr value, const Column& column);
+
+}  // namespace penstock::planner

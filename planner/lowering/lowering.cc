@@ -1,0 +1,352 @@
+#include "planner/lowering/lowering.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "engine/operators/external_join.h"
+#include "engine/operators/window_aggregate.h"
+#include "engine/operators/window_join.h"
+#include "engine/pipeline/event_time.h"
+#include "planner/lowering/pipeline_builder.h"
+
+namespace penstock::planner {
+namespace {
+
+using engine::KeyCodec;
+using engine::Operator;
+
+// A relation's rows, in the pipeline that is being built for them.
+struct Stream {
+  PipelineBuilder builder;
+  std::vector<Location> columns;
+};
+
+// What an operator takes from a stream.
+struct Intake {
+  engine::KeyedSchema schema;
+  std::vector<Slot> slots;
+  std::vector<size_t> columns;  // Of the relation, for as many of the slots as are its columns.
+
+  size_t PlaceOf(size_t column) const {
+    return static_cast<size_t>(std::find(columns.begin(), columns.end(), column) - columns.begin());
+  }
+  void AddOrdinal(PipelineBuilder& builder) {
+    schema.columns.push_back({"input order", Type::kBigInt, false});
+    slots.push_back(builder.Ordinal());
+  }
+};
+
+std::string Joined(const std::vector<std::string>& parts) {
+  std::string joined;
+  for (const std::string& part : parts) joined += (joined.empty() ? "" : ", ") + part;
+  return joined;
+}
+
+// For the key at columns [first, first + count) of each input.
+KeyCodec CodecFor(const std::vector<RelationPtr>& inputs, size_t first, size_t count) {
+  std::vector<KeyCodec::Part> parts;
+  for (size_t i = first; i < first + count; ++i) {
+    const auto is_nullable = [&](const RelationPtr& input) { return input->columns[i].nullable; };
+    parts.push_back({inputs[0]->columns[i].type, std::any_of(inputs.begin(), inputs.end(), is_nullable)});
+  }
+  return KeyCodec(std::move(parts));
+}
+
+// The used columns from `first` on, the first of which are the key.
+Intake TakeColumns(Stream& stream, const Relation& relation, size_t first, size_t end, KeyCodec codec) {
+  Intake intake{{.codec = std::move(codec)}};
+  std::vector<std::string> key_names;
+  for (size_t i = first; i < end; ++i) {
+    if (!relation.columns[i].used) continue;
+    if (key_names.size() < intake.schema.codec.column_count()) key_names.push_back(relation.columns[i].name);
+    intake.schema.columns.push_back(relation.columns[i]);
+    intake.slots.push_back(stream.builder.Read(stream.columns[i]));
+    intake.columns.push_back(i);
+  }
+  intake.schema.key_name = key_names.size() > 1 ? "(" + Joined(key_names) + ")" : Joined(key_names);
+  return intake;
+}
+
+std::vector<Slot> KeySlots(const std::vector<Slot>& slots, const KeyCodec& codec) {
+  return {slots.begin(), slots.begin() + static_cast<ptrdiff_t>(codec.column_count())};
+}
+
+// For an operator with one input, which is free to use whatever codec the resident key is in.
+Intake TakeForGrouping(Stream& stream, const Relation& relation, size_t key_count) {
+  const Relation& input = *relation.inputs[0];
+  Intake intake =
+      TakeColumns(stream, input, 1, input.columns.size(), CodecFor(relation.inputs, 1, key_count));
+  const auto& resident = stream.builder.resident_key();
+  if (resident && resident->columns == KeySlots(intake.slots, intake.schema.codec) &&
+      resident->codec.Covers(intake.schema.codec)) {
+    intake.schema.codec = resident->codec;
+  }
+  return intake;
+}
+
+class Lowering {
+ public:
+  explicit Lowering(engine::Grouping grouping) : grouping_(grouping) {
+    result_.plan = std::make_shared<engine::Plan>();
+  }
+
+  QueryPlan Run(const Relation& relation) {
+    Stream stream = Lower(relation);
+    auto sink = std::make_unique<engine::SinkStep>();
+    std::vector<std::string> names;
+    for (size_t i = 0; i < relation.columns.size(); ++i) {
+      sink->columns.push_back(stream.builder.Read(stream.columns[i]));
+      names.push_back(relation.columns[i].name);
+    }
+    sink->text = Joined(names);
+    stream.builder.Add(std::move(sink));
+    plan().pipelines.push_back(std::move(stream.builder.pipeline()));
+    return std::move(result_);
+  }
+
+ private:
+  engine::Plan& plan() const { return *result_.plan; }
+
+  Stream Lower(const Relation& relation) {
+    return std::visit([&](const auto& node) { return Lower(relation, node); }, relation.node);
+  }
+
+  static Stream Lower(const Relation& /*relation*/, const OneRow& /*row*/) { return {}; }
+  static Stream Lower(const Relation& /*relation*/, const Join& /*join*/) {
+    CheckFailed("joins are resolved", __FILE__, __LINE__);
+  }
+
+  Stream Lower(const Relation& /*relation*/, const Scan& scan) {
+    // Streams share an input. A lookup table has its own, as it must be read while they wait.
+    const auto shared = lookup_depth_ == 0 ? stream_inputs_.find(scan.table) : stream_inputs_.end();
+    const size_t input = shared != stream_inputs_.end() ? shared->second : result_.inputs.size();
+    if (input == result_.inputs.size()) {
+      result_.inputs.push_back(scan.table);
+      plan().inputs.push_back(scan.table->name);
+      if (lookup_depth_ == 0) stream_inputs_[scan.table] = input;
+    }
+    Stream stream{.columns = {scan.table->layout->fields.begin(), scan.table->layout->fields.end()}};
+    stream.builder.pipeline().from_input = input;
+    return stream;
+  }
+
+  Stream Lower(const Relation& relation, const Filter& filter) {
+    Stream stream = Lower(*relation.inputs[0]);
+    auto select = std::make_unique<engine::SelectStep>();
+    select->condition = stream.builder.Compute(*filter.condition, stream.columns);
+    select->text = ToString(*filter.condition);
+    stream.builder.Add(std::move(select));
+    return stream;
+  }
+
+  Stream Lower(const Relation& relation, const Project& project) {
+    Stream stream = Lower(*relation.inputs[0]);
+    std::vector<Location> columns(project.values.size());
+    for (size_t i = 0; i < columns.size(); ++i) {
+      if (!relation.columns[i].used) continue;
+      const Expression& value = *project.values[i];
+      columns[i] =
+          value.IsColumn() ? stream.columns[value.column] : stream.builder.Compute(value, stream.columns);
+      if (value.kind != Expression::Kind::kCall || !value.operation->kernel) continue;
+      const std::string text = ToString(value);
+      stream.builder.Note(text == relation.columns[i].name ? text : relation.columns[i].name + " = " + text);
+    }
+    stream.columns = std::move(columns);
+    return stream;
+  }
+
+  Stream Lower(const Relation& relation, const Aggregate& aggregate) {
+    Stream input = Lower(*relation.inputs[0]);
+    const Intake intake = TakeForGrouping(input, relation, aggregate.key_count);
+    std::vector<size_t> results(aggregate.key_count);
+    std::iota(results.begin(), results.end(), 1);
+    std::vector<engine::Reduction> reductions;
+    std::vector<std::string> names;
+    for (size_t column = 1 + aggregate.key_count; column < relation.columns.size(); ++column) {
+      if (!relation.columns[column].used) continue;
+      engine::Reduction& reduction =
+          reductions.emplace_back(aggregate.reductions[column - 1 - aggregate.key_count]);
+      if (reduction.argument) reduction.argument = intake.PlaceOf(*reduction.argument);
+      names.push_back(relation.columns[column].name);
+      results.push_back(column);
+    }
+    const size_t state =
+        AddOperator(engine::WindowAggregate::Create(*relation.window, intake.schema, reductions, grouping_,
+                                                    names.empty() ? "the key alone" : Joined(names)));
+    EndInState(input, intake, {state, 0}, relation.window);
+    return ResultsOf(state, relation, results, intake.schema);
+  }
+
+  Stream Lower(const Relation& relation, const TopN& top) {
+    Stream input = Lower(*relation.inputs[0]);
+    Intake intake = TakeForGrouping(input, relation, top.key_count);
+    std::vector<engine::WindowTopN::Order> order = top.order;
+    std::vector<std::string> names;
+    for (auto& key : order) {
+      names.push_back(relation.columns[key.column].name + (key.descending ? " DESC" : ""));
+      key.column = intake.PlaceOf(key.column);
+    }
+    // Ties go by input order. An operator's results have none, and a join can repeat a row, so what
+    // is still tied goes by the rows' values. If the order names every column, ties cannot be seen.
+    std::vector<engine::WindowTopN::Order> unnamed;
+    for (size_t column = top.key_count; column < intake.columns.size(); ++column) {
+      if (std::none_of(order.begin(), order.end(), [&](const auto& key) { return key.column == column; }))
+        unnamed.push_back({column});
+    }
+    std::vector<size_t> results = intake.columns;
+    if (!unnamed.empty() && input.builder.pipeline().from_input) {
+      order.push_back({intake.slots.size(), top.later_rows_win_ties});
+      intake.AddOrdinal(input.builder);
+      results.push_back(kDiscarded);
+    }
+    order.insert(order.end(), unnamed.begin(), unnamed.end());
+    results.push_back(relation.columns.size() - 1);
+    const size_t state = AddOperator(std::make_unique<engine::WindowTopN>(
+        *relation.window, intake.schema, order, top.limit, grouping_, Joined(names)));
+    EndInState(input, intake, {state, 0}, relation.window);
+    return ResultsOf(state, relation, results, intake.schema);
+  }
+
+  Stream Lower(const Relation& relation, const WindowJoin& join) {
+    const KeyCodec codec = CodecFor(relation.inputs, 1, join.key_count);
+    Stream inputs[] = {Lower(*relation.inputs[0]), Lower(*relation.inputs[1])};
+    Intake intakes[2];
+    for (size_t side = 0; side < 2; ++side) {
+      intakes[side] =
+          TakeColumns(inputs[side], *relation.inputs[side], 1, inputs[side].columns.size(), codec);
+    }
+    const size_t state = AddOperator(std::make_unique<engine::WindowJoin>(*relation.window, intakes[0].schema,
+                                                                          intakes[1].schema, grouping_));
+    for (size_t side = 0; side < 2; ++side)
+      EndInState(inputs[side], intakes[side], {state, side}, relation.window);
+    const size_t right_start = inputs[0].columns.size();
+    std::vector<size_t> results = intakes[0].columns;
+    for (const size_t column : intakes[1].columns) results.push_back(right_start + column);
+    Stream joined = ResultsOf(state, relation, results, intakes[0].schema);
+    // Both sides' windows and keys are one and the same, which lets either key count as resident.
+    joined.columns[right_start] = joined.columns[0];
+    for (size_t key = 1; key <= join.key_count; ++key) {
+      if (!relation.columns[key].type.IsReal()) joined.columns[right_start + key] = joined.columns[key];
+    }
+    return joined;
+  }
+
+  Stream Lower(const Relation& relation, const ExternalJoin& join) {
+    const KeyCodec codec = CodecFor(relation.inputs, 0, join.key_count);
+    auto probe = std::make_unique<engine::ExternalJoinStep>();
+    const auto [state, table_intake] = LowerLookupTable(*relation.inputs[1], join, codec, probe->table);
+
+    Stream stream = Lower(*relation.inputs[0]);
+    const Intake key = TakeColumns(stream, *relation.inputs[0], 0, join.key_count, codec);
+    probe->key_columns = key.slots;
+    probe->key = stream.builder.Key(key.slots, codec, key.schema.key_name);
+    if (join.versioned) probe->as_of = stream.builder.Read(stream.columns[join.key_count]);
+    probe->keeps_unmatched = join.keeps_unmatched;
+    probe->text =
+        std::string(join.keeps_unmatched ? "external, outer: " : "external: ") +
+        (join.key_count == 0 ? "every row" : key.schema.key_name + " = " + table_intake.schema.key_name) +
+        " of state " + std::to_string(state + 1) +
+        (join.versioned ? ", as of " + relation.columns[join.key_count].name : "");
+    engine::ExternalJoinStep& step = stream.builder.Add(std::move(probe));
+    stream.builder.pipeline().waits_for.push_back(state);
+
+    const size_t table_start = stream.columns.size();
+    stream.columns.resize(relation.columns.size());
+    for (size_t field = 0; field < table_intake.columns.size(); ++field) {
+      const size_t column = table_start + table_intake.columns[field];
+      if (!relation.columns[column].used) continue;
+      step.outputs.push_back({field, stream.builder.NewSlot(relation.columns[column].type.lane())});
+      stream.columns[column] = step.outputs.back().slot;
+    }
+    return stream;
+  }
+
+  std::pair<size_t, Intake> LowerLookupTable(const Relation& relation, const ExternalJoin& join,
+                                             const KeyCodec& codec, engine::LookupTable*& table) {
+    ++lookup_depth_;
+    Stream stream = Lower(relation);
+    --lookup_depth_;
+    Intake intake = TakeColumns(stream, relation, 0, relation.columns.size(), codec);
+    for (Column& column : intake.schema.columns) column.nullable |= join.keeps_unmatched;
+    if (join.versioned) intake.AddOrdinal(stream.builder);
+    auto lookup = std::make_unique<engine::LookupTable>(intake.schema, join.versioned);
+    table = lookup.get();
+    const size_t state = AddOperator(std::move(lookup));
+    EndInState(stream, intake, {state, 0}, std::nullopt);
+    return {state, std::move(intake)};
+  }
+
+  size_t AddOperator(std::unique_ptr<Operator> added) const {
+    plan().operators.push_back(std::move(added));
+    return plan().operators.size() - 1;
+  }
+
+  // With a window, the stream's first column is its end.
+  void EndInState(Stream& stream, const Intake& intake, engine::Port port,
+                  const std::optional<TumblingWindow>& window) const {
+    auto step = std::make_unique<engine::StateStep>();
+    step->target = plan().operators[port.operator_index].get();
+    step->port = port.port;
+    step->columns = step->live = intake.slots;
+    if (window) {
+      step->window_end = step->live.emplace_back(stream.builder.Read(stream.columns[0]));
+      step->window_text = std::to_string(window->size_ms) + " ms, dropping late rows";
+    }
+    step->key = step->live.emplace_back(stream.builder.Key(KeySlots(intake.slots, intake.schema.codec),
+                                                           intake.schema.codec, intake.schema.key_name));
+    std::sort(step->live.begin(), step->live.end());
+    step->live.erase(std::unique(step->live.begin(), step->live.end()), step->live.end());
+    stream.builder.Add(std::move(step));
+    stream.builder.pipeline().to = port;
+    plan().pipelines.push_back(std::move(stream.builder.pipeline()));
+  }
+
+  // Starts the pipeline that an operator's cursors feed. They give the window's end, their resident
+  // key and then `results`, which are columns of `relation`; so the next operator needs no Extract if
+  // it has the same key.
+  static Stream ResultsOf(size_t state, const Relation& relation, const std::vector<size_t>& results,
+                          const engine::KeyedSchema& keyed) {
+    Stream stream{.columns = std::vector<Location>(relation.columns.size())};
+    stream.builder.pipeline().from_operator = state;
+    stream.columns[0] = stream.builder.NewSlot(Lane::kInt);
+    const Slot key = stream.builder.NewSlot(Lane::kInt);
+    PENSTOCK_CHECK(key == Operator::kKeySlot);
+    std::vector<Slot> slots;
+    for (const size_t column : results) {
+      slots.push_back(
+          stream.builder.NewSlot(column == kDiscarded ? Lane::kInt : relation.columns[column].type.lane()));
+      if (column != kDiscarded) stream.columns[column] = slots.back();
+    }
+    if (keyed.codec.column_count() != 0)
+      stream.builder.SetResidentKey({KeySlots(slots, keyed.codec), keyed.codec, key, keyed.key_name});
+    return stream;
+  }
+
+  static constexpr size_t kDiscarded = SIZE_MAX;  // Among an operator's results: an ordinal.
+
+  engine::Grouping grouping_;
+  QueryPlan result_;
+  std::map<TablePtr, size_t> stream_inputs_;
+  int lookup_depth_ = 0;
+};
+
+}  // namespace
+
+QueryPlan Lower(const Relation& relation, engine::Grouping grouping) {
+  return Lowering(grouping).Run(relation);
+}
+
+std::shared_ptr<const engine::EventTimeReader> LowerEventTime(const Table& table) {
+  const TableColumn& column = table.columns[table.watermark->column];
+  PipelineBuilder builder;
+  const Slot time =
+      builder.Compute(*column.value, {table.layout->fields.begin(), table.layout->fields.end()});
+  engine::Pipeline& pipeline = builder.pipeline();
+  engine::Program program;
+  if (!pipeline.steps.empty())
+    program = std::move(static_cast<engine::ComputeStep&>(*pipeline.steps[0]).program);
+  return std::make_shared<const engine::EventTimeReader>(column.column.name, table.watermark->delay,
+                                                         std::move(pipeline.slots), std::move(program), time);
+}
+
+}  // namespace penstock::planner

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "engine/pipeline/steps.h"
+#include "planner/logical/expression.h"
+
+namespace penstock::planner {
+
+using engine::Slot;
+
+// Where a column of the rows in a pipeline is: pruned away, still in their records, or in a slot.
+using Location = std::variant<std::monostate, engine::Field, Slot>;
+
+// Assembles one pipeline, step by step. It loads a field only when something first reads it,
+// computes equal expressions once, and tells each step that moves rows which slots are still needed.
+class PipelineBuilder {
+ public:
+  struct ResidentKey {
+    std::vector<Slot> columns;
+    engine::KeyCodec codec;
+    Slot slot;
+    std::string name;
+  };
+
+  engine::Pipeline& pipeline() { return pipeline_; }
+  // To be filled by the pipeline's cursor, or by the step that was added last.
+  Slot NewSlot(Lane lane);
+
+  // Each gives a slot that is valid at the current end of the pipeline.
+  Slot Read(const Location& location);
+  Slot Compute(const Expression& expression, const std::vector<Location>& columns);
+  Slot Ordinal();
+  // With no KeySwap if that key is resident already.
+  Slot Key(const std::vector<Slot>& columns, const engine::KeyCodec& codec, const std::string& name);
+
+  const std::optional<ResidentKey>& resident_key() const { return resident_key_; }
+  void SetResidentKey(ResidentKey key) { resident_key_ = std::move(key); }
+
+  // Has EXPLAIN show a value that is computed here.
+  void Note(std::string result) { Computation().results.push_back(std::move(result)); }
+
+  template <typename Kind>
+  Kind& Add(std::unique_ptr<Kind> step) {
+    Kind& added = *step;
+    if constexpr (std::is_base_of_v<engine::ReshapingStep, Kind>) reshaping_.push_back(&added);
+    pipeline_.steps.push_back(std::move(step));
+    computation_ = nullptr;
+    return added;
+  }
+
+ private:
+  using Guard = std::optional<Slot>;
+
+  Slot Use(Slot slot);
+  Slot Constant(Type type, const engine::Value& value);
+  Slot Compute(const Expression& expression, const std::vector<Location>& columns, Guard guard);
+  std::vector<Slot> ComputeArguments(const Expression& call, const std::vector<Location>& columns,
+                                     Guard guard);
+  // Adds the instruction, unless one with the same `identity` and operands is there.
+  Slot Emit(std::string identity, Lane lane, engine::Instruction instruction);
+  engine::ComputeStep& Computation();
+
+  engine::Pipeline pipeline_;
+  engine::ComputeStep* computation_ = nullptr;  // If it is the last step.
+  std::vector<engine::ReshapingStep*> reshaping_;
+  std::vector<size_t> valid_through_;  // By slot: how many of those steps it is past.
+  std::map<std::string, Slot> known_values_;
+  std::optional<ResidentKey> resident_key_;
+};
+
+}  // namespace penstock::planner

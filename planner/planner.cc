@@ -1,0 +1,104 @@
+#include "planner/planner.h"
+
+#include <algorithm>
+
+#include "engine/pipeline/pipeline.h"
+#include "planner/binder/errors.h"
+#include "planner/binder/query_binder.h"
+#include "planner/binder/types.h"
+#include "planner/lowering/lowering.h"
+#include "planner/rewrite/rules.h"
+
+namespace penstock::planner {
+namespace {
+
+QueryPlan Optimised(const RelationPtr& relation, engine::Grouping grouping, const dsl::Position& position) {
+  return At(position, [&] { return Lower(*PruneColumns(PushFilters(relation)), grouping); });
+}
+
+// For each stored column of the target, which of the query's columns it gets.
+std::vector<std::optional<size_t>> MatchColumns(const dsl::Insert& insert, const Table& target,
+                                                size_t query_columns) {
+  const size_t wanted = insert.columns.empty() ? target.stored.size() : insert.columns.size();
+  if (query_columns != wanted) {
+    std::string names;
+    for (const Column& column : target.stored) names += (names.empty() ? "" : ", ") + column.name;
+    throw Mistake("the query gives " + std::to_string(query_columns) +
+                      (query_columns == 1 ? " column" : " columns") + ", but the INSERT takes " +
+                      std::to_string(wanted),
+                  insert.query.position, "table " + Quoted(target.name) + " has " + names);
+  }
+  Scope scope{.description = "table " + Quoted(target.name)};
+  for (const Column& column : target.stored) scope.entries.push_back({column});
+  std::vector<std::optional<size_t>> sources(target.stored.size());
+  for (size_t i = 0; i < wanted; ++i) {
+    const dsl::Name* name = insert.columns.empty() ? nullptr : &insert.columns[i];
+    std::optional<size_t>& source =
+        sources[name == nullptr ? i : scope.Find(nullptr, name->text, name->position)];
+    if (name != nullptr && source) throw Mistake(Quoted(name->text) + " is given twice", name->position);
+    source = i;
+  }
+  return sources;
+}
+
+}  // namespace
+
+View BindView(const dsl::CreateView& statement, const Catalog& catalog) {
+  const RelationPtr relation = Renamed(QueryBinder(catalog).Bind(statement.query), statement.columns);
+  // What cannot run is refused now, while positions still refer to the script at hand.
+  Optimised(relation, engine::Grouping::kAuto, statement.query.position);
+  return {statement.name.text, Schema(relation->columns.begin(), relation->columns.end()),
+          TablesOf(*relation), relation};
+}
+
+std::shared_ptr<const engine::EventTimeReader> CompileEventTime(const Table& table) {
+  return table.watermark ? LowerEventTime(table) : nullptr;
+}
+
+QueryPlan PlanQuery(const dsl::Query& query, const Catalog& catalog, engine::Grouping grouping) {
+  const RelationPtr relation = QueryBinder(catalog).Bind(query);
+  for (const Column& column : relation->columns) {
+    if (column.type == Type::kInterval)
+      throw Unsupported("an INTERVAL as a result, as in " + Quoted(column.name) + ",", query.position);
+  }
+  QueryPlan plan = Optimised(relation, grouping, query.position);
+  plan.output.assign(relation->columns.begin(), relation->columns.end());
+  return plan;
+}
+
+QueryPlan PlanInsert(const dsl::Insert& insert, const Catalog& catalog, engine::Grouping grouping) {
+  const TablePtr target = catalog.FindTable(insert.table.text);
+  if (target == nullptr) {
+    if (catalog.FindView(insert.table.text) == nullptr) throw UnknownTable(insert.table, catalog);
+    throw Mistake(Quoted(insert.table.text) + " is a view, and only a table can be written",
+                  insert.table.position);
+  }
+  const RelationPtr query = QueryBinder(catalog).Bind(insert.query);
+  const std::vector<std::optional<size_t>> sources = MatchColumns(insert, *target, query->columns.size());
+  Expressions values;
+  std::vector<std::string> names;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Column column = target->stored[i];
+    column.nullable &= target->layout == nullptr || target->layout->fields[i].nullable();
+    if (!sources[i] && !column.nullable)
+      throw Mistake("column " + Quoted(column.name) + " is NOT NULL, so it needs a value",
+                    insert.table.position);
+    values.push_back(At(insert.query.position, [&] {
+      return Assign(sources[i] ? query->ColumnAt(*sources[i]) : MakeLiteral({}, {}), column);
+    }));
+    names.push_back(column.name);
+  }
+  QueryPlan plan = Optimised(MakeProject(query, std::move(values), names), grouping, insert.query.position);
+  plan.output = target->stored;
+  plan.target = target;
+  return plan;
+}
+
+std::vector<std::string> Explain(const QueryPlan& plan) { return plan.plan->Explain(); }
+
+Error UnknownTable(const dsl::Name& name, const Catalog& catalog) {
+  return Mistake("there is no table or view " + Quoted(name.text), name.position,
+                 DidYouMean(name.text, catalog.Names()));
+}
+
+}  // namespace penstock::planner

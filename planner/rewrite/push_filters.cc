@@ -1,0 +1,117 @@
+#include <algorithm>
+
+#include "planner/rewrite/rules.h"
+
+namespace penstock::planner {
+namespace {
+
+// Below a projection, a condition repeats the expressions that it reads. Past this many nodes that
+// costs more than it saves, and through many projections it would grow without bound.
+constexpr size_t kMostRepeatedNodes = 200;
+
+// Removes and returns the conditions that may move. One that can fail overtakes no other, which may
+// be there to guard it.
+template <typename Predicate>
+Expressions TakeIf(Expressions& conditions, Predicate may_move) {
+  Expressions taken;
+  Expressions kept;
+  for (ExpressionPtr& condition : conditions) {
+    const bool moves = may_move(*condition) && (kept.empty() || !condition->fallible);
+    (moves ? taken : kept).push_back(std::move(condition));
+  }
+  conditions = std::move(kept);
+  return taken;
+}
+
+void Append(Expressions& to, const Expressions& more) { to.insert(to.end(), more.begin(), more.end()); }
+
+RelationPtr Push(const RelationPtr& relation, Expressions conditions);
+
+RelationPtr PushThroughProject(const Relation& relation, const Project& project, Expressions conditions) {
+  Expressions below = TakeIf(conditions, [&](const Expression& condition) {
+    size_t repeated = 0;
+    ForEachColumn(condition, [&](size_t column) { repeated += project.values[column]->size - 1; });
+    return repeated == 0 || repeated + condition.size <= kMostRepeatedNodes;
+  });
+  for (ExpressionPtr& condition : below) condition = Substitute(condition, project.values);
+  return MakeFilter(WithInputs(relation, {Push(relation.inputs[0], std::move(below))}),
+                    std::move(conditions));
+}
+
+// A condition on the window and the key keeps or drops a whole group, which leaves every other
+// group's result the same.
+RelationPtr PushThroughGrouping(const Relation& relation, size_t key_count, Expressions conditions) {
+  Expressions below =
+      TakeIf(conditions, [&](const Expression& condition) { return ReadsOnly(condition, 0, 1 + key_count); });
+  return MakeFilter(WithInputs(relation, {Push(relation.inputs[0], std::move(below))}),
+                    std::move(conditions));
+}
+
+// The greatest value of `column` that a comparison with a constant allows, if that is what it is.
+std::optional<int64_t> UpperBound(const Expression& condition, size_t column) {
+  if (condition.arguments.size() != 2) return std::nullopt;
+  const bool flipped = condition.arguments[0]->IsLiteral();
+  const Expression& variable = *condition.arguments[flipped ? 1 : 0];
+  const auto* constant = std::get_if<int64_t>(&condition.arguments[flipped ? 0 : 1]->value);
+  if (constant == nullptr || !variable.IsColumn() || variable.column != column) return std::nullopt;
+  if (condition.IsCall("=") || condition.IsCall(flipped ? ">=" : "<="))
+    return std::max<int64_t>(*constant, 0);
+  if (condition.IsCall(flipped ? ">" : "<")) return std::max<int64_t>(*constant, 1) - 1;
+  return std::nullopt;
+}
+
+RelationPtr PushIntoTopN(Relation relation, Expressions conditions) {
+  auto& top = std::get<TopN>(relation.node);
+  std::erase_if(conditions, [&](const ExpressionPtr& condition) {
+    const std::optional<int64_t> bound = UpperBound(*condition, relation.columns.size() - 1);
+    if (bound) top.limit = std::min(top.limit, static_cast<size_t>(*bound));
+    return bound && !condition->IsCall("=");
+  });
+  return PushThroughGrouping(relation, top.key_count, std::move(conditions));
+}
+
+// A condition on one side may go below the join if it comes from WHERE and that side is never padded,
+// or from ON and that side's unmatched rows are not kept. It must not be able to fail, as it will
+// now see rows that have no match. None goes into a versioned table, where dropping a version would
+// bring back an older one.
+RelationPtr PushIntoJoin(const Relation& relation, const Join& join, Expressions where) {
+  Expressions on = Conjuncts(join.condition);
+  if (join.kind == dsl::JoinKind::kInner) Append(on, std::exchange(where, {}));
+  RelationPtr sides[2];
+  size_t first = 0;
+  for (size_t side = 0; side < 2; ++side) {
+    const Relation& input = *relation.inputs[side];
+    const auto reads_this_side = [&](const Expression& condition) {
+      return !condition.fallible && ReadsOnly(condition, first, first + input.columns.size());
+    };
+    const bool preserved = join.kind == (side == 0 ? dsl::JoinKind::kLeft : dsl::JoinKind::kRight);
+    Expressions below;
+    if (join.kind != dsl::JoinKind::kFull && (side == 0 || join.as_of == nullptr))
+      below = TakeIf(preserved ? where : on, reads_this_side);
+    for (ExpressionPtr& condition : below) condition = Substitute(condition, input.AllColumns(), first);
+    sides[side] = Push(relation.inputs[side], std::move(below));
+    first += input.columns.size();
+  }
+  return MakeFilter(ResolveJoin(relation, sides[0], sides[1], on), std::move(where));
+}
+
+RelationPtr Push(const RelationPtr& relation, Expressions conditions) {
+  if (const auto* filter = relation->As<Filter>()) {
+    Expressions all = Conjuncts(filter->condition);
+    Append(all, conditions);
+    return Push(relation->inputs[0], std::move(all));
+  }
+  if (const auto* project = relation->As<Project>())
+    return PushThroughProject(*relation, *project, std::move(conditions));
+  if (const auto* aggregate = relation->As<Aggregate>())
+    return PushThroughGrouping(*relation, aggregate->key_count, std::move(conditions));
+  if (relation->As<TopN>() != nullptr) return PushIntoTopN(*relation, std::move(conditions));
+  if (const auto* join = relation->As<Join>()) return PushIntoJoin(*relation, *join, std::move(conditions));
+  return MakeFilter(relation, std::move(conditions));
+}
+
+}  // namespace
+
+RelationPtr PushFilters(const RelationPtr& relation) { return Push(relation, {}); }
+
+}  // namespace penstock::planner
