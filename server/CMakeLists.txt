@@ -1,1 +1,21 @@
 add_subdirectory(http)
+add_subdirectory(send)
+
+# What both programs share.
+penstock_library(server
+  SOURCES
+    process/command_line.cc process/signals.cc
+    results/json.cc results/printer.cc results/text_table.cc results/wire.cc
+    script/check.cc script/execute.cc script/listings.cc script/mailbox.cc script/set_options.cc
+    settings/settings.cc
+    state/catalog.cc state/instance.cc state/job.cc
+  PUBLIC penstock_connectors penstock_dsl penstock_http penstock_planner penstock_transports fmt::fmt
+  PRIVATE CLI11::CLI11 simdjson::simdjson tomlplusplus::tomlplusplus)
+set_source_files_properties(process/command_line.cc daemon/main.cc
+  PROPERTIES COMPILE_DEFINITIONS "PENSTOCK_VERSION=\"${PROJECT_VERSION}\"")
+
+add_executable(penstock cli/main.cc cli/run.cc cli/sql.cc)
+target_link_libraries(penstock PRIVATE penstock_send penstock_server penstock_warnings)
+
+add_executable(penstockd daemon/api.cc daemon/log.cc daemon/main.cc)
+target_link_libraries(penstockd PRIVATE penstock_metrics penstock_server penstock_warnings spdlog::spdlog)

@@ -1,4 +1,4 @@
 penstock_library(http
-  SOURCES client.cc url.cc
+  SOURCES client.cc server.cc url.cc
   PUBLIC penstock_base
-  PRIVATE Boost::headers Threads::Threads)
+  PRIVATE Boost::headers fmt::fmt Threads::Threads)

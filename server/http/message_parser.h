@@ -25,8 +25,9 @@ class MessageParser final : public boost::beast::http::basic_parser<kIsRequest> 
   MessageParser() { this->body_limit(std::numeric_limits<uint64_t>::max()); }
 
   // Parses what `buffer` holds, reading once if that is not enough, and pauses after the header.
-  // `buffer` keeps what belongs to the next message.
-  ErrorCode ReadSome(TimedSocket& stream, boost::beast::flat_buffer& buffer) {
+  // `buffer` keeps what belongs to the next message. Unless it may `wait`, it fails as
+  // would_block when nothing has come.
+  ErrorCode ReadSome(TimedSocket& stream, boost::beast::flat_buffer& buffer, bool wait = true) {
     constexpr size_t kReadBytes = size_t{64} << 10;
     ErrorCode error;
     if (buffer.size() != 0) {
@@ -38,6 +39,7 @@ class MessageParser final : public boost::beast::http::basic_parser<kIsRequest> 
       // Beast limits the header, but not the line that starts a chunk.
       if (buffer.size() > kReadBytes) return boost::beast::http::error::bad_chunk;
     }
+    if (!wait && !stream.Await(POLLIN, std::chrono::milliseconds(0))) return boost::asio::error::would_block;
     buffer.commit(stream.read_some(buffer.prepare(kReadBytes), error));
     if (error == boost::asio::error::eof && this->got_some()) {
       error = {};

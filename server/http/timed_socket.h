@@ -4,6 +4,7 @@
 
 #include <poll.h>
 
+#include <algorithm>
 #include <boost/asio/ip/tcp.hpp>
 #include <cerrno>
 #include <chrono>
@@ -52,12 +53,20 @@ class TimedSocket {
  private:
   template <typename Attempt>
   size_t Retry(short events, ErrorCode& error, const Attempt& attempt) {
-    // Poll calls a socket writable only once a third of its buffer is free, so a slow reader shows
-    // its progress only in the attempt that follows the timeout.
-    for (bool patient = true;; patient = Await(events, patience_)) {
+    // Poll calls a socket writable only once a third of its buffer is free, so only trying again
+    // shows the progress of a slow reader.
+    constexpr std::chrono::milliseconds kWriteRetryInterval(500);
+    const auto start = std::chrono::steady_clock::now();
+    for (;;) {
       const size_t bytes = attempt();
       if (error != boost::asio::error::would_block) return bytes;
-      if (!patient) break;
+      std::optional<std::chrono::milliseconds> wait = patience_;
+      if (wait) {
+        *wait -= std::chrono::floor<std::chrono::milliseconds>(std::chrono::steady_clock::now() - start);
+        if (wait->count() <= 0) break;
+        if (events == POLLOUT) wait = std::min(*wait, kWriteRetryInterval);
+      }
+      Await(events, wait);
     }
     error = boost::asio::error::timed_out;
     return 0;

@@ -11,9 +11,8 @@ namespace {
 
 template <typename Number>
 bool ParseWhole(std::string_view text, Number& number, int base) {
-  const char* last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, number, base);
-  return error == std::errc() && end == last;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base);
+  return error == std::errc() && end == text.data() + text.size();
 }
 
 // Removes and returns what precedes the first `separator`, or everything if there is none.

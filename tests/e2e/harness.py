@@ -29,7 +29,9 @@ def wait_for(condition: Callable[[], T], what: str = "a condition") -> T:
     return value
 
 
-def penstock(*arguments: object, stdin: str | bytes = "", cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
+def penstock(
+    *arguments: object, stdin: str | bytes = "", cwd: Path | None = None
+) -> subprocess.CompletedProcess[str]:
     """Runs `penstock` to its end. Its output is decoded, with line ends left as they are."""
     command = [str(BIN / "penstock"), *map(str, arguments)]
     data = stdin.encode() if isinstance(stdin, str) else stdin
@@ -78,16 +80,19 @@ class Stream:
 class Daemon:
     """A penstockd on ports of its own: `url`, `zmq` and `zmq_pull`. SQL reads and writes in `files`."""
 
-    def __init__(self, folder: Path, arguments: Sequence[object] = ()) -> None:
+    def __init__(
+        self, folder: Path, arguments: Sequence[object] = (), bandwidth: str | None = "10GB/s"
+    ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.files = folder / "data" / "files"
         self.log_path = folder / "penstockd.log"
         self.streams: list[Stream] = []
         command = [BIN / "penstockd", "--data-dir", folder / "data", "--http", "127.0.0.1:0"]
         command += ["--zmq", "tcp://127.0.0.1:0", "--zmq-pull", "tcp://127.0.0.1:0"]
-        command += ["--set", "memory.dram.bandwidth=10GB/s", *arguments]  # Measuring it takes time.
+        if bandwidth:  # Measuring it takes time.
+            command += ["--set", f"memory.dram.bandwidth={bandwidth}"]
         with self.log_path.open("wb") as log:
-            self.process = subprocess.Popen(list(map(str, command)), stderr=log, cwd=folder)
+            self.process = subprocess.Popen(list(map(str, [*command, *arguments])), stderr=log, cwd=folder)
         try:
             wait_for(lambda: "ready" in self.log().split() or self.process.poll() is not None, "the daemon")
             assert self.process.poll() is None, self.log()
@@ -112,7 +117,9 @@ class Daemon:
     def connect(self) -> http.client.HTTPConnection:
         return http.client.HTTPConnection("127.0.0.1", self.port, timeout=TIMEOUT)
 
-    def request(self, method: str, target: str, body: str | bytes | Iterator[bytes] | None = None) -> tuple[int, str]:
+    def request(
+        self, method: str, target: str, body: str | bytes | Iterator[bytes] | None = None
+    ) -> tuple[int, str]:
         connection = self.connect()
         try:
             connection.request(method, target, body.encode() if isinstance(body, str) else body)

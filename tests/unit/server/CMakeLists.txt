@@ -1,0 +1,1 @@
+penstock_test(server SOURCES server_test.cc LINK penstock_server)

@@ -1,0 +1,48 @@
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+
+#include "dsl/parser.h"
+#include "server/cli/commands.h"
+#include "server/process/signals.h"
+
+namespace penstock::server {
+
+std::string ReadScript(const ScriptArgument& script) {
+  if (script.text) return *script.text;
+  const std::string& name = *script.file;
+  const std::unique_ptr<FILE, int (*)(FILE*)> opened(name == "-" ? nullptr : std::fopen(name.c_str(), "rb"),
+                                                     std::fclose);
+  FILE* file = name == "-" ? stdin : opened.get();
+  std::string text;
+  char block[16384];
+  while (file != nullptr && std::feof(file) == 0 && std::ferror(file) == 0) {
+    text.append(block, std::fread(block, 1, sizeof(block), file));
+    if (text.size() > dsl::kMaxScriptBytes)
+      throw Error("the script is longer than the limit of " + std::to_string(dsl::kMaxScriptBytes) +
+                  " bytes");
+  }
+  if (file == nullptr || std::ferror(file) != 0) {
+    const std::string cause = std::generic_category().message(errno);
+    throw Error("cannot read the script " + Quoted(name) + ": " + cause);
+  }
+  return text;
+}
+
+}  // namespace penstock::server
+
+int main(int count, char** arguments) {
+  using namespace penstock::server;
+  PrepareProcess();
+  try {
+    const auto command = ParseClientArguments(count, arguments);
+    if (const auto* run = std::get_if<RunCommand>(&command)) return Run(*run);
+    if (const auto* sql = std::get_if<SqlCommand>(&command)) return Sql(*sql);
+    if (const auto* send = std::get_if<SendOptions>(&command)) return Send(*send);
+    return std::get<Exit>(command).status;
+  } catch (...) {
+    PrintError(penstock::CurrentError());
+    return kExitFailed;
+  }
+}

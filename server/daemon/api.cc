@@ -1,0 +1,308 @@
+#include "server/daemon/api.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <future>
+#include <vector>
+
+#include "dsl/parser.h"
+#include "engine/base/value_text.h"
+#include "ingress/transports/upload.h"
+#include "metrics/exposition.h"
+#include "server/daemon/log.h"
+#include "server/results/wire.h"
+#include "server/script/execute.h"
+
+namespace penstock::server {
+namespace {
+
+using namespace std::chrono_literals;
+using http::Refusal;
+
+constexpr std::string_view kJson = "application/json";
+constexpr auto kHeartbeatInterval = 1s;
+// How long a client that holds up others may go without reading.
+constexpr auto kReaderPatience = 10s;
+// A body of rows may be a stream, and quiet for a while.
+constexpr auto kProducerPatience = 10min;
+// Back-pressure can block every upload, and STOP JOB must still get a connection.
+constexpr size_t kMostUploads = http::Server::kMostConnections / 2;
+constexpr size_t kMostSessions = 256;
+
+// Streams what a script reports, once it has been accepted.
+class ReplyStream final : public Listener {
+ public:
+  explicit ReplyStream(http::Exchange& exchange) : exchange_(exchange) {
+    exchange.set_patience(kReaderPatience);
+  }
+
+  bool accepted() const { return accepted_; }
+
+  void Send(std::string_view lines) {
+    if (!std::exchange(begun_, true)) exchange_.BeginStream("application/x-ndjson");
+    exchange_.Send(lines);
+    last_sent_ = Clock::System().Now();
+  }
+
+  void OnAccepted() override { accepted_ = true; }
+  void OnNotice(const std::string& notice) override { Send(wire::NoticeLine(notice)); }
+  void OnRows(std::string_view lines) override { Send(wire::RowLines(lines)); }
+
+  void OnSchema(const std::vector<ResultColumn>& columns, bool may_stall) override {
+    exchange_.set_patience(may_stall ? std::nullopt : std::optional(kReaderPatience));
+    Send(wire::SchemaLine(columns));
+  }
+
+  void OnWait() override {
+    // Sending is the only way to learn that a client has left for good.
+    const auto quiet = Clock::System().Now() - last_sent_;
+    if (quiet >= kHeartbeatInterval || (quiet >= kHeartbeatInterval / 20.0 && exchange_.HasHungUp()))
+      Send(wire::HeartbeatLine());
+  }
+
+ private:
+  http::Exchange& exchange_;
+  bool accepted_ = false;
+  bool begun_ = false;
+  Instant last_sent_ = Clock::System().Now();
+};
+
+std::string ReadScript(http::Exchange& exchange) {
+  std::string script;
+  for (std::string_view piece; !(piece = exchange.ReadBody()).empty();) {
+    if (script.append(piece).size() > dsl::kMaxScriptBytes) {
+      throw Refusal(
+          413, Error(fmt::format("the script is longer than the limit of {} bytes", dsl::kMaxScriptBytes),
+                     "send it in parts"));
+    }
+  }
+  return script;
+}
+
+std::string RejectionsJson(const std::vector<Rejection>& rejections, bool with_source) {
+  std::vector<std::string> elements;
+  for (const Rejection& rejection : rejections) {
+    JsonObject object;
+    if (with_source) object.Text("source", rejection.source);
+    object.Number("line", rejection.line).Text("column", rejection.column);
+    elements.push_back(object.Text("cause", rejection.cause).Text("text", rejection.text).ToString());
+  }
+  return JsonArray(elements);
+}
+
+}  // namespace
+
+struct Api::Request {
+  // The last one given, or the empty string.
+  std::string Parameter(std::string_view key) const {
+    std::string found;
+    for (const auto& [name, value] : target.parameters) {
+      if (name == key) found = value;
+    }
+    return found;
+  }
+
+  bool Flag(std::string_view key) const {
+    bool found = false;
+    for (const auto& [name, value] : target.parameters) {
+      if (name != key) continue;
+      const std::optional<bool> flag = ParseBoolean(value);
+      if (!flag)
+        throw Refusal(400, Error(fmt::format("{} must be true or false, not {}", key, Quoted(value))));
+      found = *flag;
+    }
+    return found;
+  }
+
+  const std::string& table() const { return target.segments.at(2); }
+
+  http::Exchange& exchange;
+  http::Target target;
+};
+
+class Api::UploadSlot {
+ public:
+  explicit UploadSlot(Api& api) : api_(api) {
+    const std::lock_guard lock(api_.mutex_);
+    if (api_.uploads_ == kMostUploads)
+      throw Refusal(503, Error(fmt::format("{} other requests are sending rows", kMostUploads), "try again"));
+    ++api_.uploads_;
+  }
+
+  ~UploadSlot() {
+    const std::lock_guard lock(api_.mutex_);
+    --api_.uploads_;
+    api_.upload_ended_.notify_all();
+  }
+
+ private:
+  Api& api_;
+};
+
+void Api::Handle(http::Exchange& exchange) {
+  struct Route {
+    std::string method;
+    std::vector<std::string> path;  // "*" is a table's name.
+    std::vector<std::string> parameters;
+    void (Api::*handle)(const Request&);
+  };
+  static const std::vector<Route> routes = {
+      {"POST", {"v1", "sql"}, {"session"}, &Api::PostSql},
+      {"POST", {"v1", "tables", "*", "rows"}, {"producer", "flush", "goodbye"}, &Api::PostRows},
+      {"GET", {"v1", "tables", "*"}, {}, &Api::GetTable},
+      {"GET", {"v1", "tables", "*", "rejected"}, {}, &Api::GetRejected},
+      {"GET", {"metrics"}, {}, &Api::GetMetrics},
+      {"GET", {"healthz"}, {}, &Api::GetHealth},
+  };
+
+  Request request = {exchange};
+  try {
+    request.target = http::Target::Parse(exchange.target());
+  } catch (const Error& error) {
+    throw Refusal(400, error);
+  }
+  const auto route = std::ranges::find_if(routes, [&](const Route& candidate) {
+    return std::ranges::equal(
+        candidate.path, request.target.segments,
+        [](const std::string& want, const std::string& got) { return want == "*" || want == got; });
+  });
+  if (route == routes.end()) {
+    throw Refusal(404, Error("there is nothing at " + Quoted(exchange.target()),
+                             "scripts go to POST /v1/sql, and rows to POST /v1/tables/NAME/rows"));
+  }
+  const bool reads = route->method == "GET";
+  if (exchange.method() != route->method && !(reads && exchange.method() == "HEAD")) {
+    throw Refusal(405,
+                  Error(fmt::format("{} takes {}, not {}", Quoted(exchange.target()), route->method,
+                                    Quoted(exchange.method()))),
+                  reads ? "GET, HEAD" : route->method);
+  }
+  // A misspelt flush must not pass unnoticed, but probes and scrapers add parameters of their own.
+  for (const auto& [key, value] : request.target.parameters) {
+    if (!reads && std::ranges::count(route->parameters, key) == 0)
+      throw Refusal(400, Error("there is no parameter " + Quoted(key), Suggestion(key, route->parameters)));
+  }
+  (this->*route->handle)(request);
+}
+
+void Api::PostSql(const Request& request) {
+  const std::string script = ReadScript(request.exchange);
+  const std::shared_ptr<NamedSession> session = OpenSession(request.Parameter("session"));
+  const std::lock_guard lock(session->in_use);
+  ReplyStream reply(request.exchange);
+  try {
+    const ScriptOutcome outcome = ExecuteScript(script, instance_, session->state, reply);
+    reply.Send(wire::EndLine(outcome.statements, outcome.jobs));
+  } catch (const http::ConnectionLost& lost) {
+    if (lost.stalled) Log(Severity::kWarning, "dropped a client that had stopped reading its results");
+    throw;
+  } catch (...) {
+    if (!reply.accepted()) throw Refusal(instance_.close_reason() ? 503 : 400, CurrentError());
+    reply.Send(wire::ErrorLine(CurrentError()));
+  }
+}
+
+std::shared_ptr<Api::NamedSession> Api::OpenSession(const std::string& name) {
+  auto session = std::make_shared<NamedSession>();
+  if (name.empty()) return session;
+  session->name = name;
+  const std::lock_guard lock(mutex_);
+  if (const auto known = std::ranges::find(sessions_, name, &NamedSession::name); known != sessions_.end()) {
+    session = *known;
+    sessions_.erase(known);
+  }
+  sessions_.push_front(session);
+  if (sessions_.size() > kMostSessions) sessions_.pop_back();
+  return session;
+}
+
+void Api::PostRows(const Request& request) {
+  const bool goodbye = request.Flag("goodbye");
+  const bool flush = request.Flag("flush");
+  const ingress::FedTablePtr table = FedTableOf(request);
+  const UploadSlot slot(*this);
+  request.exchange.set_patience(kProducerPatience);
+
+  std::promise<Receipt> finished;
+  std::future<Receipt> receipt = finished.get_future();
+  try {
+    ingress::Upload upload(table, request.Parameter("producer"));
+    for (std::string_view piece; !(piece = request.exchange.ReadBody()).empty();) {
+      std::promise<void> taken;
+      const std::future<void> ready = taken.get_future();
+      upload.Write(piece, [taken = std::move(taken)]() mutable { taken.set_value(); });
+      ready.wait();
+    }
+    upload.Finish(goodbye, flush, [finished = std::move(finished)](const Receipt& counts) mutable {
+      finished.set_value(counts);
+    });
+  } catch (const Refusal&) {
+    throw;
+  } catch (const Error& error) {
+    throw Refusal(400, error);
+  }
+  const Receipt counts = receipt.get();
+  request.exchange.Reply(kJson, JsonObject()
+                                    .Number("accepted", counts.accepted)
+                                    .Number("rejected", counts.rejected)
+                                    .Number("unread", counts.unread)
+                                    .Raw("rejections", RejectionsJson(counts.rejections, false))
+                                    .Line());
+}
+
+void Api::AwaitUploads(std::chrono::milliseconds timeout) {
+  std::unique_lock lock(mutex_);
+  upload_ended_.wait_for(lock, timeout, [&] { return uploads_ == 0; });
+}
+
+void Api::GetTable(const Request& request) {
+  request.exchange.Reply(kJson, ingress::DescribeTable(*FedTableOf(request)) + "\n");
+}
+
+void Api::GetRejected(const Request& request) {
+  const TablePtr table = TableOf(request);
+  const RejectionLog& log = table->counters->rejected;
+  request.exchange.Reply(kJson, JsonObject()
+                                    .Number("rejected", log.count())
+                                    .Raw("rejections", RejectionsJson(log.Latest(), true))
+                                    .Line());
+}
+
+void Api::GetMetrics(const Request& request) {
+  metrics::Snapshot snapshot = {.memory = instance_.engine().pool().Stats(),
+                                .dram_bandwidth_limit_bytes_per_second = dram_bytes_per_second_,
+                                .refused_messages = zmq_.refused_messages()};
+  for (const TablePtr& table : instance_.catalog().Tables())
+    snapshot.tables.push_back(
+        metrics::TableSnapshot::Of(table->name(), table->connector->name(), *table->counters));
+  for (const JobPtr& job : instance_.Jobs()) {
+    const std::shared_ptr<const JobStatus> status = job->Status();
+    snapshot.jobs.push_back(
+        metrics::JobSnapshot::Of(job->name(), status->state, status->counters, status->state_bytes));
+  }
+  request.exchange.Reply(metrics::kContentType, metrics::Exposition(snapshot));
+}
+
+// HTTP is the last endpoint to start and the first to stop.
+void Api::GetHealth(const Request& request) {
+  request.exchange.Reply(kJson, JsonObject().Text("status", "ok").Line());
+}
+
+TablePtr Api::TableOf(const Request& request) const {
+  try {
+    return instance_.catalog().GetTable(request.table());
+  } catch (const Error& error) {
+    throw Refusal(404, error);
+  }
+}
+
+ingress::FedTablePtr Api::FedTableOf(const Request& request) const {
+  try {
+    return instance_.catalog().GetFedTable(request.table());
+  } catch (const Error& error) {
+    throw Refusal(instance_.catalog().Find(request.table()) ? 400 : 404, error);
+  }
+}
+
+}  // namespace penstock::server

@@ -1,0 +1,95 @@
+#include "server/results/printer.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "ingress/connectors/connector.h"
+
+namespace penstock::server {
+namespace {
+
+void Print(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(STDOUT_FILENO, bytes.data(), bytes.size());
+    if (written >= 0) {
+      bytes.remove_prefix(written);
+    } else if (errno == EAGAIN) {
+      pollfd output = {STDOUT_FILENO, POLLOUT, 0};
+      ::poll(&output, 1, -1);
+    } else if (errno == EPIPE) {
+      throw OutputClosed();
+    } else if (errno != EINTR) {
+      throw Error("cannot write to standard output: " + std::generic_category().message(errno));
+    }
+  }
+}
+
+}  // namespace
+
+bool IsOutputClosed() {
+  pollfd output = {STDOUT_FILENO, 0, 0};
+  return ::poll(&output, 1, 0) > 0 && (output.revents & (POLLERR | POLLHUP)) != 0;
+}
+
+void Printer::OnNotice(const std::string& notice) {
+  std::fputs(("notice: " + Printable(notice) + "\n").c_str(), stderr);
+}
+
+void Printer::OnSchema(const std::vector<ResultColumn>& columns, bool /*may_stall*/) {
+  column_count_ = columns.size();
+  if (format_ == OutputFormat::kTable) {
+    const char* separator = table_ ? "\n" : "";
+    Print(separator + table_.emplace(columns).heading());
+  } else if (format_ == OutputFormat::kCsv) {
+    Schema schema;
+    csv_values_.clear();
+    csv_columns_.clear();
+    for (const ResultColumn& column : columns) {
+      schema.push_back({column.name, Type::kString});
+      csv_columns_.push_back(csv_values_.emplace_back(std::make_unique<engine::Vector>(Lane::kText)).get());
+    }
+    csv_ = ingress::MakeResultFormat(schema, ingress::ResultStyle::kCsv);
+    Print(csv_->Preamble());
+  }
+}
+
+void Printer::OnRows(std::string_view lines) {
+  if (format_ == OutputFormat::kJson) return Print(lines);
+  std::string text;
+  for (size_t end = 0; (end = lines.find('\n')) != std::string_view::npos; lines.remove_prefix(end + 1)) {
+    const std::vector<JsonMember>& values = json_.Read(lines.substr(0, end));
+    if (values.empty() || values.size() != column_count_)
+      throw Error("the row " + Quoted(lines.substr(0, end)) + " does not match its schema");
+    if (table_) {
+      table_->AppendRow(values, text);
+    } else {
+      AppendCsvRow(values, text);
+    }
+  }
+  Print(text);
+}
+
+void Printer::AppendCsvRow(const std::vector<JsonMember>& values, std::string& out) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    csv_values_[i]->values<engine::Text>()[0] = engine::Text(values[i].value.value_or(""));
+    csv_values_[i]->OverwriteNulls()[0] = values[i].value ? 0 : 1;
+  }
+  csv_->Encode(csv_columns_, 1, out);
+}
+
+void Printer::OnWait() {
+  if (IsOutputClosed()) throw OutputClosed();
+}
+
+std::unique_ptr<engine::Sink> Printer::MakeSink(const Schema& columns) {
+  if (format_ == OutputFormat::kTable) return nullptr;
+  const auto style = format_ == OutputFormat::kCsv ? ingress::ResultStyle::kCsv : ingress::ResultStyle::kJson;
+  return ingress::MakeDescriptorSink(STDOUT_FILENO, "standard output",
+                                     ingress::MakeResultFormat(columns, style));
+}
+
+}  // namespace penstock::server

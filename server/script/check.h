@@ -1,0 +1,77 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "dsl/ast.h"
+#include "server/script/listings.h"
+#include "server/script/set_options.h"
+#include "server/state/instance.h"
+
+// The dry run of a script. It decides everything, so that carrying the script out can fail only
+// through the world outside.
+namespace penstock::server {
+
+// What lasts for one script, or for one shell.
+struct SessionState {
+  Catalog temporary;  // Its names hide those of the instance.
+  SetOptions options;
+};
+
+namespace step {
+
+struct PutEntry {
+  std::string name;
+  Catalog::Entry entry;  // Empty for DROP.
+  bool temporary = false;
+};
+
+struct SetOption {
+  std::string key;
+  std::optional<std::string> value;  // Empty for RESET.
+};
+
+struct ResetOptions {};
+
+struct StartJob {
+  JobOutline outline;
+  std::shared_ptr<engine::Plan> plan;
+  std::vector<TablePtr> plan_inputs;  // One for each feed, so a table may be here twice.
+  Schema output;
+  bool overwrite = false;
+  bool wait = false;  // The next statement runs only once this job has ended.
+};
+
+struct Notice {
+  std::string text;
+};
+
+// What these say of jobs is known only when their turn comes.
+struct ShowJobs {};
+using DescribeJob = dsl::DescribeJob;
+using StopJob = dsl::StopJob;
+
+}  // namespace step
+
+struct Step {
+  using Action = std::variant<step::PutEntry, step::SetOption, step::ResetOptions, step::StartJob,
+                              step::Notice, step::ShowJobs, step::DescribeJob, step::StopJob, Listing>;
+
+  size_t statement;  // The index of the one that it comes from.
+  Action action;
+};
+
+// The steps that carry out `statements` from the `first` on, which hold for as long as no other
+// script has had a turn. Call it during a turn. It changes nothing, and throws Error, with a position,
+// at the first mistake.
+std::vector<Step> CheckScript(std::span<const dsl::Statement> statements, size_t first, Instance& instance,
+                              const SessionState& session);
+
+// The exception being handled, placed at `statement` unless it has a place of its own.
+Error CurrentErrorAt(const dsl::Statement& statement);
+
+}  // namespace penstock::server

@@ -1,0 +1,248 @@
+#include "server/script/execute.h"
+
+#include <algorithm>
+#include <exception>
+#include <utility>
+
+#include "dsl/parser.h"
+#include "planner/planner.h"
+#include "server/script/mailbox.h"
+
+namespace penstock::server {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kWaitSlice = 100ms;
+
+std::vector<dsl::Statement> Parse(std::string_view script) {
+  try {
+    return dsl::ParseScript(script);
+  } catch (const dsl::SyntaxError& error) {
+    throw Error(error.what(), error.hint(), planner::PositionOf(error.position()));
+  }
+}
+
+class Execution {
+ public:
+  Execution(std::string_view script, Instance& instance, SessionState& session, Listener& listener)
+      : statements_(Parse(script)), instance_(instance), session_(session), listener_(listener) {}
+
+  // A SELECT has nobody to report to once its script is gone.
+  ~Execution() {
+    if (!awaited_ || awaited_->job->outline().target) return;
+    awaited_->job->Stop(engine::StopMode::kCancel);
+    instance_.Retire(awaited_->job);
+  }
+
+  ScriptOutcome Run() {
+    do {
+      const std::exception_ptr failure = TakeTurn();
+      Report();
+      if (failure) std::rethrow_exception(failure);
+      if (awaited_) Await();
+    } while (next_step_ < steps_.size());
+
+    while (!background_.empty()) {
+      awaited_ = std::move(background_.back());
+      background_.pop_back();
+      Await();
+    }
+    return {statements_.size(), std::move(job_names_)};
+  }
+
+ private:
+  // A job that the script keeps an eye on.
+  struct Followed {
+    JobPtr job;
+    size_t statement;
+    std::shared_ptr<Mailbox> mailbox;  // Null unless its rows go through the listener.
+    std::vector<ResultColumn> columns;
+    size_t notices_seen = 0;
+  };
+
+  // Takes steps up to the next wait. The listener may block, so it hears of them afterwards. A
+  // failed check is thrown, and a failed step is returned, to be thrown after the steps before it
+  // have been reported.
+  std::exception_ptr TakeTurn() {
+    const Instance::Turn turn = instance_.TakeTurn();
+    if (const std::optional<std::string> reason = instance_.close_reason()) throw Interrupted(*reason, true);
+    if (last_turn_ == 0 || turn.number != last_turn_ + 1) {
+      steps_ =
+          CheckScript(statements_, last_turn_ == 0 ? 0 : steps_[next_step_].statement, instance_, session_);
+      next_step_ = 0;
+    }
+    if (std::exchange(last_turn_, turn.number) == 0) listener_.OnAccepted();
+
+    while (next_step_ < steps_.size() && !awaited_) {
+      Step& step = steps_[next_step_++];
+      statement_ = step.statement;
+      try {
+        std::visit([this](auto& action) { Take(action); }, step.action);
+      } catch (...) {
+        return std::make_exception_ptr(CurrentErrorAt(statements_[statement_]));
+      }
+      // Where a job may write to the listener's own output, reports must not fall behind.
+      if (!instance_.config().daemon) break;
+    }
+    return nullptr;
+  }
+
+  void Report() {
+    for (const std::variant<std::string, Listing>& report : std::exchange(reports_, {})) {
+      if (const auto* listing = std::get_if<Listing>(&report)) {
+        listener_.OnSchema(listing->columns, false);
+        listener_.OnRows(listing->rows);
+      } else {
+        listener_.OnNotice(std::get<std::string>(report));
+      }
+    }
+  }
+
+  void Notify(std::string notice) { reports_.emplace_back(std::move(notice)); }
+
+  void Take(step::Notice& notice) { Notify(std::move(notice.text)); }
+  void Take(Listing& listing) { reports_.emplace_back(std::move(listing)); }
+  void Take(const step::ShowJobs&) { reports_.emplace_back(ListJobs(instance_.Jobs())); }
+  void Take(const step::ResetOptions&) { session_.options.clear(); }
+
+  void Take(const step::SetOption& set) {
+    session_.options.erase(set.key);
+    if (set.value) session_.options.emplace(set.key, *set.value);
+  }
+
+  void Take(const step::PutEntry& put) {
+    (put.temporary ? session_.temporary : instance_.catalog()).Put(put.name, put.entry);
+  }
+
+  void Take(const step::DescribeJob& describe) {
+    const JobPtr job = instance_.FindJob(describe.job.text);
+    if (!job) throw Error("job " + Quoted(describe.job.text) + " has ended, and is no longer listed");
+    reports_.emplace_back(ListJobDetails(*job));
+  }
+
+  void Take(const step::StopJob& stop) {
+    const std::string subject = "job " + Quoted(stop.job.text);
+    const JobPtr job = instance_.FindJob(stop.job.text);
+    if (!job || !job->running()) return Notify(subject + " had already ended");
+    job->Stop(stop.drain ? engine::StopMode::kDrain : engine::StopMode::kDiscard);
+    instance_.Retire(job);
+    const std::shared_ptr<const JobStatus> status = job->Status();
+    if (status->error) throw Error(subject + " failed as it stopped: " + status->error->what());
+    Notify(subject + (status->cut_short
+                          ? " was cancelled, since its sink took no more rows: some results are lost"
+                          : " has stopped"));
+  }
+
+  void Take(step::StartJob& start) {
+    engine::Engine& engine = instance_.engine();
+    const TablePtr target = start.outline.target;
+    // Sources come first, so that one that cannot be opened does not cost the file to be overwritten.
+    std::vector<engine::JobInput> inputs;
+    inputs.reserve(start.plan_inputs.size());
+    for (const TablePtr& table : start.plan_inputs)
+      inputs.push_back({table->OpenFeed(engine), table->connector->MakeSource()});
+
+    Followed followed = {.statement = statement_};
+    std::unique_ptr<engine::Sink> sink =
+        target ? target->connector->MakeSink(start.overwrite) : listener_.MakeSink(start.output);
+    if (!sink) {
+      followed.mailbox = std::make_shared<Mailbox>();
+      followed.columns = ResultColumns(start.output);
+      sink = followed.mailbox->MakeSink(ingress::MakeResultFormat(start.output, ingress::ResultStyle::kJson));
+    }
+    followed.job = std::make_shared<Job>(std::move(start.outline), std::move(start.plan), std::move(inputs),
+                                         std::move(sink), engine);
+    instance_.AddJob(followed.job);
+
+    if (target) job_names_.push_back(followed.job->name());
+    if (target && instance_.config().daemon) Notify("job " + Quoted(followed.job->name()) + " has started");
+    if (start.wait) {
+      awaited_ = std::move(followed);
+    } else if (instance_.config().daemon) {
+      for (std::string& notice : followed.job->Notices()) Notify(std::move(notice));
+    } else {
+      background_.push_back(std::move(followed));
+    }
+  }
+
+  void Await() {
+    Followed& awaited = *awaited_;
+    if (awaited.mailbox) {
+      listener_.OnSchema(awaited.columns, !awaited.job->outline().shares_input());
+      while (const std::optional<std::string> rows = awaited.mailbox->Take(kWaitSlice)) {
+        if (!rows->empty()) listener_.OnRows(*rows);
+        LookAround();
+      }
+    }
+    while (!awaited.job->WaitFor(kWaitSlice)) LookAround();
+    Conclude(awaited);
+    awaited_.reset();
+  }
+
+  void LookAround() {
+    PassOnNotices(*awaited_);
+    for (Followed& other : background_) {
+      PassOnNotices(other);
+      if (!other.job->running() && other.job->Status()->error) Conclude(other);
+    }
+    listener_.OnWait();
+  }
+
+  void PassOnNotices(Followed& followed) {
+    for (const std::string& notice : followed.job->Notices(followed.notices_seen)) {
+      ++followed.notices_seen;
+      listener_.OnNotice(notice);
+    }
+  }
+
+  // Reports on a job that has ended, and throws if that ends the script.
+  void Conclude(Followed& ended) {
+    instance_.Retire(ended.job);
+    PassOnNotices(ended);
+    for (const std::string& loss : ended.job->Losses()) listener_.OnNotice(loss);
+
+    const std::shared_ptr<const JobStatus> status = ended.job->Status();
+    if (status->error) {
+      const Error& error = *status->error;
+      const Position statement = planner::PositionOf(statements_[ended.statement].position);
+      throw Error(error.what(), error.hint(), error.position().line != 0 ? error.position() : statement);
+    }
+    if (status->state != engine::JobState::kStopped) return;
+    if (const std::optional<std::string> reason = instance_.close_reason()) {
+      for (const Followed& other : background_) {
+        for (const std::string& loss : other.job->Losses()) listener_.OnNotice(loss);
+      }
+      throw Interrupted(*reason,
+                        status->cut_short || ended.job->outline().bounded() || next_step_ < steps_.size());
+    }
+    const std::string subject = "job " + Quoted(ended.job->name());
+    if (status->cut_short) throw Error(subject + " was cancelled, and some of its results are lost");
+    if (instance_.config().daemon) listener_.OnNotice(subject + " was stopped");
+  }
+
+  const std::vector<dsl::Statement> statements_;
+  Instance& instance_;
+  SessionState& session_;
+  Listener& listener_;
+
+  std::vector<Step> steps_;
+  size_t next_step_ = 0;
+  size_t statement_ = 0;  // Of the step being taken.
+  uint64_t last_turn_ = 0;
+
+  std::vector<std::variant<std::string, Listing>>
+      reports_;  // Notices and results that wait for the turn's end.
+  std::optional<Followed> awaited_;
+  std::vector<Followed> background_;  // Endless INSERTs, outside a daemon.
+  std::vector<std::string> job_names_;
+};
+
+}  // namespace
+
+ScriptOutcome ExecuteScript(std::string_view script, Instance& instance, SessionState& session,
+                            Listener& listener) {
+  return Execution(script, instance, session, listener).Run();
+}
+
+}  // namespace penstock::server

@@ -1,0 +1,149 @@
+#include "server/script/listings.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "engine/base/utf8.h"
+#include "engine/base/value_text.h"
+#include "server/results/json.h"
+
+namespace penstock::server {
+namespace {
+
+using Cell = std::optional<std::string>;
+using Row = std::vector<Cell>;
+
+constexpr Type kText = Type::kString;
+
+// Text columns come out as VARCHAR of their longest value, which lets a client align them.
+Listing Tabulate(Schema columns, const std::vector<Row>& rows) {
+  std::string lines;
+  for (const Row& row : rows) {
+    JsonObject object;
+    for (size_t i = 0; i < columns.size(); ++i) {
+      auto& [name, type, nullable] = columns[i];
+      const bool quoted = row[i] && (type.IsText() || type.IsTimestamp());
+      object.Raw(name, quoted ? JsonString(*row[i]) : row[i].value_or("null"));
+      if (type.IsText())
+        type.precision =
+            std::max({type.precision, 1, static_cast<int32_t>(CodePointCount(row[i].value_or("")))});
+    }
+    lines += object.Line();
+  }
+  return {ResultColumns(columns), std::move(lines)};
+}
+
+Cell Unless(bool absent, std::string text) { return absent ? std::nullopt : Cell(std::move(text)); }
+
+Cell Count(const Counter& counter) { return std::to_string(counter.value()); }
+
+Cell ErrorOf(const JobStatus& status) { return status.error ? Cell(status.error->what()) : std::nullopt; }
+
+Row ColumnRow(const Column& column) {
+  return {column.name, column.type.ToString(), column.nullable ? "true" : "false", {}, {}, {}};
+}
+
+std::vector<Row> ColumnRows(const planner::Table& table) {
+  std::string key;
+  for (const size_t column : table.primary_key)
+    key += (key.empty() ? "" : ", ") + table.columns[column].column.name;
+  std::vector<Row> rows;
+  for (const planner::TableColumn& column : table.columns) {
+    rows.push_back(ColumnRow(column.column));
+    rows.back()[4] = Unless(column.computed_as.empty(), "AS " + column.computed_as);
+  }
+  for (const size_t column : table.primary_key) rows[column][3] = "PRI(" + key + ")";
+  if (table.watermark) rows[table.watermark->column][5] = table.watermark->text;
+  return rows;
+}
+
+Cell Watermarks(const JobOutline& job) {
+  std::string text;
+  for (const TablePtr& table : job.inputs) {
+    if (!table->definition->watermark) continue;
+    const EventTime watermark = table->counters->watermark;
+    text += (text.empty() ? "" : ", ") + table->name() + ": ";
+    text += watermark == kBeforeTime  ? "none yet"
+            : watermark == kEndOfTime ? "ended"
+                                      : TimestampText(watermark);
+  }
+  return Unless(text.empty(), text);
+}
+
+}  // namespace
+
+Listing ListLines(const std::string& heading, const std::vector<std::string>& lines) {
+  std::vector<Row> rows;
+  rows.reserve(lines.size());
+  for (const std::string& line : lines) rows.push_back({line});
+  return Tabulate({{heading, kText}}, rows);
+}
+
+Listing ListSettings(const std::map<std::string, std::string>& settings) {
+  std::vector<Row> rows;
+  rows.reserve(settings.size());
+  for (const auto& [key, value] : settings) rows.push_back({key, value});
+  return Tabulate({{"key", kText}, {"value", kText}}, rows);
+}
+
+Listing ListColumns(const Catalog::Entry& entry) {
+  std::vector<Row> rows;
+  if (entry.table) {
+    rows = ColumnRows(*entry.table->definition);
+  } else {
+    for (const Column& column : entry.view->columns) rows.push_back(ColumnRow(column));
+  }
+  return Tabulate({{"name", kText},
+                   {"type", kText},
+                   {"null", Type::kBoolean},
+                   {"key", kText},
+                   {"extras", kText},
+                   {"watermark", kText}},
+                  rows);
+}
+
+Listing ListJobs(const std::vector<JobPtr>& jobs) {
+  std::vector<Row> rows;
+  for (const JobPtr& job : jobs) {
+    const std::shared_ptr<const JobStatus> status = job->Status();
+    rows.push_back({job->name(), std::string(StateName(status->state)), TimestampText(job->started_at()),
+                    Count(status->counters.input_rows), Count(status->counters.output_rows),
+                    ErrorOf(*status)});
+  }
+  return Tabulate({{"name", kText},
+                   {"state", kText},
+                   {"started", Type::kTimestamp},
+                   {"rows_in", Type::kBigInt},
+                   {"rows_out", Type::kBigInt},
+                   {"error", kText}},
+                  rows);
+}
+
+Listing ListJobDetails(const Job& job) {
+  const std::shared_ptr<const JobStatus> status = job.Status();
+  const std::vector<std::string> notices = job.Notices();
+  const std::vector<std::pair<Column, Cell>> details = {
+      {{"name", kText}, job.name()},
+      {{"state", kText}, std::string(StateName(status->state))},
+      {{"started", Type::kTimestamp}, TimestampText(job.started_at())},
+      {{"rows_in", Type::kBigInt}, Count(status->counters.input_rows)},
+      {{"rows_out", Type::kBigInt}, Count(status->counters.output_rows)},
+      {{"late_rows", Type::kBigInt}, Count(status->counters.late_rows)},
+      {{"withheld_rows", Type::kBigInt}, Count(status->counters.withheld_rows)},
+      {{"rejected_rows", Type::kBigInt}, std::to_string(status->rejected_rows)},
+      {{"state_bytes", Type::kBigInt}, std::to_string(status->state_bytes)},
+      {{"watermarks", kText}, Watermarks(job.outline())},
+      {{"notice", kText}, notices.empty() ? std::nullopt : Cell(notices.back())},
+      {{"error", kText}, ErrorOf(*status)},
+  };
+  Schema columns;
+  Row row;
+  for (const auto& [column, cell] : details) {
+    columns.push_back(column);
+    row.push_back(cell);
+  }
+  return Tabulate(std::move(columns), {row});
+}
+
+}  // namespace penstock::server

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/base/options.h"
+#include "engine/runtime/engine.h"
+#include "memory/pool.h"
+#include "server/http/url.h"
+
+namespace penstock::server {
+
+// Everything that a configuration file, --set and the daemon's flags can say. See docs/operating.md.
+struct Settings {
+  engine::EngineConfig engine;
+  memory::PoolConfig memory;
+  std::optional<double> dram_bytes_per_second;  // Empty if it is to be measured.
+
+  // These matter only to the daemon.
+  std::filesystem::path data_dir = "penstock-data";
+  std::filesystem::path files_root;
+  http::Address http = {"127.0.0.1", 7460};
+  std::string zmq = "tcp://127.0.0.1:7461";
+  std::string zmq_pull = "tcp://127.0.0.1:7462";
+};
+
+// Reads the TOML `file`, if any, and then `assignments`, each KEY=VALUE, of which a later one beats an
+// earlier. Throws Error for the first mistake, naming its line if it is in the file.
+Settings LoadSettings(const std::optional<std::filesystem::path>& file,
+                      const std::vector<std::string>& assignments);
+
+std::vector<std::string> SettingNames();
+
+}  // namespace penstock::server

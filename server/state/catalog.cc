@@ -1,0 +1,140 @@
+#include "server/state/catalog.h"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "dsl/spelling.h"
+#include "planner/planner.h"
+
+namespace penstock::server {
+namespace {
+
+Options OptionsOf(const dsl::CreateTable& statement) {
+  std::vector<Option> options;
+  options.reserve(statement.options.size());
+  for (const auto& [key, value] : statement.options) {
+    options.push_back(
+        {key.text, value.text, planner::PositionOf(key.position), planner::PositionOf(value.position)});
+  }
+  return Options(std::move(options));
+}
+
+void RefuseUnknownOption(const Options& options) {
+  const Option* unknown = options.FirstUnknown();
+  if (unknown == nullptr) return;
+  std::string known;
+  for (const std::string& key : options.known_keys()) known += (known.empty() ? "" : ", ") + key;
+  throw Error("this table takes no option " + Quoted(unknown->key),
+              Suggestion(unknown->key, options.known_keys(), "its options are " + known),
+              unknown->key_position);
+}
+
+std::vector<Option> FormatOptions(Options& options) {
+  const std::string prefix = options.String("format").value_or("csv") + ".";
+  std::vector<Option> chosen;
+  for (const Option& option : options.all()) {
+    if (option.key == "format" || ::strncasecmp(option.key.c_str(), prefix.c_str(), prefix.size()) == 0)
+      chosen.push_back(option);
+  }
+  return chosen;
+}
+
+}  // namespace
+
+TablePtr Table::Define(const dsl::CreateTable& statement, const ingress::FileRoot& root,
+                       engine::Engine& engine) {
+  planner::Table definition = planner::BindTable(statement);
+  Options options = OptionsOf(statement);
+  auto table = std::make_shared<Table>();
+  table->connector =
+      ingress::MakeConnector(definition.stored, definition.watermark.has_value(), options, root);
+  const ingress::FormatPtr producer_format = table->connector->producer_format();
+  table->durable = producer_format && options.Choice("durability", {"log", "none"}) != 1;
+  RefuseUnknownOption(options);
+
+  definition.layout = table->connector->layout();
+  definition.bounded = table->connector->bounded();
+  table->definition = std::make_shared<planner::Table>(std::move(definition));
+  table->counters = std::make_shared<TableCounters>();
+  if (producer_format) {
+    table->fed = std::make_shared<ingress::FedTable>(
+        ingress::FedTable{table->name(), table->definition->stored, FormatOptions(options), producer_format,
+                          table->OpenFeed(engine)});
+  }
+  return table;
+}
+
+std::shared_ptr<engine::Feed> Table::OpenFeed(engine::Engine& engine) const {
+  if (fed) return fed->feed;
+  engine::FeedConfig config = connector->feed_config();
+  config.table = name();
+  config.event_time = planner::CompileEventTime(*definition);
+  config.counters = counters;
+  return engine::Feed::Create(engine, std::move(config));
+}
+
+Catalog::Entry Catalog::Find(const std::string& name) const {
+  const std::shared_lock lock(mutex_);
+  const auto found = entries_.find(name);
+  return found == entries_.end() ? Entry() : found->second;
+}
+
+TablePtr Catalog::GetTable(const std::string& name) const {
+  const Entry entry = Find(name);
+  if (entry.table) return entry.table;
+  if (entry.view) throw Error(Quoted(name) + " is a view, not a table");
+  std::vector<std::string> names;
+  for (const TablePtr& table : Tables()) names.push_back(table->name());
+  throw Error("there is no table " + Quoted(name), Suggestion(name, names));
+}
+
+ingress::FedTablePtr Catalog::GetFedTable(const std::string& name) const {
+  const TablePtr table = GetTable(name);
+  if (!table->fed) {
+    throw Error("table " + Quoted(name) + " has the " + table->connector->name() +
+                    " connector, so it takes no rows from producers",
+                "producers feed a table that has no 'connector'");
+  }
+  return table->fed;
+}
+
+planner::ViewPtr Catalog::FindViewOf(const planner::TablePtr& table) const {
+  const std::shared_lock lock(mutex_);
+  for (const auto& [name, entry] : entries_) {
+    if (entry.view && std::ranges::count(entry.view->tables, table) != 0) return entry.view;
+  }
+  return nullptr;
+}
+
+std::map<std::string, Catalog::Entry> Catalog::Entries() const {
+  const std::shared_lock lock(mutex_);
+  return entries_;
+}
+
+std::vector<TablePtr> Catalog::Tables() const {
+  const std::shared_lock lock(mutex_);
+  std::vector<TablePtr> tables;
+  for (const auto& [name, entry] : entries_) {
+    if (entry.table) tables.push_back(entry.table);
+  }
+  return tables;
+}
+
+void Catalog::Put(const std::string& name, Entry entry) {
+  const std::unique_lock lock(mutex_);
+  // The old entry leaves in the argument, so it is destroyed outside the lock.
+  const auto place = entries_.try_emplace(name).first;
+  std::swap(place->second, entry);
+  if (!place->second) entries_.erase(place);
+}
+
+std::string Suggestion(std::string_view word, const std::vector<std::string>& candidates,
+                       std::string otherwise) {
+  const std::optional<std::string> nearest = dsl::Nearest(word, candidates);
+  return nearest ? "did you mean " + Quoted(*nearest) + "?" : std::move(otherwise);
+}
+
+}  // namespace penstock::server

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <shared_mutex>
+#include <string>
+#include <vector>
+
+#include "dsl/ast.h"
+#include "engine/base/counters.h"
+#include "engine/runtime/engine.h"
+#include "engine/runtime/feed.h"
+#include "ingress/connectors/connector.h"
+#include "ingress/transports/fed_table.h"
+#include "planner/catalog.h"
+
+namespace penstock::server {
+
+// A table with its way in and out. Immutable, and shared between threads.
+struct Table {
+  // Touches no file and starts nothing. Throws Error for a mistake in the columns or the options.
+  static std::shared_ptr<const Table> Define(const dsl::CreateTable& statement, const ingress::FileRoot& root,
+                                             engine::Engine& engine);
+
+  const std::string& name() const { return definition->name; }
+  // For one more job to read: the feed that producers fill, or else a new one.
+  std::shared_ptr<engine::Feed> OpenFeed(engine::Engine& engine) const;
+
+  planner::TablePtr definition;
+  ingress::ConnectorPtr connector;
+  std::shared_ptr<TableCounters> counters;
+  ingress::FedTablePtr fed;  // Null unless producers feed it.
+  bool durable = false;      // It is fed, and its 'durability' is 'log'.
+};
+using TablePtr = std::shared_ptr<const Table>;
+
+// Tables and views by name. Thread-safe, and its lock is held only to touch the map, so a transport's
+// lookup never waits for a script. A copy shares the tables and views themselves.
+class Catalog {
+ public:
+  // At most one is set; neither, if nothing has the name.
+  struct Entry {
+    TablePtr table;
+    planner::ViewPtr view;
+
+    explicit operator bool() const { return table || view; }
+  };
+
+  Catalog() = default;
+  Catalog(const Catalog& other) : entries_(other.Entries()) {}
+
+  Entry Find(const std::string& name) const;
+  // Throws Error, offering the nearest name, if there is no such table.
+  TablePtr GetTable(const std::string& name) const;
+  // The same, and also if producers do not feed it.
+  ingress::FedTablePtr GetFedTable(const std::string& name) const;
+
+  // A view that reads `table`, or null.
+  planner::ViewPtr FindViewOf(const planner::TablePtr& table) const;
+
+  std::map<std::string, Entry> Entries() const;
+  std::vector<TablePtr> Tables() const;
+
+  // An empty entry removes the name.
+  void Put(const std::string& name, Entry entry);
+
+ private:
+  mutable std::shared_mutex mutex_;
+  std::map<std::string, Entry> entries_;
+};
+
+// `did you mean "..."?`, or `otherwise` if no candidate is near.
+std::string Suggestion(std::string_view word, const std::vector<std::string>& candidates,
+                       std::string otherwise = {});
+
+}  // namespace penstock::server

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "engine/runtime/engine.h"
+#include "memory/pool.h"
+#include "server/settings/settings.h"
+#include "server/state/catalog.h"
+#include "server/state/job.h"
+
+namespace penstock::server {
+
+enum class Severity : uint8_t { kInfo, kWarning };
+
+struct InstanceConfig {
+  // In a daemon, producers feed tables and jobs outlive their scripts. Otherwise it is `penstock run`.
+  bool daemon = false;
+  ingress::FileRoot files;
+  // Hears, from any thread, of jobs that start and end and of rejected rows. Optional.
+  std::function<void(Severity, const std::string&)> log;
+};
+
+// What all the scripts of a process share: the memory, the engine, the catalog and the jobs, with
+// a thread that tends them. Thread-safe. Destroy it after every session, transport and JobPtr.
+class Instance {
+ public:
+  static constexpr size_t kMostRunningJobs = 1000;
+  static constexpr size_t kEndedJobsKept = 100;
+
+  // The sole right to change the catalog and to start and stop jobs, until it is destroyed.
+  struct Turn {
+    std::unique_lock<std::mutex> lock;
+    uint64_t number;  // One more than that of the turn before.
+  };
+
+  // Throws if the machine lacks what the settings ask for.
+  Instance(const Settings& settings, InstanceConfig config);
+  ~Instance();
+
+  const InstanceConfig& config() const { return config_; }
+  engine::Engine& engine() { return engine_; }
+  Catalog& catalog() { return catalog_; }
+
+  // Waits for the turn before to end.
+  Turn TakeTurn();
+  // For naming a SELECT. Call it during a turn.
+  uint64_t NextQueryNumber() { return ++queries_; }
+
+  // Oldest first. They are the running jobs and the latest INSERTs that have ended, each under a
+  // name of its own.
+  std::vector<JobPtr> Jobs() const;
+  // Null if there is none.
+  JobPtr FindJob(const std::string& name) const;
+  // Lists a job that has just started, in place of an ended one of its name. After Close, stops it.
+  void AddJob(const JobPtr& job);
+  // Frees what an ended job holds now, which would otherwise happen within a tick.
+  void Retire(const JobPtr& job);
+
+  // Stops every job, discarding its open windows, and returns once all have ended. Those that take
+  // longer than `grace` are cancelled. Scripts end with `reason` as their error.
+  void Close(const std::string& reason, std::chrono::milliseconds grace);
+  // Empty until Close is called.
+  std::optional<std::string> close_reason() const;
+
+ private:
+  struct ListedJob {
+    JobPtr job;
+    size_t notices_logged = 0;
+  };
+
+  void Log(Severity severity, const std::string& message) const;
+  void Tend(const std::stop_token& stop);
+  void LogNotices();
+  void LogRejections();
+
+  const InstanceConfig config_;
+  memory::Pool pool_;
+  engine::Engine engine_;
+  Catalog catalog_;
+
+  std::mutex turn_mutex_;
+  uint64_t turns_ = 0;
+  uint64_t queries_ = 0;
+
+  mutable std::mutex mutex_;
+  std::vector<ListedJob> jobs_;
+  std::deque<JobPtr> ended_;  // Those of `jobs_` that are retired, in that order.
+  std::optional<std::string> close_reason_;
+
+  std::map<TablePtr, uint64_t> rejections_logged_;  // The tending thread's own.
+  std::jthread tender_;
+};
+
+}  // namespace penstock::server

@@ -1,0 +1,216 @@
+#include "server/state/job.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace penstock::server {
+namespace {
+
+using namespace std::chrono_literals;
+using engine::JobState;
+
+// How long a sink may finish nothing before a job that is being stopped gives up on it.
+constexpr auto kSinkPatience = 3s;
+constexpr size_t kMostNotices = 16;
+constexpr size_t kRejectionsShown = 5;
+
+EventTime WallTime() {
+  const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::milliseconds>(since_epoch).count();
+}
+
+void Copy(const JobCounters& from, JobCounters& to) {
+  to.input_rows.Add(from.input_rows.value());
+  to.late_rows.Add(from.late_rows.value());
+  to.withheld_rows.Add(from.withheld_rows.value());
+  to.output_rows.Add(from.output_rows.value());
+  for (size_t i = 0; i < from.output_delay.buckets.size(); ++i)
+    to.output_delay.buckets[i].Add(from.output_delay.buckets[i].value());
+  to.output_delay.sum_nanoseconds.Add(from.output_delay.sum_nanoseconds.value());
+}
+
+std::string RowsWere(uint64_t count) { return count == 1 ? "1 row was" : fmt::format("{} rows were", count); }
+
+}  // namespace
+
+// Tells a sink that is stuck from a job that is merely busy. Thread-safe.
+class Job::SinkWatch : public std::enable_shared_from_this<SinkWatch> {
+ public:
+  std::unique_ptr<engine::Sink> Watch(std::unique_ptr<engine::Sink> sink) {
+    return std::make_unique<Watched>(std::move(sink), shared_from_this());
+  }
+
+  bool stuck() const {
+    const std::lock_guard lock(mutex_);
+    return unfinished_ != 0 && Clock::System().Now() - waiting_since_ > kSinkPatience;
+  }
+
+ private:
+  class Watched final : public engine::Sink {
+   public:
+    Watched(std::unique_ptr<engine::Sink> sink, std::shared_ptr<SinkWatch> watch)
+        : sink_(std::move(sink)), watch_(std::move(watch)) {}
+
+    void Encode(engine::Columns columns, size_t rows, std::string& out) const override {
+      sink_->Encode(columns, rows, out);
+    }
+    void Write(std::string bytes, Done done) override {
+      sink_->Write(std::move(bytes), watch_->Track(std::move(done)));
+    }
+    void Close(Done done) override { sink_->Close(watch_->Track(std::move(done))); }
+    void Cancel() override { sink_->Cancel(); }
+
+   private:
+    const std::unique_ptr<engine::Sink> sink_;
+    const std::shared_ptr<SinkWatch> watch_;
+  };
+
+  engine::Sink::Done Track(engine::Sink::Done done) {
+    const std::lock_guard lock(mutex_);
+    if (unfinished_++ == 0) waiting_since_ = Clock::System().Now();
+    return [watch = shared_from_this(), done = std::move(done)](std::optional<Error> error) {
+      watch->Finished();
+      done(std::move(error));
+    };
+  }
+
+  void Finished() {
+    const std::lock_guard lock(mutex_);
+    --unfinished_;
+    waiting_since_ = Clock::System().Now();
+  }
+
+  mutable std::mutex mutex_;
+  size_t unfinished_ = 0;
+  Instant waiting_since_;
+};
+
+bool JobOutline::bounded() const {
+  return std::ranges::all_of(inputs, [](const TablePtr& table) { return table->definition->bounded; });
+}
+
+bool JobOutline::shares_input() const {
+  return std::ranges::any_of(inputs, [](const TablePtr& table) { return table->fed != nullptr; });
+}
+
+std::string_view StateName(JobState state) {
+  constexpr std::array kNames = {"RUNNING", "FINISHED", "STOPPED", "FAILED"};
+  return kNames.at(static_cast<size_t>(state));
+}
+
+Job::Job(JobOutline outline, std::shared_ptr<engine::Plan> plan, std::vector<engine::JobInput> inputs,
+         std::unique_ptr<engine::Sink> sink, engine::Engine& engine)
+    : outline_(std::move(outline)), started_at_(WallTime()), sink_watch_(std::make_shared<SinkWatch>()) {
+  for (const TablePtr& table : outline_.inputs) rejected_before_.push_back(table->counters->rejected.count());
+  for (const engine::JobInput& input : inputs) {
+    if (input.source) own_feeds_.push_back(input.feed);
+  }
+  engine::JobSpec spec;
+  spec.plan = std::move(plan);
+  spec.inputs = std::move(inputs);
+  spec.sink = sink_watch_->Watch(std::move(sink));
+  spec.on_notice = [this](const std::string& notice) {
+    const std::lock_guard lock(mutex_);
+    if (notices_.size() < kMostNotices) notices_.push_back(notice);
+  };
+  live_ = std::make_shared<engine::Job>(engine, std::move(spec));
+}
+
+std::shared_ptr<engine::Job> Job::Live() const {
+  const std::lock_guard lock(mutex_);
+  return live_;
+}
+
+bool Job::running() const {
+  const std::shared_ptr<engine::Job> live = Live();
+  return live && live->state() == JobState::kRunning;
+}
+
+std::shared_ptr<const JobStatus> Job::Measure(const engine::Job& live) const {
+  auto status = std::make_shared<JobStatus>();
+  status->state = live.state();
+  status->error = live.error();
+  status->cut_short = cancelled_ && status->state == JobState::kStopped;
+  if (status->state == JobState::kRunning) status->state_bytes = live.state_bytes();
+  Copy(live.counters(), status->counters);
+  for (size_t i = 0; i < outline_.inputs.size(); ++i)
+    status->rejected_rows += outline_.inputs[i]->counters->rejected.count() - rejected_before_[i];
+  return status;
+}
+
+std::shared_ptr<const JobStatus> Job::Status() const {
+  if (const std::shared_ptr<engine::Job> live = Live()) return Measure(*live);
+  const std::lock_guard lock(mutex_);
+  return last_status_;
+}
+
+std::vector<std::string> Job::Notices(size_t first) const {
+  const std::lock_guard lock(mutex_);
+  return {notices_.begin() + static_cast<ptrdiff_t>(first), notices_.end()};
+}
+
+std::vector<std::string> Job::Losses() const {
+  std::vector<std::string> lines;
+  const std::shared_ptr<const JobStatus> status = Status();
+  if (const uint64_t late = status->counters.late_rows.value(); late != 0)
+    lines.push_back(RowsWere(late) + " late; a longer delay in the WATERMARK allows for more disorder");
+  if (const uint64_t withheld = status->counters.withheld_rows.value(); withheld != 0)
+    lines.push_back(RowsWere(withheld) + " withheld, in windows that began before the job did");
+  for (size_t i = 0; i < outline_.inputs.size(); ++i) {
+    const RejectionLog& log = outline_.inputs[i]->counters->rejected;
+    const uint64_t rejected = log.count() - rejected_before_[i];
+    // The row that failed a job is already in its error.
+    if (rejected == 0 ||
+        (status->error && outline_.inputs[i]->connector->feed_config().errors == engine::ErrorPolicy::kFail))
+      continue;
+    lines.push_back(RowsWere(rejected) + " rejected from table " + Quoted(outline_.inputs[i]->name()));
+    const std::vector<Rejection> kept = log.Latest();
+    const size_t first = kept.size() - std::min<uint64_t>(rejected, kept.size());
+    for (size_t at = first; at < std::min(kept.size(), first + kRejectionsShown); ++at)
+      lines.push_back("rejected: " + kept[at].ToString());
+  }
+  return lines;
+}
+
+void Job::RequestStop(engine::StopMode mode) {
+  const std::shared_ptr<engine::Job> live = Live();
+  if (!live || live->state() != JobState::kRunning) return;
+  if (mode == engine::StopMode::kCancel) cancelled_ = true;
+  live->Stop(mode);
+}
+
+void Job::Stop(engine::StopMode mode) {
+  RequestStop(mode);
+  while (!WaitFor(100ms)) {
+    if (sink_watch_->stuck()) RequestStop(engine::StopMode::kCancel);
+  }
+}
+
+bool Job::WaitFor(std::chrono::milliseconds timeout) const {
+  const std::shared_ptr<engine::Job> live = Live();
+  return !live || live->WaitFor(timeout);
+}
+
+void Job::CheckIdle() const {
+  for (const std::weak_ptr<engine::Feed>& own : own_feeds_) {
+    const std::shared_ptr<engine::Feed> feed = own.lock();
+    if (feed && feed->config().idle_timeout.count() != 0) feed->CheckIdle();
+  }
+}
+
+bool Job::Release() {
+  const std::shared_ptr<engine::Job> live = Live();
+  if (!live) return false;
+  std::shared_ptr<const JobStatus> status = Measure(*live);
+  PENSTOCK_CHECK(status->state != JobState::kRunning);
+  const std::lock_guard lock(mutex_);
+  if (!live_) return false;
+  last_status_ = std::move(status);
+  live_.reset();
+  return true;
+}
+
+}  // namespace penstock::server

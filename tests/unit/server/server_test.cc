@@ -1,0 +1,132 @@
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "server/cli/statement_splitter.h"
+#include "server/http/url.h"
+#include "server/results/text_table.h"
+#include "server/results/wire.h"
+#include "server/script/mailbox.h"
+#include "server/settings/settings.h"
+#include "tests/support/catch.h"
+
+namespace penstock::server {
+namespace {
+
+using namespace std::chrono_literals;
+using Strings = std::vector<std::string>;
+
+TEST_CASE("settings take their values, and the last one counts") {
+  const Settings settings =
+      LoadSettings(std::nullopt, {"engine.threads=9", "engine.threads=3", "engine.cpus=4,0-2,1",
+                                  "engine.grouping=sort", "engine.simd=avx2", "engine.target_delay=250ms",
+                                  "memory.limit=512MiB", "memory.knob=0.25,1", "memory.hbm.mode=emulate",
+                                  "memory.dram.bandwidth=80GB/s", "data.dir=d"});
+  CHECK(settings.engine.threads == 3U);
+  CHECK(settings.engine.cpus == std::vector{0, 1, 2, 4});
+  CHECK(settings.engine.grouping == engine::Grouping::kSort);
+  CHECK(settings.engine.simd == engine::Simd::kAvx2);
+  CHECK(settings.engine.target_delay == 250ms);
+  CHECK(settings.memory.limit_bytes == size_t{512} << 20);
+  CHECK(settings.memory.knob.low == 0.25);
+  CHECK(settings.memory.hbm_mode == memory::HbmMode::kEmulate);
+  CHECK(settings.dram_bytes_per_second == 80e9);
+  CHECK(settings.files_root == "d/files");
+}
+
+TEST_CASE("a malformed setting is refused by name") {
+  for (const std::string assignment :
+       {"engine.cpus=3-1", "engine.cpus=-1", "engine.cpus=1,", "engine.cpus=0-99999999999",
+        "engine.bundle_rows=0", "engine.target_delay=0", "memory.limit=0", "memory.knob=0.5",
+        "memory.knob=NaN,1", "memory.knob=0,2", "memory.dram.bandwidth=fast", "files.root="}) {
+    CHECK_THROWS_WITH(LoadSettings(std::nullopt, {assignment}),
+                      Catch::Contains(assignment.substr(0, assignment.find('='))));
+  }
+}
+
+TEST_CASE("addresses and targets") {
+  CHECK(http::Address::FromUrl("http://[::1]:7460/").ToString() == "[::1]:7460");
+  CHECK(http::Address::FromUrl("localhost").ToString() == "localhost:80");
+  for (const char* text : {"", ":1", "host", "host:", "host:65536", "::1:80", "a b:1"})
+    CHECK_THROWS_AS(http::Address::Parse(text), Error);
+
+  const std::string awkward = "a/b +%?&=\xff";
+  const http::Target target = http::Target::Parse("/" + http::PercentEncode(awkward) + "/a+b?k=a+b%26");
+  CHECK(target.segments == Strings{awkward, "a+b"});
+  CHECK(target.parameters.at(0).second == "a b&");
+}
+
+TEST_CASE("statements end at semicolons outside quotes and comments") {
+  StatementSplitter splitter;
+  Strings statements;
+  for (const char* line :
+       {"-- it's; nothing", "SET 'a;' = 'it''s", ";'; SELECT `;` /* ;", "*/ FROM t; -- the end"}) {
+    splitter.AddLine(line);
+    while (const std::optional<std::string> statement = splitter.Next()) statements.push_back(*statement);
+  }
+  CHECK(statements == Strings{"SET 'a;' = 'it''s\n;';", " SELECT `;` /* ;\n*/ FROM t;"});
+  CHECK_FALSE(splitter.pending());
+}
+
+TEST_CASE("a table's column widens and stays wide") {
+  TextTable table({{"n", "TINYINT"}, {"text", "VARCHAR(4)"}});
+  std::string text = table.heading();
+  for (const char* number : {"1", "123456", "2"}) table.AppendRow({{{}, number}, {{}, "\xff"}}, text);
+  CHECK(text == "   n  text\n----  ----\n   1  \\xff\n123456  \\xff\n     2  \\xff\n");
+}
+
+class Transcript final : public Listener {
+ public:
+  void OnNotice(const std::string& notice) override { text += notice + "\n"; }
+  void OnSchema(const std::vector<ResultColumn>& columns, bool) override {
+    for (const auto& [name, type] : columns) text.append(name).append(" ").append(type).append("\n");
+  }
+  void OnRows(std::string_view lines) override { text += lines; }
+
+  std::string text;
+};
+
+TEST_CASE("a reply reads the same wherever it is cut") {
+  const std::string rows =
+      "{\"a\":1.0E10,\"a\":123456789012345678901234567890.10}\n{\"a\":null,\"a\":\"}\"}\n";
+  const std::string reply = wire::SchemaLine({{"a\"\n", "DOUBLE"}}) + wire::HeartbeatLine() +
+                            wire::RowLines(rows) + wire::NoticeLine("\x01\\") + wire::EndLine(1, {"job"});
+  for (size_t cut = 0; cut <= reply.size(); ++cut) {
+    Transcript transcript;
+    wire::Reader reader(transcript);
+    reader.Read(reply.substr(0, cut));
+    reader.Read(reply.substr(cut));
+    REQUIRE(transcript.text == "a\"\n DOUBLE\n" + rows + "\x01\\\n");
+    REQUIRE(reader.ended());
+  }
+  Transcript transcript;
+  CHECK_THROWS_WITH(wire::Reader(transcript).Read(wire::ErrorLine(Error("why"))), "why");
+  CHECK_THROWS_AS(wire::Reader(transcript).Read("<html>\n"), Error);
+}
+
+TEST_CASE("a mailbox finishes writes in order, as they are taken or once it is cancelled") {
+  const auto mailbox = std::make_shared<Mailbox>();
+  const std::unique_ptr<engine::Sink> sink = mailbox->MakeSink(nullptr);
+  std::string finished;
+  const auto note = [&](char name) {
+    return [&finished, name](const std::optional<Error>&) { finished += name; };
+  };
+
+  CHECK(mailbox->Take(0ms) == "");
+  sink->Write("a", note('a'));
+  sink->Write("b", note('b'));
+  sink->Close(note('.'));
+  CHECK(finished.empty());
+  CHECK(mailbox->Take(0ms) == "a");
+  CHECK(finished == "a");
+  if (GENERATE(false, true)) {
+    sink->Cancel();
+    CHECK(finished == "ab.");
+  }
+  CHECK(mailbox->Take(0ms) == "b");
+  CHECK(finished == "ab.");
+  CHECK_FALSE(mailbox->Take(0ms));
+}
+
+}  // namespace
+}  // namespace penstock::server
