@@ -1,0 +1,178 @@
+"""`penstock send`, over both of its transports."""
+
+import json
+import socket
+import struct
+import subprocess
+import time
+
+import pytest
+from harness import BIN, TIMEOUT, Daemon, penstock, wait_for
+
+TIMED = "CREATE TABLE t (ts TIMESTAMP(3), WATERMARK FOR ts AS ts)"
+COUNTS = """SELECT COUNT(*) FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE))
+            GROUP BY window_start, window_end"""
+
+
+@pytest.fixture(params=["tcp", "http"])
+def to(request, daemon: Daemon) -> str:
+    return daemon.zmq if request.param == "tcp" else daemon.url
+
+
+def send(to: str, *arguments: object, stdin: str | bytes = "") -> subprocess.CompletedProcess[str]:
+    return penstock("send", "--to", to, "--table", "t", *arguments, stdin=stdin)
+
+
+def start_send(to: str, *arguments: str) -> subprocess.Popen[str]:
+    command = [BIN / "penstock", "send", "--to", to, "--table", "t", *arguments, "-"]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True, bufsize=1)
+
+
+def copy_to_file(daemon: Daemon, columns: str, options: str = "'format' = 'csv'") -> None:
+    daemon.sql(f"""CREATE TABLE t ({columns}) WITH ({options});
+                   CREATE TABLE copy ({columns}) WITH ('connector' = 'filesystem', 'path' = 'copy.csv');
+                   INSERT INTO copy SELECT * FROM t""")
+
+
+ENCODINGS = {
+    "csv": lambda n: f"{n},c{n % 10}\n".encode(),
+    "json": lambda n: json.dumps({"s": f"c{n % 10}", "n": n}).encode() + b"\n",
+    "packed": lambda n: struct.pack("<q5s", n, b"c%d" % (n % 10)),
+}
+
+
+@pytest.mark.parametrize("table_format", ENCODINGS)
+def test_every_row_is_written_in_order_by_the_time_it_exits(daemon, to, tmp_path, table_format):
+    copy_to_file(daemon, "n BIGINT, s CHAR(5)", f"'format' = '{table_format}'")
+    numbers = range(60_000)
+    (tmp_path / "rows").write_bytes(b"".join(map(ENCODINGS[table_format], numbers)))
+    done = send(to, tmp_path / "rows")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "accepted 60000, rejected 0, unread 0\n", "")
+    assert (daemon.files / "copy.csv").read_bytes() == b"".join(map(ENCODINGS["csv"], numbers))
+
+
+def test_the_header_holds_for_the_whole_file_and_rejections_have_its_lines(daemon, to, tmp_path):
+    copy_to_file(daemon, "n INT, s STRING", "'csv.field-delimiter' = ';'")
+    count, bad = 50_000, (0, 30_000, 49_999)  # Over 4 MiB, which is several messages on either transport.
+    rows = [f'"two\r\nlines";{"-" * 90};{"x" if n in bad else n}' for n in range(count)]
+    path = tmp_path / "rows.csv"
+    path.write_bytes("\r\n".join(["S;extra;N", *rows]).encode())
+    done = send(to, path)
+    assert (done.returncode, done.stdout) == (1, f"accepted {count - 3}, rejected 3, unread 0\n")
+    places = [line.partition(': "x"')[0] for line in done.stderr.splitlines()]
+    assert places == [f'rejected: {path}, line {2 + 2 * n}, column "n"' for n in bad]
+
+
+def test_a_flood_of_rejections_is_summed_up(daemon, to):
+    copy_to_file(daemon, "n INT")
+    done = send(to, "-", stdin="x\n" * 1000)
+    assert (done.returncode, done.stdout) == (1, "accepted 0, rejected 1000, unread 0\n")
+    *shown, summary = done.stderr.splitlines()
+    assert "standard input, line 1," in shown[0]
+    assert summary == f"rejected rows not shown: {1000 - len(shown)}"
+
+
+def test_half_a_packed_row_is_rejected(daemon, to):
+    copy_to_file(daemon, "n INT", "'format' = 'packed'")
+    done = send(to, "-", stdin=bytes(10))
+    assert (done.returncode, done.stdout) == (1, "accepted 2, rejected 1, unread 0\n")
+    assert "line 3" in done.stderr
+
+
+def test_rows_that_no_job_reads_are_a_failure(daemon, to):
+    daemon.sql("CREATE TABLE t (n INT)")
+    done = send(to, "-", stdin="1\n2\n")
+    assert (done.returncode, done.stdout) == (1, "accepted 0, rejected 0, unread 2\n")
+    assert "no job" in done.stderr
+
+
+def test_a_quiet_pipe_is_sent_as_far_as_it_goes(daemon, to):
+    daemon.sql("CREATE TABLE t (n INT, s STRING)")
+    stream = daemon.select("SELECT n, s FROM t")
+    with start_send(to) as sender:
+        sender.stdin.write("s,n\na,1\nb")
+        sender.stdin.flush()
+        assert stream.rows(1) == [[1, "a"]]
+        sender.stdin.write("c,2\n")
+        assert stream.rows(1) == [[2, "bc"]]
+        assert sender.communicate(timeout=TIMEOUT) == ("accepted 2, rejected 0, unread 0\n", "")
+
+
+def test_it_says_goodbye_and_flushes_even_with_no_rows(daemon, to):
+    daemon.sql(TIMED)
+    counts = daemon.select(COUNTS)
+    assert send(to, "--producer", "p", "-", stdin="2024-01-01 00:00:01\n").returncode == 0
+    assert send(to, "--producer", "p", "-", stdin="2024-01-01 00:00:02\n").returncode == 0
+    daemon.post_rows("t", "2024-01-01 00:01:00\n", producer="other", goodbye=True)
+    assert counts.rows(1) == [[2]]
+    done = send(to, "--flush", "-")
+    assert (done.returncode, done.stdout) == (0, "accepted 0, rejected 0, unread 0\n")
+    assert counts.rows(1) == [[1]]
+
+
+def test_each_run_is_a_producer_of_its_own(daemon, to):
+    daemon.sql(TIMED)
+    counts = daemon.select(COUNTS)
+    with start_send(to) as slow:
+        slow.stdin.write("2024-01-01 00:00:01\n")
+        wait_for(lambda: daemon.metric("penstock_ingress_rows_total") == 1, "the first row")
+        assert send(to, "-", stdin="2024-01-01 00:05:00\n").returncode == 0
+        slow.communicate("2024-01-01 00:00:02\n2024-01-01 00:01:00\n", timeout=TIMEOUT)
+    assert counts.rows(1) == [[2]]
+
+
+def test_rate_spreads_the_rows(daemon, to):
+    daemon.sql("CREATE TABLE t (n INT)")
+    stream = daemon.select("SELECT n FROM t")
+    started = time.monotonic()
+    with start_send(to, "--rate", "1000") as sender:
+        sender.stdin.write("1\n" * 600)
+        for sent in range(100, 601, 100):
+            stream.rows(100)
+            assert time.monotonic() - started > (sent - 20) / 1000
+        assert sender.communicate(timeout=TIMEOUT)[0] == "accepted 600, rejected 0, unread 0\n"
+
+
+def test_a_missing_table_or_file_is_named(daemon, to, tmp_path):
+    daemon.sql("CREATE TABLE plugs (n INT)")
+    done = penstock("send", "--to", to, "--table", "plug", "-")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert '"plug"' in done.stderr and '"plugs"' in done.stderr
+    for path in (tmp_path / "missing", tmp_path):
+        done = send(to, path)
+        assert done.returncode == 1 and f"cannot read {path}" in done.stderr
+
+
+def test_it_fails_within_seconds_if_nothing_answers():
+    with socket.create_server(("127.0.0.1", 0)) as mute, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        ports = [mute.getsockname()[1], closed.getsockname()[1]]
+        urls = [f"{scheme}://127.0.0.1:{port}" for scheme in ("tcp", "http") for port in ports]
+        senders = {url: start_send(url) for url in urls}
+        for url, sender in senders.items():
+            out, error = sender.communicate("1\n", timeout=15)
+            assert (sender.returncode, out) == (1, "")
+            assert url in error
+
+
+def test_a_forgotten_session_is_an_error_not_a_hang(daemon):
+    daemon.sql("CREATE TABLE t (n INT)")
+    with start_send(daemon.zmq) as sender:
+        sender.stdin.write("1\n")
+        wait_for(lambda: daemon.metric("penstock_unread_rows_total") == 1, "the row")
+        daemon.sql("DROP TABLE t; CREATE TABLE t (n INT)")
+        assert sender.wait(TIMEOUT) == 1
+        assert "created again" in sender.stderr.read()
+
+
+def test_wrong_usage(daemon):
+    for arguments in (
+        ["ftp://127.0.0.1:1"],
+        ["tcp://127.0.0.1"],
+        ["tcp://127.0.0.1:99999"],
+        [daemon.zmq, "--rate", 0],
+    ):
+        assert send(*arguments, "-").returncode == 2, arguments
+    done = send(daemon.zmq.replace("tcp", "rdma"), "-")
+    assert done.returncode == 1 and "not supported yet" in done.stderr
