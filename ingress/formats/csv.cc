@@ -226,6 +226,9 @@ class CsvDecoder {
     std::string cause = "the row has " + std::to_string(fields) + (fields == 1 ? " field" : " fields") +
                         (header_.columns.empty() ? ", but the table has " : ", but the header has ") +
                         std::to_string(steps_.size());
+    if (fields == steps_.size() + 1 && Trimmed(row).ends_with(settings_.dialect.delimiter)) {
+      return cause + "; to allow a separator at its end, set 'csv.allow-trailing-comma' = 'true'";
+    }
     for (const char other : {';', '\t', '|', ','}) {
       const auto count = static_cast<size_t>(std::count(row.begin(), row.end(), other));
       if (other == settings_.dialect.delimiter || count == 0 || count + 1 < steps_.size()) continue;
@@ -394,8 +397,9 @@ class CsvFormat final : public Format {
     const CsvDialect& dialect = settings_.dialect;
     const bool misleading_start = column == 0 && (text.starts_with(kByteOrderMark) ||
                                                   (dialect.allow_comments && Trimmed(text).starts_with('#')));
-    const bool special =
-        misleading_start || std::any_of(text.begin(), text.end(), [&](char c) { return IsSpecial(c); });
+    const bool would_be_trimmed = dialect.trim_spaces && dialect.quote && Trimmed(text).size() != text.size();
+    const bool special = would_be_trimmed || misleading_start ||
+                         std::any_of(text.begin(), text.end(), [&](char c) { return IsSpecial(c); });
     if (!special && (!text.empty() || !dialect.quote)) {
       out += text;
     } else if (dialect.quote) {
@@ -458,6 +462,7 @@ CsvDialect ReadDialect(Options& options) {
                    "'csv.field-delimiter' must differ from the quote and escape characters");
   }
   dialect.allow_comments = options.Boolean("csv.allow-comments").value_or(false);
+  dialect.trim_spaces = options.Boolean("csv.trim-spaces").value_or(false);
   return dialect;
 }
 
@@ -483,7 +488,6 @@ FormatPtr MakeCsvFormat(const Schema& columns, Options& options, bool has_event_
   settings.allow_trailing_delimiter = options.Boolean("csv.allow-trailing-comma").value_or(false);
   settings.allow_extra_fields = options.Boolean("csv.ignore-trailing-unmappable").value_or(false);
   settings.allow_missing_fields = !options.Boolean("csv.fail-on-missing-columns").value_or(true);
-  RequireIfGiven(options, "csv.trim-spaces", false);
   RequireIfGiven(options, "csv.write-bigdecimal-in-scientific-notation", false);
   options.String("csv.array-element-delimiter");  // No column is an array, so any value holds.
   return std::make_shared<CsvFormat>(std::move(settings));

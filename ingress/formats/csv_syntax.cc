@@ -33,7 +33,7 @@ bool OpensField(const CsvDialect& dialect, std::string_view bytes, size_t positi
   return before.empty() || IsLineEnd(before.back());
 }
 
-// Goes from quote to quote, and looks for line ends only backwards from each. Knows no escapes or comments.
+// Goes from quote to quote, and looks for line ends only backwards from each. For plain dialects.
 size_t WholeRowsByQuotes(const CsvDialect& dialect, std::string_view bytes) {
   size_t whole = 0;
   for (size_t outside = 0;;) {
@@ -161,8 +161,12 @@ void CsvScanner::SkipToRow() {
 
 void CsvScanner::SkipToLineEnd() { at_ = std::find_if(at_, end_, IsLineEnd); }
 
-std::string_view CsvScanner::ReadQuotedOrEscaped() {
-  return at_ != end_ && *at_ == dialect_.quote ? ReadQuoted() : ReadUnquoted();
+std::string_view CsvScanner::ReadIntricateField() {
+  if (dialect_.trim_spaces) {
+    at_ = std::find_if(at_, end_, [&](char c) { return (c != ' ' && c != '\t') || c == dialect_.delimiter; });
+  }
+  if (at_ != end_ && *at_ == dialect_.quote) return ReadQuoted();
+  return dialect_.trim_spaces ? Trimmed(ReadUnquoted()) : ReadUnquoted();
 }
 
 std::string_view CsvScanner::ReadQuoted() {
@@ -229,8 +233,8 @@ size_t WholeCsvRows(const CsvDialect& dialect, std::string_view bytes) {
   // A CR at the very end may be half of a CRLF.
   if (bytes.ends_with('\r')) bytes.remove_suffix(1);
   const auto holds = [&](std::optional<char> c) { return c && bytes.find(*c) != kNowhere; };
-  const bool intricate =
-      holds(dialect.escape) || (dialect.allow_comments && holds('#') && holds(dialect.quote));
+  const bool quotes_may_mislead = dialect.trim_spaces || (dialect.allow_comments && holds('#'));
+  const bool intricate = holds(dialect.escape) || (quotes_may_mislead && holds(dialect.quote));
   return intricate ? WholeRowsByFields(dialect, bytes) : WholeRowsByQuotes(dialect, bytes);
 }
 

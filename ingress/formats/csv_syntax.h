@@ -19,6 +19,7 @@ struct CsvDialect {
   std::optional<char> quote = '"';
   std::optional<char> escape;
   bool allow_comments = false;
+  bool trim_spaces = false;  // Around a field, outside its quotes.
 };
 
 // Walks over rows and fields. A line ends with LF, CRLF or CR. A quote opens a field only as its
@@ -48,7 +49,8 @@ class CsvScanner {
   // quote is never closed ends with its first line, so that the lines after it are rows again.
   std::string_view ReadField() {
     flaw_ = Flaw::kNone;
-    if (dialect_.escape || (at_ != end_ && *at_ == dialect_.quote)) return ReadQuotedOrEscaped();
+    if (dialect_.escape || dialect_.trim_spaces || (at_ != end_ && *at_ == dialect_.quote))
+      return ReadIntricateField();
     const char* start = at_;
     at_ = EndOfPlainField(at_);
     return {start, static_cast<size_t>(at_ - start)};
@@ -87,7 +89,7 @@ class CsvScanner {
   }
   void SkipToRow();
   void SkipToLineEnd();
-  std::string_view ReadQuotedOrEscaped();
+  std::string_view ReadIntricateField();
   std::string_view ReadQuoted();
   std::string_view ReadUnquoted();
   std::string_view Unescape(std::string_view raw, bool quoted);

@@ -181,8 +181,15 @@ class JsonDecoder {
       case simdjson::DEPTH_ERROR:
         return "the object is nested too deeply";
       default:
-        return cause + "each line must hold one whole object";
+        break;
     }
+    const std::string_view row = Trimmed(row_);
+    const auto holds = [&](std::string_view part) { return row.find(part) != std::string_view::npos; };
+    if (holds("}\r{")) return cause + "lines must end with LF or CRLF, not CR alone";
+    if (holds("NaN") || holds("Infinity")) cause += "NaN and Infinity must be in quotes, and ";
+    if (row.ends_with(',') || holds(",}") || holds(", }") || holds(",]"))
+      cause += "no comma may come last, and ";
+    return cause + "each line must hold one whole object";
   }
 
   bool ReadRow(std::byte* record) {

@@ -131,8 +131,9 @@ TEST_CASE("CSV honours Flink's options") {
                   {{"csv.ignore-trailing-unmappable", "true"}, {"csv.fail-on-missing-columns", "false"}}),
              "a,b,c,d\ne\n") == Strings{"a|b", "e|<null>"});
   CHECK_HAS(ErrorOf([] { Make(kWords, {{"csv.field-delimiter", "||"}}); }), "one ASCII character");
-  CHECK_HAS(ErrorOf([] { Make(kWords, {{"csv.trim-spaces", "true"}}); }),
-            "'csv.trim-spaces' = 'true' is not");
+  CHECK(Rows(Make(kWords, {{"csv.trim-spaces", "true"}}), " a , \" b,\" \n") == Strings{"a| b,"});
+  CHECK_HAS(ErrorOf([] { Make(kWords, {{"csv.write-bigdecimal-in-scientific-notation", "true"}}); }),
+            "notation' = 'true' is not supported");
   CHECK_HAS(ErrorOf([] { Make(kWords, {{"format", "avro"}}); }), "there is no format \"avro\"");
 }
 
@@ -181,9 +182,10 @@ TEST_CASE("bad CSV rows are rejected one by one") {
 }
 
 TEST_CASE("CSV gives the same rows wherever the bytes are cut") {
-  const Settings settings = GENERATE(Settings{}, Settings{{"csv.allow-comments", "true"}},
-                                     Settings{{"csv.escape-character", "\\"}, {"csv.allow-comments", "true"}},
-                                     Settings{{"csv.disable-quote-character", "true"}});
+  const Settings settings =
+      GENERATE(Settings{}, Settings{{"csv.allow-comments", "true"}},
+               Settings{{"csv.escape-character", "\\"}, {"csv.allow-comments", "true"}},
+               Settings{{"csv.trim-spaces", "true"}}, Settings{{"csv.disable-quote-character", "true"}});
   const FormatPtr csv = Make(kWords, settings);
   const Strings tokens = {",", ",",         "\"", "\"", "\n", "\r\n",        "\r",
                           "x", "long text", " ",  "\\", "#",  "\xef\xbb\xbf"};
@@ -242,6 +244,8 @@ TEST_CASE("JSON takes an object a line, and coerces only what loses nothing") {
       {R"({"i": 1} {"i": 2})", "not valid JSON"},
       {"{\"s\": \"\xff\"}", "UTF-8"},
       {R"([{"i": 1}])", "array"},
+      {R"({"i": NaN})", "must be in quotes"},
+      {"{}\r{}", "not CR alone"},
       {"7", "not a JSON object"}};
   for (const auto& [row, cause] : bad_rows) {
     const Outcome outcome = Read(json, row + "\n{}\n"s);
@@ -293,7 +297,8 @@ std::string RandomValue(Type type, std::mt19937_64& random) {
 TEST_CASE("random rows of every type survive a round trip") {
   const Option null{"csv.null-literal", "NULL"};
   const Settings settings = GENERATE_COPY(
-      Settings{null}, Settings{null, {"csv.header", "true"}, {"csv.field-delimiter", " "}},
+      Settings{null}, Settings{null, {"csv.trim-spaces", "true"}},
+      Settings{null, {"csv.header", "true"}, {"csv.field-delimiter", " "}},
       Settings{null, {"csv.escape-character", "\\"}, {"csv.allow-comments", "true"}},
       Settings{null, {"csv.escape-character", "\\"}, {"csv.disable-quote-character", "true"}},
       Settings{kJson},
