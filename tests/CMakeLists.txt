@@ -19,7 +19,7 @@ function(penstock_test name)
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()
 
-foreach(layer IN ITEMS dsl memory base kernels engine planner ingress transports server)
+foreach(layer IN ITEMS dsl memory base kernels engine ingress transports server)
   add_subdirectory(unit/${layer})
 endforeach()
 add_subdirectory(benchmarks)

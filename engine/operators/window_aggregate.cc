@@ -178,11 +178,11 @@ std::vector<CursorPtr> WindowAggregate::CursorsFor(const ClosedWindowPtr& window
 
 void WindowAggregate::ExplainConsume(size_t /*port*/, std::vector<PlanLine>& lines) const {
   if (intake_ == Intake::kOneRecord) {
-    lines.push_back({"UnkeyedReduce", text_ + ", early, on each worker"});
+    lines.push_back({"UnkeyedReduce", text_ + " [early]"});
     return;
   }
   if (intake_ == Intake::kRecordPerKey) {
-    lines.push_back({"KeyedReduce", text_ + ", early, on each worker while that saves rows"});
+    lines.push_back({"KeyedReduce", text_ + " [early]"});
   }
   shape(0).ExplainAppend(shape(0).keyed() ? shape(0).column_names + " and partial states" : "partial states",
                          lines);

@@ -85,8 +85,11 @@ std::string NameOf(const Reduction& reduction, const ExpressionPtr& argument) {
 
 ExpressionPtr ReductionList::Add(Reduction reduction, ExpressionPtr argument) {
   const bool counts = reduction.kind == Kind::kCount;
-  if (counts && !reduction.distinct && argument != nullptr && !argument->nullable && !argument->fallible)
-    argument = nullptr;
+  if (counts && !reduction.distinct && argument != nullptr && !argument->fallible) {
+    // Only whether it is NULL matters, which a cast does not change.
+    while (argument->IsCall("CAST")) argument = argument->arguments[0];
+    if (!argument->nullable) argument = nullptr;
+  }
   if (argument != nullptr) reduction.argument_type = argument->type;
   auto found = std::find_if(entries_.begin(), entries_.end(), [&](const Entry& entry) {
     if (entry.reduction != reduction || (entry.argument == nullptr) != (argument == nullptr)) return false;

@@ -64,8 +64,9 @@ ExpressionPtr Calculate(const Arguments& arguments) {
   ExpressionPtr b = arguments[1];
   std::optional<Type> result = TimeResult(operation, a->type, b->type);
   if (!result) {
-    if (a->type.IsTimestamp() || a->type == Type::kDate)
-      arguments.Refuse("numbers, or a timestamp and an interval");
+    if (a->type == Type::kDate)
+      throw Error("arithmetic on a DATE is not supported yet", "CAST it to TIMESTAMP(3)");
+    if (a->type.IsTimestamp()) arguments.Refuse("numbers, or a timestamp and an interval");
     a = arguments.Number(0);
     b = arguments.Number(1);
     result = CommonType(a->type, b->type);

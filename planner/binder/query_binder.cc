@@ -17,6 +17,14 @@ BoundFrom Named(RelationPtr relation, const std::string& qualifier, std::string 
   return {std::move(relation), std::move(scope)};
 }
 
+// So that a plan can tell a.k from b.k.
+RelationPtr WithQualifiedNames(const BoundFrom& from) {
+  std::vector<std::string> names;
+  for (const auto& [column, qualifier] : from.scope.entries)
+    names.push_back(qualifier.empty() ? column.name : qualifier + "." + column.name);
+  return MakeProject(from.relation, from.relation->AllColumns(), names);
+}
+
 struct TumbleArguments {
   const dsl::Expression* data;
   const dsl::Expression* time_column;
@@ -99,14 +107,13 @@ Error NotAnEventTime(const Relation& relation, const std::string& name, const ds
 }
 
 RelationPtr WithWindowColumns(const RelationPtr& input, size_t time_column, TumblingWindow window) {
-  const std::string offset =
-      window.offset_ms == 0 ? "" : ", offset " + std::to_string(window.offset_ms) + " ms";
+  const std::string offset = window.offset_ms == 0 ? "" : ", offset " + DurationText(window.offset_ms);
   const ExpressionPtr time = input->ColumnAt(time_column);
   const ExpressionPtr end =
       MakeCall({.name = "TUMBLE_END",
                 .type = Type::kTimestamp,
                 .kernel = engine::WindowEndKernel(window.size_ms, window.offset_ms),
-                .spelling = {"TUMBLE_END(", ", " + std::to_string(window.size_ms) + " ms" + offset + ")"}},
+                .spelling = {"TUMBLE_END(", ", " + DurationText(window.size_ms) + offset + ")"}},
                {time});
   Relation windowed{.inputs = {input}, .columns = input->columns, .window = window};
   for (RelationColumn& column : windowed.columns) column.role = TimeRole::kNone;
@@ -244,7 +251,7 @@ BoundFrom QueryBinder::BindJoin(const dsl::Relation& join) {
   right_syntax.as_of.reset();
   const BoundFrom right = BindFrom(right_syntax);
 
-  Relation joined{.inputs = {left.relation, right.relation},
+  Relation joined{.inputs = {WithQualifiedNames(left), WithQualifiedNames(right)},
                   .window = left.relation->window ? left.relation->window : right.relation->window};
   Scope scope{.description = "the join"};
   for (const BoundFrom* side : {&left, &right}) {

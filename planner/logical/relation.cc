@@ -93,13 +93,25 @@ std::vector<TablePtr> TablesOf(const Relation& relation) {
   return tables;
 }
 
+std::string DurationText(int64_t milliseconds) {
+  const std::pair<int64_t, const char*> units[] = {
+      {kMillisPerDay, milliseconds == kMillisPerDay ? " day" : " days"},
+      {3'600'000, " h"},
+      {60'000, " min"},
+      {1000, " s"}};
+  for (const auto& [unit, name] : units) {
+    if (milliseconds % unit == 0) return std::to_string(milliseconds / unit) + name;
+  }
+  return std::to_string(milliseconds) + " ms";
+}
+
 ExpressionPtr WindowBound(ExpressionPtr end, TumblingWindow window, TimeRole role, Type type) {
   if (role == TimeRole::kWindowEnd) return end;
   const int64_t before_end = role == TimeRole::kWindowStart ? window.size_ms : 1;
   return MakeCall({.name = "WINDOW BOUND",
                    .type = type,
                    .kernel = engine::ShiftKernel(-before_end),
-                   .spelling = {"", " - " + std::to_string(before_end) + " ms"},
+                   .spelling = {"", " - " + DurationText(before_end)},
                    .is_operator = true},
                   {std::move(end)});
 }

@@ -125,6 +125,9 @@ RelationPtr MakeTableScan(const TablePtr& table);
 // Each table that it scans, once.
 std::vector<TablePtr> TablesOf(const Relation& relation);
 
+// In the largest unit that divides it: "90 s", "1 day".
+std::string DurationText(int64_t milliseconds);
+
 // A window's start, end or last millisecond, from its end.
 ExpressionPtr WindowBound(ExpressionPtr end, TumblingWindow window, TimeRole role, Type type);
 

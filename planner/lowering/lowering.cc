@@ -290,7 +290,7 @@ class Lowering {
     step->columns = step->live = intake.slots;
     if (window) {
       step->window_end = step->live.emplace_back(stream.builder.Read(stream.columns[0]));
-      step->window_text = std::to_string(window->size_ms) + " ms, dropping late rows";
+      step->window_text = DurationText(window->size_ms) + ", dropping late rows";
     }
     step->key = step->live.emplace_back(stream.builder.Key(KeySlots(intake.slots, intake.schema.codec),
                                                            intake.schema.codec, intake.schema.key_name));

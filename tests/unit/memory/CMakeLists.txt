@@ -1,0 +1,1 @@
+penstock_test(memory SOURCES memory_test.cc LINK penstock_memory)
