@@ -88,7 +88,7 @@ void AddMemory(const Snapshot& snapshot, Families& out) {
 void AddTables(const Snapshot& snapshot, Families& out) {
   Add(out.Counter("penstock_refused_messages_total", "ZeroMQ messages that reached no table."),
       snapshot.refused_messages);
-  auto& ingress = out.Counter("penstock_ingress_rows_total", "Rows that arrived and could be decoded.");
+  auto& ingress = out.Counter("penstock_ingress_rows_total", "Rows that were not rejected on arrival.");
   auto& rejected = out.Counter("penstock_rejected_rows_total", "Rows that were rejected as bad.");
   auto& unread = out.Counter("penstock_unread_rows_total", "Good rows that no job was reading.");
   auto& backpressure = out.Counter("penstock_backpressure_seconds_total",

@@ -47,6 +47,7 @@ struct Request {
 // A producer ignores a reply of any other kind.
 enum class ReplyKind : uint8_t { kWelcome = 129, kAcknowledgement = 130, kResend = 131, kRefusal = 132 };
 
+// NOLINTNEXTLINE(performance-enum-size): it is two bytes on the wire.
 enum class RefusalCode : uint16_t {
   kNone = 0,
   kMalformed = 1,

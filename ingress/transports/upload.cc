@@ -33,7 +33,7 @@ void Add(const Receipt& part, Receipt& total) {
   if (part.rejections.empty()) return;
   std::vector<Rejection>& kept = total.rejections;
   kept.insert(kept.end(), part.rejections.begin(), part.rejections.end());
-  std::stable_sort(kept.begin(), kept.end(), [](const auto& a, const auto& b) { return a.line < b.line; });
+  std::sort(kept.begin(), kept.end(), [](const auto& a, const auto& b) { return a.line < b.line; });
   kept.resize(std::min(kept.size(), engine::Decoded::kMostRejections));
 }
 

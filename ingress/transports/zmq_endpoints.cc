@@ -19,7 +19,7 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// libzmq queues this many messages a peer, whatever their size. Fewer slow tiny messages down.
+// libzmq queues this many messages a peer, whatever their size, so its default of 1,000 is too many.
 constexpr int kQueuedMessagesPerPeer = 64;
 // libzmq drops the connection of a larger frame and tells nobody. Between the payload limit and
 // this one, a message is received so that it can be refused aloud.
@@ -131,7 +131,8 @@ class ZmqEndpoints::Loop {
       sessions_.StopTaking();
     });
     thread_.join();
-    router_.set(zmq::sockopt::linger, kLastRepliesLingerMillis);
+    // The C call, since a destructor comes this way and cppzmq throws.
+    zmq_setsockopt(router_.handle(), ZMQ_LINGER, &kLastRepliesLingerMillis, sizeof(kLastRepliesLingerMillis));
     router_.close();
     pull_.close();
     context_.close();

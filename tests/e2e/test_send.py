@@ -1,10 +1,14 @@
 """`penstock send`, over both of its transports."""
 
 import json
+import math
+import select
 import socket
 import struct
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from harness import BIN, TIMEOUT, Daemon, penstock, wait_for
@@ -164,6 +168,31 @@ def test_a_forgotten_session_is_an_error_not_a_hang(daemon):
         daemon.sql("DROP TABLE t; CREATE TABLE t (n INT)")
         assert sender.wait(TIMEOUT) == 1
         assert "created again" in sender.stderr.read()
+
+
+def test_it_rides_through_lost_connections(daemon, tmp_path):
+    copy_to_file(daemon, "n INT")
+    rows = "".join(f"{n}\n" for n in range(400_000))
+    (tmp_path / "rows").write_text(rows)
+
+    def relay(listener: socket.socket, most_bytes: float) -> None:
+        """Carries one connection to the daemon, and breaks it once `most_bytes` have passed."""
+        upstream = socket.create_connection(("127.0.0.1", int(daemon.zmq.rpartition(":")[2])))
+        with upstream, listener.accept()[0] as client, suppress(ConnectionError):
+            while most_bytes > 0:
+                source = select.select([upstream, client], [], [], TIMEOUT)[0][0]
+                if not (data := source.recv(1 << 16)):
+                    return
+                (client if source is upstream else upstream).sendall(data)
+                most_bytes -= len(data)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        listener.settimeout(TIMEOUT)
+        done = pool.submit(send, f"tcp://127.0.0.1:{listener.getsockname()[1]}", tmp_path / "rows")
+        for most_bytes in (700_000, 100_000, 900_000, math.inf):
+            relay(listener, most_bytes)
+        assert done.result().stdout == "accepted 400000, rejected 0, unread 0\n"
+    assert (daemon.files / "copy.csv").read_text() == rows
 
 
 def test_wrong_usage(daemon):
