@@ -43,13 +43,16 @@ void WatermarkTracker::CheckIdle(Instant now) {
   const auto timed_out = [&](Instant since) {
     return idle_timeout_.count() != 0 && now - since >= idle_timeout_;
   };
+  for (auto& [name, producer] : producers_) {
+    const bool paused = producer.paused != nullptr && *producer.paused;
+    // The producers that are still expected may be stuck behind the same paused socket.
+    if (paused) waiting_since_ = now;
+    if (paused || producer.holds > 0) producer.silent_since = now;
+    if (timed_out(producer.silent_since)) Deactivate(producer);
+  }
   if (timed_out(waiting_since_)) {
     gave_up_on_first_ = true;
     if (heard_any_) awaited_producers_ = 0;
-  }
-  for (auto& [name, producer] : producers_) {
-    if (producer.holds > 0 || (producer.paused != nullptr && *producer.paused)) producer.silent_since = now;
-    if (timed_out(producer.silent_since)) Deactivate(producer);
   }
   Update();
   std::erase_if(producers_, [&](const auto& entry) { return CanForget(entry.second); });

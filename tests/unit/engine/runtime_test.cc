@@ -129,6 +129,17 @@ TEST_CASE("expected producers hold the watermark and a flush, until they come or
   CHECK(table.tracker.progress() == Progress{59, 60, true});
 }
 
+TEST_CASE("the wait for expected producers does not run out while their socket is paused") {
+  Producers table(2);
+  table.Send("a", 50);
+  *table.paused = true;
+  table.Wait(100s);
+  CHECK(table.watermark() == kBeforeTime);
+  *table.paused = false;
+  table.Wait(30s);
+  CHECK(table.watermark() == 49);
+}
+
 TEST_CASE("a window closes as the watermark reaches its last millisecond, and later rows are counted late") {
   Rig rig;
   rig.CreateTable("t", 2);
