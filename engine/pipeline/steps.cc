@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/base/utf8.h"
 #include "engine/base/value_text.h"
+#include "engine/data/fields.h"
+#include "engine/expression/cast.h"
 #include "engine/pipeline/arrival.h"
 #include "engine/primitives/grouping.h"
 #include "engine/runtime/connector.h"
@@ -11,11 +14,25 @@
 namespace penstock::engine {
 namespace {
 
+// The bytes that the row came as are gone by now, so this is its first values.
+std::string RecordText(const Bundle& bundle, size_t row) {
+  constexpr size_t kMostCharacters = 200;
+  std::string text;
+  for (const Field& field : bundle.layout().fields) {
+    if (text.size() >= kMostCharacters) break;
+    Vector value(field.type.lane());
+    LoadField(field, bundle.record(row), bundle.layout().stride, 1, value);
+    text += (field.offset == 0 ? "" : ",") + ValueText(ValueAt(value, 0), field.type);
+  }
+  return std::string(CodePointPrefix(text, kMostCharacters));
+}
+
 Rejection Describe(const RowErrors::Entry& error, const Frame& frame, const Task& task) {
   Rejection rejection{.cause = error.cause + ", in " + error.expression};
   if (task.arrival != nullptr) {
     rejection.source = task.arrival->origin->source;
     rejection.line = task.arrival->LineOf(frame.RecordOf(error.row));
+    rejection.text = RecordText(*task.arrival->bundle, frame.RecordOf(error.row));
   } else if (task.window_end != kBeforeTime) {
     rejection.source = "the window that ends at " + TimestampText(task.window_end);
   }
@@ -37,6 +54,7 @@ void SkipOrFail(Frame& frame, Task& task) {
     examples.push_back(Describe(errors[i], frame, task));
   }
   task.skipped_rows->Add(errors.size(), examples);
+  task.counters.skipped_rows.Add(errors.size());
   std::vector<Slot> every_slot(frame.slots().size());
   std::iota(every_slot.begin(), every_slot.end(), 0);
   frame.Keep(good_rows, every_slot);

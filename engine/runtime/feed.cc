@@ -164,7 +164,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
                                    ? std::min(*delivery.watermark, kLatestTimestamp)
                                    : kBeforeTime;
     tracker_.Hear(delivery.producer, promised, kBeforeTime, Now());
-    if (delivery.goodbye || delivery.flush) tracker_.Goodbye(delivery.producer, delivery.flush);
+    if (delivery.goodbye || delivery.flush) tracker_.Goodbye(delivery.producer, delivery.flush, Now());
     // With no rows and no news it is still sent, so that a flush is done only after all before it.
     if (tracker_.progress() != before || pieces.empty()) Publish(nullptr, lease);
   }

@@ -20,6 +20,9 @@ void WatermarkTracker::Release(const std::string& producer, Instant now) {
 void WatermarkTracker::Hear(const std::string& producer, EventTime watermark, EventTime greatest_time,
                             Instant now) {
   Producer& heard = producers_.at(producer);
+  // One that has sent nothing usable would hold the table at the start of time, unless it is meant to.
+  if (std::max(heard.watermark, watermark) == kBeforeTime && awaited_producers_ == 0) return;
+  flushed_at_.reset();
   if (!std::exchange(heard_any_, true)) waiting_since_ = now;
   if (!std::exchange(heard.heard, true) && awaited_producers_ > 0) --awaited_producers_;
   Deactivate(heard);
@@ -28,33 +31,31 @@ void WatermarkTracker::Hear(const std::string& producer, EventTime watermark, Ev
   active_watermarks_.insert(heard.watermark);
   greatest_watermark_ = std::max(greatest_watermark_, watermark);
   greatest_time_ = std::max(greatest_time_, greatest_time);
-  Update();
+  Update(now);
 }
 
-void WatermarkTracker::Goodbye(const std::string& producer, bool flush) {
+void WatermarkTracker::Goodbye(const std::string& producer, bool flush, Instant now) {
+  heard_any_ = true;
   Deactivate(producers_.at(producer));
   flush_pending_ |= flush;
-  Update();
+  Update(now);
 }
 
 void WatermarkTracker::End() { progress_ = {.watermark = kEndOfTime}; }
 
 void WatermarkTracker::CheckIdle(Instant now) {
-  const auto timed_out = [&](Instant since) {
-    return idle_timeout_.count() != 0 && now - since >= idle_timeout_;
-  };
   for (auto& [name, producer] : producers_) {
     const bool paused = producer.paused != nullptr && *producer.paused;
     // The producers that are still expected may be stuck behind the same paused socket.
     if (paused) waiting_since_ = now;
     if (paused || producer.holds > 0) producer.silent_since = now;
-    if (timed_out(producer.silent_since)) Deactivate(producer);
+    if (TimedOut(producer.silent_since, now)) Deactivate(producer);
   }
-  if (timed_out(waiting_since_)) {
+  if (TimedOut(waiting_since_, now)) {
     gave_up_on_first_ = true;
     if (heard_any_) awaited_producers_ = 0;
   }
-  Update();
+  Update(now);
   std::erase_if(producers_, [&](const auto& entry) { return CanForget(entry.second); });
 }
 
@@ -62,7 +63,7 @@ void WatermarkTracker::AwaitFirstProducer(Instant now) {
   if (heard_any_) return;
   waiting_since_ = now;
   gave_up_on_first_ = false;
-  Update();
+  Update(now);
 }
 
 void WatermarkTracker::Deactivate(Producer& producer) {
@@ -76,16 +77,26 @@ bool WatermarkTracker::CanForget(const Producer& producer) const {
          producer.watermark <= progress_.watermark;
 }
 
-void WatermarkTracker::Update() {
+bool WatermarkTracker::TimedOut(Instant since, Instant now) const {
+  return idle_timeout_.count() != 0 && now - since >= idle_timeout_;
+}
+
+void WatermarkTracker::Update(Instant now) {
   if (progress_.watermark == kEndOfTime) return;
   if (!heard_any_ || awaited_producers_ > 0) {
     progress_.idle = !heard_any_ && gave_up_on_first_;
     return;
   }
-  progress_.idle = active_watermarks_.empty();
+  const bool none_active = active_watermarks_.empty();
   progress_.watermark =
-      std::max(progress_.watermark, progress_.idle ? greatest_watermark_ : *active_watermarks_.begin());
-  if (progress_.idle && std::exchange(flush_pending_, false)) progress_.flushed_through = greatest_time_;
+      std::max(progress_.watermark, none_active ? greatest_watermark_ : *active_watermarks_.begin());
+  if (none_active && std::exchange(flush_pending_, false)) {
+    progress_.flushed_through = greatest_time_;
+    flushed_at_ = now;
+  }
+  // A flushed table has no rows in any window that it holds back, so an inner join loses nothing by
+  // waiting for it. Going ahead would make its next rows late, if two tables are sent in turns.
+  progress_.idle = none_active && (!flushed_at_ || TimedOut(*flushed_at_, now));
 }
 
 }  // namespace penstock::engine

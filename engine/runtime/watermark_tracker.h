@@ -28,9 +28,10 @@ class WatermarkTracker {
   void Release(const std::string& producer, Instant now);
 
   // These three are for a producer that is held, in the order of its table's deliveries.
-  // Makes the producer active, and raises its watermark and the table's greatest time.
+  // Raises the producer's watermark and the table's greatest time, and makes the producer active if
+  // it has a watermark or is expected.
   void Hear(const std::string& producer, EventTime watermark, EventTime greatest_time, Instant now);
-  void Goodbye(const std::string& producer, bool flush);
+  void Goodbye(const std::string& producer, bool flush, Instant now);
   void End();
 
   void CheckIdle(Instant now);
@@ -53,7 +54,8 @@ class WatermarkTracker {
 
   void Deactivate(Producer& producer);
   bool CanForget(const Producer& producer) const;
-  void Update();
+  bool TimedOut(Instant since, Instant now) const;
+  void Update(Instant now);
 
   const std::chrono::milliseconds idle_timeout_;
   std::map<std::string, Producer> producers_;
@@ -61,6 +63,7 @@ class WatermarkTracker {
   EventTime greatest_watermark_ = kBeforeTime;
   EventTime greatest_time_ = kBeforeTime;
   bool flush_pending_ = false;
+  std::optional<Instant> flushed_at_;  // If no producer has been heard since.
 
   bool heard_any_ = false;
   bool gave_up_on_first_ = false;

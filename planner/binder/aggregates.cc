@@ -10,24 +10,23 @@ namespace penstock::planner {
 namespace {
 
 using engine::Reduction;
-using Kind = Reduction::Kind;
 
 ExpressionPtr Count(const Arguments& arguments, bool distinct, ReductionList& reductions) {
-  return reductions.Add({.kind = Kind::kCount, .distinct = distinct},
+  return reductions.Add({.kind = Reduction::Kind::kCount, .distinct = distinct},
                         arguments.size() == 0 ? nullptr : arguments[0]);
 }
 
 ExpressionPtr Sum(const Arguments& arguments, bool distinct, ReductionList& reductions) {
   const ExpressionPtr value = arguments.Number(0);
-  const ExpressionPtr sum = reductions.Add({.kind = Kind::kSum, .distinct = distinct}, value);
+  const ExpressionPtr sum = reductions.Add({.kind = Reduction::Kind::kSum, .distinct = distinct}, value);
   if (value->type.IsReal()) return Cast(sum, value->type);
   return Cast(sum, value->type.IsInteger() ? Type::kBigInt : sum->type, CastStyle::kRangeCheck);
 }
 
 ExpressionPtr Average(const Arguments& arguments, bool distinct, ReductionList& reductions) {
   const ExpressionPtr value = arguments.Number(0);
-  ExpressionPtr sum = reductions.Add({.kind = Kind::kSum, .distinct = distinct}, value);
-  ExpressionPtr count = reductions.Add({.kind = Kind::kCount, .distinct = distinct}, value);
+  ExpressionPtr sum = reductions.Add({.kind = Reduction::Kind::kSum, .distinct = distinct}, value);
+  ExpressionPtr count = reductions.Add({.kind = Reduction::Kind::kCount, .distinct = distinct}, value);
   if (value->type.IsReal()) return Cast(CallFunction("/", {sum, count}), value->type);
   Operation divide{.name = "AVG", .type = value->type, .spelling = Infix("/"), .is_operator = true};
   if (value->type.IsInteger()) {
@@ -45,7 +44,7 @@ ExpressionPtr Average(const Arguments& arguments, bool distinct, ReductionList& 
   return MakeCall(std::move(divide), {sum, count});
 }
 
-template <Kind kKind>
+template <Reduction::Kind kKind>
 ExpressionPtr Extreme(const Arguments& arguments, bool /*distinct*/, ReductionList& reductions) {
   return reductions.Add({.kind = kKind}, arguments[0]);
 }
@@ -59,15 +58,15 @@ ExpressionPtr Percentile(const Arguments& arguments, bool distinct, ReductionLis
     throw Error("the second argument of PERCENTILE must be a constant from 0 to 1",
                 "the median is PERCENTILE(x, 0.5)");
   }
-  return reductions.Add({.kind = Kind::kPercentile, .fraction = *fraction},
+  return reductions.Add({.kind = Reduction::Kind::kPercentile, .fraction = *fraction},
                         Cast(arguments.Number(0), Type::kDouble));
 }
 
 constexpr AggregateFunction kAggregates[] = {
     {"AVG", 1, 1, Average},
     {"COUNT", 0, 1, Count},
-    {"MAX", 1, 1, Extreme<Kind::kMax>},
-    {"MIN", 1, 1, Extreme<Kind::kMin>},
+    {"MAX", 1, 1, Extreme<Reduction::Kind::kMax>},
+    {"MIN", 1, 1, Extreme<Reduction::Kind::kMin>},
     {"PERCENTILE", 2, 3, Percentile},
     {"SUM", 1, 1, Sum},
 };
@@ -77,14 +76,14 @@ std::string NameOf(const Reduction& reduction, const ExpressionPtr& argument) {
   std::string name =
       std::string(kNames[static_cast<size_t>(reduction.kind)]) + (reduction.distinct ? "(DISTINCT " : "(");
   name += argument != nullptr ? ToString(*argument) : "*";
-  if (reduction.kind == Kind::kPercentile) AppendDouble(reduction.fraction, name += ", ");
+  if (reduction.kind == Reduction::Kind::kPercentile) AppendDouble(reduction.fraction, name += ", ");
   return name + ")";
 }
 
 }  // namespace
 
 ExpressionPtr ReductionList::Add(Reduction reduction, ExpressionPtr argument) {
-  const bool counts = reduction.kind == Kind::kCount;
+  const bool counts = reduction.kind == Reduction::Kind::kCount;
   if (counts && !reduction.distinct && argument != nullptr && !argument->fallible) {
     // Only whether it is NULL matters, which a cast does not change.
     while (argument->IsCall("CAST")) argument = argument->arguments[0];

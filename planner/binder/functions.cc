@@ -67,7 +67,7 @@ ExpressionPtr CallFunction(std::string_view name, Expressions arguments) {
   const auto& [found_name, least, most, resolve] = *FindFunction(name);
   if (arguments.size() < least || arguments.size() > most) {
     std::string wanted = std::to_string(least);
-    if (most != least) wanted += most == Function::kAnyNumber ? " or more" : " or " + std::to_string(most);
+    if (most != least) wanted += most == kAnyNumber ? " or more" : " or " + std::to_string(most);
     throw Error(std::string(name) + " takes " + wanted + (most == 1 ? " argument" : " arguments") +
                 " here, not " + std::to_string(arguments.size()));
   }

@@ -38,9 +38,9 @@ class Arguments {
   Expressions values_;
 };
 
-struct Function {
-  static constexpr size_t kAnyNumber = SIZE_MAX;
+inline constexpr size_t kAnyNumber = SIZE_MAX;
 
+struct Function {
   std::string_view name;  // As dsl/ast.h has it.
   size_t least_arguments;
   size_t most_arguments;

@@ -134,14 +134,12 @@ ExpressionPtr Now(const Arguments& arguments) {
   return MakeCall({arguments.name(), kInstant, now}, {});
 }
 
-constexpr size_t kAny = Function::kAnyNumber;
-
 constexpr Function kNamedFunctions[] = {
     {"ABS", 1, 1, Abs},
     {"CHAR_LENGTH", 1, 1, CharLength},
     {"CHARACTER_LENGTH", 1, 1, CharLength},
-    {"COALESCE", 1, kAny, Coalesce},
-    {"CONCAT", 1, kAny, Concat},
+    {"COALESCE", 1, kAnyNumber, Coalesce},
+    {"CONCAT", 1, kAnyNumber, Concat},
     {"CURRENT_TIMESTAMP", 0, 0, Now},
     {"FROM_UNIXTIME", 1, 1, FromUnixTime},
     {"IF", 3, 3, [](const Arguments& a) { return CallFunction("CASE", a.all()); }},

@@ -254,8 +254,6 @@ ExpressionPtr SimpleCase(const Arguments& arguments) {
   return CallFunction("CASE", std::move(searched));
 }
 
-constexpr size_t kAny = Function::kAnyNumber;
-
 constexpr Function kOperators[] = {
     {"+", 1, 2, Calculate},
     {"-", 1, 2, Calculate},
@@ -274,20 +272,20 @@ constexpr Function kOperators[] = {
        return Operator({.name = "||", .type = Type::kString, .kernel = engine::ConcatKernel()},
                        {Cast(a[0], Type::kString), Cast(a[1], Type::kString)});
      }},
-    {"AND", 2, kAny, [](const Arguments& a) { return MakeAnd(Conditions(a)); }},
-    {"OR", 2, kAny, [](const Arguments& a) { return Or(Conditions(a)); }},
+    {"AND", 2, kAnyNumber, [](const Arguments& a) { return MakeAnd(Conditions(a)); }},
+    {"OR", 2, kAnyNumber, [](const Arguments& a) { return Or(Conditions(a)); }},
     {"NOT", 1, 1, [](const Arguments& a) { return Not(a.Boolean(0)); }},
     {"IS NULL", 1, 1, Is<engine::Test::kNull>},
     {"IS TRUE", 1, 1, Is<engine::Test::kTrue>},
     {"IS FALSE", 1, 1, Is<engine::Test::kFalse>},
     {"IS DISTINCT FROM", 2, 2, IsDistinct},
-    {"IN", 2, kAny, In},
+    {"IN", 2, kAnyNumber, In},
     {"BETWEEN", 3, 3, [](const Arguments& a) { return Between(a[0], a[1], a[2]); }},
     {"BETWEEN SYMMETRIC", 3, 3,
      [](const Arguments& a) { return Or({Between(a[0], a[1], a[2]), Between(a[0], a[2], a[1])}); }},
     {"LIKE", 2, 3, Like},
-    {"CASE", 3, kAny, Case},
-    {"SIMPLE CASE", 4, kAny, SimpleCase},
+    {"CASE", 3, kAnyNumber, Case},
+    {"SIMPLE CASE", 4, kAnyNumber, SimpleCase},
 };
 
 }  // namespace

@@ -29,7 +29,7 @@ ExpressionPtr Fold(const Operation& operation, const Expressions& arguments) {
   return errors.empty() ? MakeLiteral(operation.type, engine::ValueAt(out, 0)) : nullptr;
 }
 
-ExpressionPtr Call(const std::shared_ptr<const Operation>& operation, Expressions arguments) {
+ExpressionPtr CallOf(const std::shared_ptr<const Operation>& operation, Expressions arguments) {
   const auto is_literal = [](const ExpressionPtr& argument) { return argument->IsLiteral(); };
   if (!arguments.empty() && std::all_of(arguments.begin(), arguments.end(), is_literal)) {
     if (ExpressionPtr folded = Fold(*operation, arguments)) return folded;
@@ -97,7 +97,7 @@ ExpressionPtr MakeLiteral(Type type, engine::Value value) {
 }
 
 ExpressionPtr MakeCall(Operation operation, Expressions arguments) {
-  return Call(std::make_shared<const Operation>(std::move(operation)), std::move(arguments));
+  return CallOf(std::make_shared<const Operation>(std::move(operation)), std::move(arguments));
 }
 
 ExpressionPtr MakeAnd(Expressions terms) {
@@ -164,7 +164,8 @@ ExpressionPtr Transform(const ExpressionPtr& expression,
   Expressions arguments;
   for (const ExpressionPtr& argument : expression->arguments)
     arguments.push_back(Transform(argument, replace));
-  return arguments == expression->arguments ? expression : Call(expression->operation, std::move(arguments));
+  return arguments == expression->arguments ? expression
+                                            : CallOf(expression->operation, std::move(arguments));
 }
 
 ExpressionPtr Substitute(const ExpressionPtr& expression, const Expressions& columns, size_t first) {

@@ -11,6 +11,11 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
                                   CCACHE_NOHASHDIR=1 "${CCACHE}")
 endif()
 
+# Most of a file's compile time goes on standard headers, so all presets but debug compile a library's
+# files in batches, which takes a third of the time. A file's private names must therefore be unique
+# within its library. scripts/lint reads each file alone, and so finds a missing include.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 9)
+
 # A fused multiply-add would make results depend on the architecture.
 add_compile_options(-ffp-contract=off)
 

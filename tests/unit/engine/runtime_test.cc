@@ -77,7 +77,7 @@ struct Producers {
   void Send(const std::string& name, EventTime time, bool goodbye = false, bool flush = false) {
     tracker.Hold(name, paused);
     tracker.Hear(name, time - 1, time, now);
-    if (goodbye) tracker.Goodbye(name, flush);
+    if (goodbye) tracker.Goodbye(name, flush, now);
     tracker.Release(name, now);
   }
   void Wait(std::chrono::seconds time) { tracker.CheckIdle(now += time); }
@@ -126,7 +126,7 @@ TEST_CASE("expected producers hold the watermark and a flush, until they come or
   table.Wait(29s);
   CHECK(table.tracker.progress() == Progress{});
   comes ? table.Send("b", 20, true) : table.Wait(1s);
-  CHECK(table.tracker.progress() == Progress{59, 60, true});
+  CHECK(table.tracker.progress() == Progress{59, 60});
 }
 
 TEST_CASE("the wait for expected producers does not run out while their socket is paused") {
@@ -205,6 +205,32 @@ TEST_CASE("a join waits for a table that has not begun, but not for one that is 
   CHECK(join.late() == 1);
 }
 
+TEST_CASE("two tables that are sent and flushed in turns lose no match") {
+  Rig rig;
+  rig.CreateTable("a");
+  rig.CreateTable("b");
+  const RunningJob join = rig.Start(JoinOf(Tumble("a"), Tumble("b")));
+  for (const int64_t start : {0, 100, 200}) {
+    rig.Send("a", {{start}, {start + 10}, {start + 20}}, {.flush = true});
+    rig.Send("b", {{start}, {start + 10}}, {.flush = true});
+    CHECK(join.Take().size() == 2);
+  }
+  CHECK(join.late() == 0);
+  CHECK(join.job->state_bytes() > 0);
+  rig.TimeOut("b");
+  rig.Send("b", {});
+  CHECK(join.job->state_bytes() == 0);
+}
+
+TEST_CASE("a producer that has sent no row holds nothing back") {
+  Rig rig;
+  rig.CreateTable("t");
+  const RunningJob counts = rig.Start(Counts("t"));
+  rig.Send("t", {}, {.producer = "empty"});
+  rig.Send("t", {{1}, {10}});
+  CHECK(counts.Take() == Rows{"0 1"});
+}
+
 TEST_CASE("an input that has ended does not close the windows of one that is idle") {
   Rig rig;
   rig.CreateTable("a");
@@ -225,7 +251,7 @@ TEST_CASE("a table that wakes from idleness is not overtaken by itself on a shor
       rig.Start(JoinOf(Tumble("t"), "(SELECT window_start, window_end, k, SUM(v) v FROM " + Tumble("t") +
                                         " GROUP BY window_start, window_end, k)"));
   for (int64_t start = 0; start < 1000; start += 20) {
-    rig.Send("t", {{start}, {start + 10}}, {.flush = true});
+    rig.Send("t", {{start + 9}, {start + 19}}, {.goodbye = true});
     REQUIRE(join.Take().size() == 2);
   }
   CHECK(join.late() == 0);
@@ -274,6 +300,9 @@ TEST_CASE(
   } else {
     CHECK(divides.sink->Take() == std::vector<std::string>{"3", "2"});
     CHECK(rig.feed("t").config().counters->rejected.count() == 2);
+    CHECK(divides.job->counters().skipped_rows.value() == 2);
+    CHECK(other.job->counters().skipped_rows.value() == 0);
+    CHECK(rig.feed("t").config().counters->rejected.Latest().back().text.ends_with(",0,0"));
   }
 }
 
