@@ -75,8 +75,8 @@ struct TableCounters {
 
 struct JobCounters {
   Counter input_rows;
-  Counter skipped_rows; // Rows that it could not compute. Their table counts them as rejected too.
- Counter late_rows;
+  Counter skipped_rows;  // Rows that it could not compute. Their table counts them as rejected too.
+  Counter late_rows;
   Counter withheld_rows;  // Rows of windows that had begun before the job did.
   Counter output_rows;
   DelayHistogram output_delay;

@@ -66,11 +66,13 @@ def main() -> int:
         if not Path(entry["file"]).is_relative_to(build):
             commands.setdefault(Path(entry["file"]), []).append(entry["command"])
     setup = subprocess.check_output([TIDY[0], "--version"]) + contents(ROOT / ".clang-tidy")
-    stamps = {source: arguments.cache / fingerprint(source, flags, setup) for source, flags in commands.items()}
+    stamps = {
+        source: arguments.cache / fingerprint(source, flags, setup) for source, flags in commands.items()
+    }
     changed = [source for source, stamp in stamps.items() if not stamp.exists()]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failed = list(pool.map(lambda source: passes(source, build, stamps[source]), changed)).count(False)
-    print(f"clang-tidy: {len(changed)} files checked, {len(stamps) - len(changed)} unchanged, {failed} with findings")
+    print(f"clang-tidy: checked {len(changed)} of {len(stamps)} files, {failed} with findings")
     return 1 if failed or not stamps else 0
 
 

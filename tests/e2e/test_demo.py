@@ -8,7 +8,12 @@ from harness import BIN, ROOT
 
 def test_demo_shows_each_airports_delays_and_the_memory_metrics():
     done = subprocess.run(
-        [ROOT / "scripts" / "demo"], env=os.environ | {"PENSTOCK_BIN": str(BIN)}, capture_output=True, text=True, timeout=120, check=False
+        [ROOT / "scripts" / "demo"],
+        env=os.environ | {"PENSTOCK_BIN": str(BIN)},
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=False,
     )
     assert done.returncode == 0, done.stderr
     delays = {}

@@ -39,7 +39,9 @@ def run(folder, query, grouping, **tables):
 
 def values_by_key(rows):
     groups = {}
-    for window, key, value in zip((rows["ms"] // 1000).tolist(), rows["k"].tolist(), rows["v"].tolist(), strict=True):
+    for window, key, value in zip(
+        (rows["ms"] // 1000).tolist(), rows["k"].tolist(), rows["v"].tolist(), strict=True
+    ):
         groups.setdefault((window, key), []).append(value)
     return groups
 
@@ -79,7 +81,9 @@ def test_window_join(tmp_path, grouping):
     query = f"""SELECT l.k, l.v, r.v FROM {tumble("a")} l JOIN {tumble("b")} r
         ON l.name = r.name AND l.window_start = r.window_start AND l.window_end = r.window_end"""
     matches = values_by_key(right)
-    expected = [(key[1], v, w) for key, vs in values_by_key(left).items() for v in vs for w in matches.get(key, [])]
+    expected = [
+        (key[1], v, w) for key, vs in values_by_key(left).items() for v in vs for w in matches.get(key, [])
+    ]
     assert run(tmp_path, query, grouping, a=left, b=right) == sorted(expected)
 
 
