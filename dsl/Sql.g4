@@ -154,7 +154,7 @@ primary
   | '(' expressions ')'                                                              # parenthesized
   ;
 
-whenClause : 'WHEN' condition=expression 'THEN' result=expression ;
+whenClause : 'WHEN' conditions+=expression (',' conditions+=expression)* 'THEN' result=expression ;
 
 specialCall
   : 'EXTRACT' '(' timeUnit 'FROM' expression ')'

@@ -686,7 +686,12 @@ class TreeBuilder {
     Expression call = Call(context->subject != nullptr ? "SIMPLE CASE" : "CASE", Whole(context));
     if (context->subject != nullptr) call.arguments.push_back(Build(context->subject));
     for (auto* when : context->whenClause()) {
-      call.arguments.push_back(Build(when->condition));
+      Expression condition = Build(when->conditions[0]);
+      if (when->conditions.size() > 1) {
+        condition = Call("ROW", Whole(when));
+        for (auto* value : when->conditions) condition.arguments.push_back(Build(value));
+      }
+      call.arguments.push_back(std::move(condition));
       call.arguments.push_back(Build(when->result));
     }
     call.arguments.push_back(context->otherwise != nullptr

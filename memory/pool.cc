@@ -23,6 +23,19 @@ bool Chance(double probability) {
 
 }  // namespace
 
+Account::~Account() {
+  if (pool_ == nullptr) return;
+  const std::lock_guard lock(pool_->evictable_mutex_);
+  std::erase(pool_->evictable_, this);
+}
+
+void Account::AllowEviction(Pool& pool, std::function<void(const OutOfMemory&)> evict) {
+  const std::lock_guard lock(pool.evictable_mutex_);
+  pool_ = &pool;
+  evict_ = std::move(evict);
+  pool.evictable_.push_back(this);
+}
+
 Block::~Block() {
   if (pool_ != nullptr) pool_->Free(*this);
 }
@@ -65,27 +78,48 @@ void Pool::OpenHbm(const PoolConfig& config) {
   hbm_backend_ = HbmBackend::kMemkind;
 }
 
-Block Pool::Allocate(size_t bytes, Tier preferred, Account* account) {
-  const size_t rounded = SlabAllocator::RoundUp(bytes);
-  const size_t ceiling = account != nullptr ? limit_bytes_ / 8 * 7 : limit_bytes_;
-  const size_t used = used_bytes_.fetch_add(rounded, std::memory_order_relaxed);
+Block Pool::Charge(size_t bytes, Account* account) {
+  const size_t used = used_bytes_.fetch_add(bytes, std::memory_order_relaxed);
+  if (account != nullptr) account->bytes_.fetch_add(bytes, std::memory_order_relaxed);
+  // Undoes both, should this throw.
   Block block;
-  if (used + rounded <= ceiling) {
-    if (preferred == Tier::kHbm && hbm_ != nullptr) block.allocation_ = hbm_->Allocate(bytes);
-    if (block.data() != nullptr) {
-      block.tier_ = Tier::kHbm;
-    } else {
-      block.allocation_ = dram_.Allocate(bytes);
-    }
-  }
-  if (block.data() == nullptr) {
-    used_bytes_.fetch_sub(rounded, std::memory_order_relaxed);
-    throw OutOfMemory("out of memory: " + Mebibytes(used) + " in use and " + Mebibytes(rounded) +
-                      " more needed, with a memory.limit of " + Mebibytes(limit_bytes_));
-  }
   block.pool_ = this;
   block.account_ = account;
-  if (account != nullptr) account->bytes_.fetch_add(rounded, std::memory_order_relaxed);
+  block.allocation_.bytes = bytes;
+  if (used + bytes > (account != nullptr ? limit_bytes_ / 8 * 7 : limit_bytes_)) {
+    const bool borrows = account != nullptr && EvictLargerThan(*account, Shortage(used, bytes));
+    if (!borrows || used + bytes > limit_bytes_) throw Shortage(used, bytes);
+  }
+  return block;
+}
+
+OutOfMemory Pool::Shortage(size_t used_bytes, size_t wanted_bytes) const {
+  return OutOfMemory("out of memory: " + Mebibytes(used_bytes) + " in use and " + Mebibytes(wanted_bytes) +
+                     " more needed, with a memory.limit of " + Mebibytes(limit_bytes_));
+}
+
+bool Pool::EvictLargerThan(const Account& account, const OutOfMemory& shortage) {
+  const std::lock_guard lock(evictable_mutex_);
+  Account* largest = nullptr;
+  for (Account* other : evictable_) {
+    if (other != &account && other->bytes() > (largest != nullptr ? largest : &account)->bytes())
+      largest = other;
+  }
+  if (largest != nullptr && largest->evict_) std::exchange(largest->evict_, nullptr)(shortage);
+  return largest != nullptr;
+}
+
+Block Pool::Allocate(size_t bytes, Tier preferred, Account* account) {
+  Block block = Charge(SlabAllocator::RoundUp(bytes), account);
+  SlabAllocator::Allocation allocation;
+  if (preferred == Tier::kHbm && hbm_ != nullptr) allocation = hbm_->Allocate(bytes);
+  if (allocation.data != nullptr) {
+    block.tier_ = Tier::kHbm;
+  } else {
+    allocation = dram_.Allocate(bytes);
+  }
+  if (allocation.data == nullptr) throw Shortage(dram_.mapped_bytes(), bytes);
+  block.allocation_ = allocation;
   return block;
 }
 
@@ -99,7 +133,7 @@ Block Pool::AllocateKpa(size_t bytes, Impact impact, Account* account) {
 }
 
 void Pool::Free(const Block& block) {
-  (block.tier_ == Tier::kHbm ? *hbm_ : dram_).Free(block.allocation_);
+  if (block.data() != nullptr) (block.tier_ == Tier::kHbm ? *hbm_ : dram_).Free(block.allocation_);
   used_bytes_.fetch_sub(block.allocation_.bytes, std::memory_order_relaxed);
   if (block.account_ != nullptr) {
     block.account_->bytes_.fetch_sub(block.allocation_.bytes, std::memory_order_relaxed);
@@ -113,11 +147,12 @@ void Pool::Maintain() {
 }
 
 PoolStats Pool::Stats() const {
+  const size_t hbm_used = hbm_ != nullptr ? hbm_->used_bytes() : 0;
   PoolStats stats{.limit_bytes = limit_bytes_,
-                  .dram_used_bytes = dram_.used_bytes(),
+                  .dram_used_bytes = std::max(used_bytes_.load(), hbm_used) - hbm_used,
                   .hbm_backend = hbm_backend_,
                   .hbm_capacity_bytes = hbm_ != nullptr ? hbm_->capacity_bytes() : 0,
-                  .hbm_used_bytes = hbm_ != nullptr ? hbm_->used_bytes() : 0,
+                  .hbm_used_bytes = hbm_used,
                   .knob = knob_};
   for (size_t tier = 0; tier < kTierCount; ++tier) {
     stats.estimated_bytes_per_second[tier] = meter_.bytes_per_second(static_cast<Tier>(tier));

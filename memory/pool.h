@@ -4,10 +4,13 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <stdexcept>
 #include <utility>
+#include <vector>
 
 #include "memory/bandwidth.h"
 #include "memory/slab_allocator.h"
@@ -31,17 +34,27 @@ class OutOfMemory : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The bytes that one job's state holds. It must outlive the blocks charged to it.
+class Pool;
+
+// The bytes that one job's state holds. It must outlive the blocks charged to it, and be destroyed
+// before its pool.
 class Account {
  public:
+  Account() = default;
+  Account(const Account&) = delete;
+  ~Account();
+
+  // Lets `pool` ask for all of its memory back, once, when another account needs room and this one is
+  // the largest. `evict` is called under a lock, from any thread, so it may only pass the word on.
+  void AllowEviction(Pool& pool, std::function<void(const OutOfMemory&)> evict);
   size_t bytes() const { return bytes_.load(std::memory_order_relaxed); }
 
  private:
   friend class Pool;
   std::atomic<size_t> bytes_ = 0;
+  Pool* pool_ = nullptr;
+  std::function<void(const OutOfMemory&)> evict_;  // Empty once it has been called.
 };
-
-class Pool;
 
 // Uninitialised memory that goes back to its pool when this is destroyed, on any thread.
 class Block {
@@ -86,10 +99,14 @@ class Pool {
 
   // Falls back to DRAM if `preferred` is HBM and that is absent or full; Block::tier tells. Throws
   // OutOfMemory past the limit. Blocks with an account are state, which cannot take the last eighth
-  // of the limit: that is kept for the input that will close its windows.
+  // of the limit: that is kept for the input that will close its windows. There the largest account
+  // has to go. If that is another one, it is evicted, and this one may borrow until it has gone.
   Block Allocate(size_t bytes, Tier preferred = Tier::kDram, Account* account = nullptr);
   // The same, in the tier that `impact` and the knob choose.
   Block AllocateKpa(size_t bytes, Impact impact, Account* account);
+
+  // Counts `bytes` that the caller keeps on the heap, as Allocate would. The block has no data.
+  Block Charge(size_t bytes, Account* account);
 
   // Samples the bandwidth and releases pages that have fallen out of use. Call it about once a
   // second, from one thread.
@@ -100,7 +117,10 @@ class Pool {
   PoolStats Stats() const;
 
  private:
+  friend class Account;
   friend class Block;
+  OutOfMemory Shortage(size_t used_bytes, size_t wanted_bytes) const;
+  bool EvictLargerThan(const Account& account, const OutOfMemory& shortage);
   void OpenHbm(const PoolConfig& config);
   void Free(const Block& block);
 
@@ -111,6 +131,8 @@ class Pool {
   std::unique_ptr<SlabAllocator> hbm_;
   HbmBackend hbm_backend_ = HbmBackend::kNone;
   BandwidthMeter meter_;
+  std::mutex evictable_mutex_;
+  std::vector<Account*> evictable_;
   std::array<std::array<std::atomic<uint64_t>, kImpactCount>, kTierCount> kpa_allocations_{};
 };
 

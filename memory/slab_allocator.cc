@@ -112,9 +112,9 @@ void SlabAllocator::FreeToSlab(const Allocation& allocation) {
 std::byte* SlabAllocator::TakePages(size_t bytes) {
   const std::lock_guard lock(spare_mutex_);
   // The last of its size was freed most recently, so it is the likeliest to be in cache.
-  if (auto it = spare_.upper_bound(bytes); it != spare_.begin() && (--it)->first == bytes) {
-    std::byte* data = it->second.data;
-    spare_.erase(it);
+  if (const auto [first, end] = spare_.equal_range(bytes); first != end) {
+    std::byte* data = std::prev(end)->second.data;
+    spare_.erase(std::prev(end));
     return data;
   }
   while (mapped_bytes() + bytes > capacity_bytes_) {

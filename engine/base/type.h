@@ -34,7 +34,7 @@ enum class TypeId : uint8_t {
   kChar,
   kVarchar,
   kDate,          // Days since the epoch.
-  kTimestamp,     // An EventTime, whatever the precision (0 to 3).
+  kTimestamp,     // An EventTime, whatever the precision.
   kTimestampLtz,  // The same, shown in UTC.
   kInterval,      // Milliseconds. Only in expressions, never in a table.
 };
@@ -47,6 +47,9 @@ struct Type {
   TypeId id = TypeId::kNull;
   int32_t precision = 0;  // Digits of a DECIMAL or of a timestamp's fraction; a string's length, 0 for any.
   int32_t scale = 0;
+  // Digits that a number has here and not in Flink, because it comes from a SUM that we keep wider. The
+  // scales of results that are derived from it leave them out, and so are Flink's.
+  int32_t extra_digits = 0;
 
   static const Type kBoolean, kInt, kBigInt, kDouble, kString, kDate, kTimestamp, kInterval;
 

@@ -19,7 +19,8 @@ void AppendValue(double value, Type type, std::string& out) {
 }
 void AppendValue(int64_t value, Type type, std::string& out) {
   if (type.IsTimestamp()) {
-    AppendTimestamp(value, type.precision, out);
+    AppendTimestamp(value, std::min(type.precision, 3), out);
+    out.append(static_cast<size_t>(std::max(type.precision - 3, 0)), '0');
   } else if (type.id == TypeId::kDate) {
     AppendDate(value, out);
   } else {
@@ -194,9 +195,8 @@ std::optional<Conversion> ToDate(const Request& request) {
 std::optional<Conversion> ToTimestamp(const Request& request) {
   if (request.from.id == TypeId::kDate)
     return Total<int64_t, int64_t>([](int64_t days) { return days * kMillisPerDay; });
-  const auto cut = [unit = static_cast<int64_t>(PowerOfTen(3 - request.to.precision))](int64_t time) {
-    return FloorDivide(time, unit) * unit;
-  };
+  const auto cut = [unit = static_cast<int64_t>(PowerOfTen(std::max(3 - request.to.precision, 0)))](
+                       int64_t time) { return FloorDivide(time, unit) * unit; };
   if (request.from.IsTimestamp()) {
     if (request.from.precision <= request.to.precision) return Conversion{};
     return Total<int64_t, int64_t>(cut);

@@ -58,7 +58,7 @@ std::optional<Int128> RoundedQuotient(const Number& dividend, const Number& divi
 // quotient has the given scale.
 template <typename Fraction>
 std::optional<Int128> Evaluate(int scale, Type result, Fraction fraction) {
-  const auto at_result_scale = [&](auto one) {
+  const auto at_result_scale = [&](const auto& one) {
     const auto [dividend, divisor] = fraction(one);
     return std::pair(ScaledUp(dividend, result.scale - scale), ScaledUp(divisor, scale - result.scale));
   };
@@ -74,12 +74,13 @@ std::optional<Int128> Evaluate(int scale, Type result, Fraction fraction) {
 }  // namespace
 
 std::optional<Int128> Rescale(Decimal value, Type result) {
-  return Evaluate(value.scale, result, [&]<typename N>(N one) { return std::pair(N(value.unscaled), one); });
+  return Evaluate(value.scale, result,
+                  [&]<typename N>(const N& one) { return std::pair(N(value.unscaled), one); });
 }
 
 std::optional<Int128> AddDecimals(Decimal a, Decimal b, Type result) {
   const int scale = std::max(a.scale, b.scale);
-  return Evaluate(scale, result, [&]<typename N>(N one) {
+  return Evaluate(scale, result, [&]<typename N>(const N& one) {
     return std::pair(ScaledUp(N(a.unscaled), scale - a.scale) + ScaledUp(N(b.unscaled), scale - b.scale),
                      one);
   });
@@ -87,20 +88,24 @@ std::optional<Int128> AddDecimals(Decimal a, Decimal b, Type result) {
 
 std::optional<Int128> MultiplyDecimals(Decimal a, Decimal b, Type result) {
   return Evaluate(a.scale + b.scale, result,
-                  [&]<typename N>(N one) { return std::pair(N(a.unscaled) * N(b.unscaled), one); });
+                  [&]<typename N>(const N& one) { return std::pair(N(a.unscaled) * N(b.unscaled), one); });
 }
 
 std::optional<Int128> DivideDecimals(Decimal a, Decimal b, Type result) {
   return Evaluate(a.scale - b.scale, result,
-                  [&]<typename N>(N) { return std::pair(N(a.unscaled), N(b.unscaled)); });
+                  [&]<typename N>(const N&) { return std::pair(N(a.unscaled), N(b.unscaled)); });
 }
 
 std::optional<Int128> DecimalRemainder(Decimal a, Decimal b, Type result) {
   const int scale = std::max(a.scale, b.scale);
-  return Evaluate(scale, result, [&]<typename N>(N one) {
+  return Evaluate(scale, result, [&]<typename N>(const N& one) {
     return std::pair(ScaledUp(N(a.unscaled), scale - a.scale) % ScaledUp(N(b.unscaled), scale - b.scale),
                      one);
   });
+}
+
+int CompareDecimals(Decimal a, Decimal b) {
+  return ScaledUp(Big(a.unscaled), b.scale - a.scale).compare(ScaledUp(Big(b.unscaled), a.scale - b.scale));
 }
 
 double DecimalToDouble(Decimal value) {

@@ -20,6 +20,9 @@ std::optional<Int128> MultiplyDecimals(Decimal a, Decimal b, Type result);
 std::optional<Int128> DivideDecimals(Decimal a, Decimal b, Type result);
 std::optional<Int128> DecimalRemainder(Decimal a, Decimal b, Type result);
 
+// Negative, zero or positive.
+int CompareDecimals(Decimal a, Decimal b);
+
 // The nearest double.
 double DecimalToDouble(Decimal value);
 

@@ -106,7 +106,7 @@ Kernel CheckedKernel(Function function, Describe describe) {
 // A kernel from `Out function(const Call&, size_t row)`, for work that is too costly to spend on
 // NULLs and inactive rows. The function may call Fail or set the row to NULL.
 template <typename Out, typename Function>
-Kernel RowKernel(Function function) {
+Kernel RowKernel(const Function& function) {
   return [function](const Call& call) {
     call.PropagateNulls();
     Out* out = call.out.values<Out>();

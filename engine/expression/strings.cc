@@ -37,7 +37,8 @@ std::shared_ptr<const RE2> CompileLike(std::string_view pattern, std::string_vie
 }
 
 bool Matches(const Text& text, const RE2& regex) {
-  return RE2::FullMatch({text.view().data(), text.size()}, regex);
+  const std::string_view view = text.view();
+  return RE2::FullMatch({view.data(), view.size()}, regex);
 }
 
 // Most patterns are one word with % before or after it, and need no automaton.
@@ -86,7 +87,7 @@ Kernel LikeKernel(std::string_view escape) {
         compiled_from = pattern;
       }
       if (regex == nullptr) {
-        call.Fail(i, "the LIKE pattern " + Quoted(pattern.view()) + " is malformed");
+        call.Fail(i, "the LIKE pattern " + Quoted(pattern.view()) + " is malformed or too long");
       } else {
         call.out.values<uint8_t>()[i] = Matches(call.in<Text>(0)[i], *regex);
       }

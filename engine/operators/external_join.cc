@@ -49,6 +49,8 @@ const LookupTable::Contents& LookupTable::Indexed(Task& task) {
     index.FindOrAdd(key, group);
     Refine(groups[group], version_order_, task.workspace);
     groups[group][0].key = key;
+    if (version_order_.empty())
+      contents_->most_matches = std::max(contents_->most_matches, groups[group].size());
   }
   contents_->groups = std::move(groups);
   contents_->index = std::move(index);
@@ -58,7 +60,7 @@ const LookupTable::Contents& LookupTable::Indexed(Task& task) {
 
 void LookupTable::Match(const KeyedRows& rows, const EventTime* times, std::span<const Pair>* matches,
                         Task& task) {
-  const auto& [records, groups, index] = Indexed(task);
+  const auto& [records, groups, index, most_matches] = Indexed(task);
   uint32_t group_of_row[kBatchRows];
   for (size_t i = 0; i < rows.size(); ++i) group_of_row[i] = index.Find(rows.keys[i]);
   if (shape_.key.codec.AnyAmbiguous(rows.keys)) SkipCollisions(rows, groups, group_of_row);
@@ -88,7 +90,8 @@ void LookupTable::SkipCollisions(const KeyedRows& rows, const Groups& groups, ui
     for (size_t i = 0; i < rows.size(); ++i) {
       uint32_t& group = group_of_row[i];
       if (collides[i] == 0 || group == KeyIndex::kAbsent) continue;
-      if (++group == groups.size() || groups.first(group).key != rows.keys[i]) group = KeyIndex::kAbsent;
+      ++group;
+      if (group == groups.size() || groups.first(group).key != rows.keys[i]) group = KeyIndex::kAbsent;
       moved |= group != KeyIndex::kAbsent;
     }
   }

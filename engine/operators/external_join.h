@@ -32,6 +32,8 @@ class LookupTable final : public Operator {
 
   // Sets matches[i] to the records with row i's key; if versioned, to the one in force at times[i].
   void Match(const KeyedRows& rows, const EventTime* times, std::span<const Pair>* matches, Task& task);
+  // At least 1.
+  size_t MostMatches(Task& task) { return Indexed(task).most_matches; }
   const Layout& layout() const { return *shape_.layout; }
   // A record in which every nullable field is NULL.
   const std::byte* null_record() const { return null_record_.data(); }
@@ -41,6 +43,7 @@ class LookupTable final : public Operator {
     ClosedSlice records;
     Groups groups;
     KeyIndex index;  // The first group of each resident key.
+    size_t most_matches = 1;
   };
 
   const Contents& Indexed(Task& task);
@@ -71,6 +74,7 @@ struct ExternalJoinStep final : ReshapingStep {
   std::string text;
 
   void Run(Batch batch) const override;
+  size_t FanOut(Task& task) const override { return table->MostMatches(task); }
   void Explain(std::vector<PlanLine>& lines) const override { lines.push_back({"Join", text}); }
 
  private:

@@ -54,7 +54,9 @@ class Shard {
   static constexpr size_t kRunRows = size_t{1} << 15;
 
   Shard(const RecordShape& shape, const memory::Allocator& allocator)
-      : shape_(shape), records_(shape.layout, allocator) {}
+      : shape_(shape),
+        bookkeeping_(allocator.pool->Charge(kBookkeepingBytes, allocator.account)),
+        records_(shape.layout, allocator) {}
 
   // Adds a record for each row, with a field for each column. Long strings are copied.
   void Append(const KeyedRows& rows, Workspace& workspace);
@@ -85,7 +87,12 @@ class Shard {
   } folding;
 
  private:
+  // About what a shard takes on the heap, here and while it is closed. With a row or two in each of many
+  // windows, that is most of the state.
+  static constexpr size_t kBookkeepingBytes = 1024;
+
   const RecordShape& shape_;
+  memory::Block bookkeeping_;
   BundleBuilder records_;
   Kpa pairs_;
   std::vector<Run> runs_;

@@ -44,7 +44,7 @@ class WindowAggregate::ReduceCursor final : public Cursor {
 
   bool Next(Frame& frame, Task& task) override {
     if (!groups_) groups_ = window_->inputs[0].Gather(share_, task);
-    const size_t count = std::min(kBatchRows, groups_->size() - next_group_);
+    const size_t count = std::min(task.batch_rows, groups_->size() - next_group_);
     if (count == 0) return false;
     window_->StartBatch(count, frame, task);
     Pair firsts[kBatchRows];

@@ -26,7 +26,7 @@ class WindowJoin::JoinCursor final : public Cursor {
     }
     Pair left[kBatchRows];
     Pair right[kBatchRows];
-    const size_t count = join_->Next(left, right);
+    const size_t count = join_->Next({left, task.batch_rows}, {right, task.batch_rows});
     if (count == 0) return false;
     window_->StartBatch(count, frame, task);
     uint64_t* keys = frame[kKeySlot].values<uint64_t>();

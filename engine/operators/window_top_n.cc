@@ -17,7 +17,7 @@ class WindowTopN::RankCursor final : public Cursor {
     const std::span<Vector> out = frame.slots().subspan(kFirstColumnSlot);
     Pair winners[kBatchRows];
     size_t count = 0;
-    for (; count < kBatchRows && (rank_ < leaders_.size() || RankNextGroup(task.workspace)); ++count) {
+    for (; count < task.batch_rows && (rank_ < leaders_.size() || RankNextGroup(task.workspace)); ++count) {
       winners[count] = leaders_[rank_++];
       frame[kKeySlot].values<uint64_t>()[count] = key_;
       out[fields.size()].values<uint64_t>()[count] = rank_;

@@ -10,6 +10,11 @@ Frame& Frames::at(size_t index) {
 }
 
 bool Frames::RunBatch(Cursor& cursor, Task& task) {
+  // A task can pause only between batches, so steps that multiply rows get smaller ones.
+  constexpr size_t kMostResultsPerBatch = 32 * kBatchRows;
+  size_t rows = kMostResultsPerBatch;
+  for (const auto& step : pipeline_.steps) rows /= step->FanOut(task);
+  task.batch_rows = std::clamp<size_t>(rows, 1, kBatchRows);
   if (!cursor.Next(at(0), task)) return false;
   pipeline_.steps.front()->Run(Batch(*this, task, 0));
   return true;

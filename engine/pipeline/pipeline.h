@@ -20,6 +20,8 @@ class Step {
   virtual ~Step() = default;
   // Works on batch.frame(), and calls batch.Forward for each batch that it passes on.
   virtual void Run(Batch batch) const = 0;
+  // The most rows that it passes on for one that it gets.
+  virtual size_t FanOut(Task& /*task*/) const { return 1; }
   virtual void Explain(std::vector<PlanLine>& lines) const = 0;
 };
 

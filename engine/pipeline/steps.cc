@@ -115,6 +115,13 @@ void SinkStep::Run(Batch batch) const {
   Task& task = batch.task();
   task.sink.Encode(batch.frame().ColumnsOf(columns), batch.frame().size(), task.output);
   task.output_rows += batch.frame().size();
+  // Only joins with several static tables, or enormous strings, make this much of one batch.
+  constexpr size_t kAlwaysAllowedBytes = size_t{64} << 20;
+  if (task.output.size() > std::max(kAlwaysAllowedBytes, task.workspace.allocator.pool->limit_bytes() / 16)) {
+    throw Error("out of memory: a few input rows give over " + std::to_string(task.output.size() >> 20) +
+                    " MiB of results",
+                "raise memory.limit, or join on a key");
+  }
 }
 
 void SinkStep::Explain(std::vector<PlanLine>& lines) const { lines.push_back({"Materialize", text}); }

@@ -29,6 +29,7 @@ struct Task {
   EventTime closed_through;
   EventTime withheld_through;
 
+  size_t batch_rows = kBatchRows;         // The most that the cursor may give at once.
   std::vector<EventTime> row_watermarks;  // Of the arrival, once they have been needed.
   EventTime window_end = kBeforeTime;     // Of an operator's results, for errors.
   std::string output;                     // Encoded for the sink.

@@ -20,8 +20,8 @@ int BitsOf(Type type) {
       return kKeyBits;
     case Lane::kInt: {
       const IntRange range = RangeOf(type);
-      const int bits =
-          std::bit_width(static_cast<uint64_t>(range.greatest) - static_cast<uint64_t>(range.least));
+      const int bits = kKeyBits - std::countl_zero(static_cast<uint64_t>(range.greatest) -
+                                                   static_cast<uint64_t>(range.least));
       // A window's bounds can lie a window's length outside the range of timestamps.
       return type.IsTimestamp() ? bits + 2 : bits;
     }

@@ -20,7 +20,7 @@ class BundleCursor final : public Cursor {
   explicit BundleCursor(BundleRef bundle) : bundle_(std::move(bundle)) {}
 
   bool Next(Frame& frame, Task& task) override {
-    const size_t count = std::min(kBatchRows, bundle_->size() - next_row_);
+    const size_t count = std::min(task.batch_rows, bundle_->size() - next_row_);
     if (count == 0) return false;
     frame.Reset(bundle_.get(), std::exchange(next_row_, next_row_ + count), count);
     task.workspace.allocator.Touched(memory::Tier::kDram, count * bundle_->layout().stride);
@@ -49,6 +49,12 @@ EventTime EffectiveWatermark(const Progress& progress, const Operator& target) {
 }
 
 }  // namespace
+
+Error StateTooLarge(const memory::OutOfMemory& shortage, const memory::Account& account) {
+  return Error(std::string(shortage.what()) + "; this job's state takes " +
+                   std::to_string(account.bytes() >> 20) + " MiB",
+               "raise memory.limit, or shorten the windows or the watermark's delay");
+}
 
 // A task's work, or else a marker.
 struct Dataflow::Entry {
@@ -268,9 +274,7 @@ void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
     }
     chunk = {std::move(task.output), task.output_rows};
   } catch (const memory::OutOfMemory& failure) {
-    error = Error(std::string(failure.what()) + "; this job's state takes " +
-                      std::to_string(environment_.account.bytes() >> 20) + " MiB",
-                  "raise memory.limit, or shorten the windows or the watermark's delay");
+    error = StateTooLarge(failure, environment_.account);
   } catch (const std::exception&) {
     error = CurrentError();
   }

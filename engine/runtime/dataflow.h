@@ -19,6 +19,9 @@ namespace penstock::engine {
 class Engine;
 class Outbox;
 
+// What a job fails with when memory runs out.
+Error StateTooLarge(const memory::OutOfMemory& shortage, const memory::Account& account);
+
 // Moves one job's work through its plan. Each pipeline has a queue of bundles (or an operator's
 // cursors) and markers. Its tasks run at once and finish in any order, but leave the queue in order,
 // so a marker reaches an operator only when everything before it has. Operators then close windows,

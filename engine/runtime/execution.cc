@@ -4,6 +4,7 @@
 
 #include "engine/base/value_text.h"
 #include "engine/runtime/engine.h"
+#include "engine/runtime/scheduler.h"
 
 namespace penstock::engine {
 
@@ -64,6 +65,12 @@ void Execution::Post(Callback<void()> action) {
 }
 
 void Execution::Subscribe() {
+  account_.AllowEviction(engine_.pool(), [this](const memory::OutOfMemory& shortage) {
+    engine_.scheduler().Submit(memory::Impact::kUrgent,
+                               [weak = weak_from_this(), error = StateTooLarge(shortage, account_)](size_t) {
+                                 if (const auto self = weak.lock()) self->Fail(error);
+                               });
+  });
   Post([this] {
     for (size_t i = 0; i < inputs_.size(); ++i) {
       inputs_[i].subscription = std::make_shared<Subscription>(shared_from_this(), i);
@@ -237,6 +244,7 @@ Job::Job(Engine& engine, JobSpec spec) : execution_(std::make_shared<Execution>(
   }
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a job that cannot be stopped must not be left running.
 Job::~Job() {
   Stop(StopMode::kCancel);
   Wait();

@@ -20,7 +20,8 @@ ExpressionPtr Sum(const Arguments& arguments, bool distinct, ReductionList& redu
   const ExpressionPtr value = arguments.Number(0);
   const ExpressionPtr sum = reductions.Add({.kind = Reduction::Kind::kSum, .distinct = distinct}, value);
   if (value->type.IsReal()) return Cast(sum, value->type);
-  return Cast(sum, value->type.IsInteger() ? Type::kBigInt : sum->type, CastStyle::kRangeCheck);
+  return Cast(sum, value->type.IsInteger() ? Widened(Type::kBigInt, FlinkPrecision(value->type)) : sum->type,
+              CastStyle::kRangeCheck);
 }
 
 ExpressionPtr Average(const Arguments& arguments, bool distinct, ReductionList& reductions) {

@@ -24,6 +24,18 @@ void CheckQualifier(const Scope& scope, const dsl::Expression& qualifier) {
                 DidYouMean(qualifier.text, tables));
 }
 
+Error Ambiguous(const Scope::Entry& a, const Scope::Entry& b, const dsl::Position& position) {
+  const std::string& name = a.column.name;
+  return Mistake("column " + Quoted(name) + " is ambiguous", position,
+                 a.qualifier.empty() || b.qualifier.empty()
+                     ? "give each table an alias, and put it before the name"
+                     : "write " + a.qualifier + "." + name + " or " + b.qualifier + "." + name);
+}
+
+Error SubqueryInExpression(const dsl::Position& position) {
+  return Unsupported("a subquery in an expression", position, "join with it on window_start and window_end");
+}
+
 Error UnknownFunction(const dsl::Expression& call) {
   for (const std::string_view window : {"TUMBLE", "HOP", "SESSION"}) {
     if (call.text == window || call.text.starts_with(std::string(window) + "_")) {
@@ -48,13 +60,7 @@ size_t Scope::Find(const dsl::Expression* qualifier, const std::string& name,
   for (size_t i = 0; i < entries.size(); ++i) {
     if (entries[i].column.name != name || (qualifier != nullptr && entries[i].qualifier != qualifier->text))
       continue;
-    if (found) {
-      const std::string& first = entries[*found].qualifier;
-      const bool both_named = !first.empty() && !entries[i].qualifier.empty();
-      throw Mistake("column " + Quoted(name) + " is ambiguous", position,
-                    both_named ? "write " + first + "." + name + " or " + entries[i].qualifier + "." + name
-                               : "give each table an alias, and put it before the name");
-    }
+    if (found) throw Ambiguous(entries[*found], entries[i], position);
     found = i;
   }
   if (found) return *found;
@@ -96,12 +102,11 @@ ExpressionPtr ExpressionBinder::Bind(const dsl::Expression& expression) const {
     case Kind::kTryCast:
       return At(position, [&] {
         const ExpressionPtr value = Bind(expression.arguments[0]);
-        return Cast(value, BindType(*expression.type),
+        return Cast(value, BindType(*expression.type, !value->type.IsText()),
                     expression.kind == Kind::kCast ? CastStyle::kExplicit : CastStyle::kTry);
       });
     case Kind::kSubquery:
-      throw Unsupported("a subquery in an expression", position,
-                        "join with it on window_start and window_end");
+      throw SubqueryInExpression(position);
     case Kind::kStar:
       throw Mistake("* stands only in a select list or in COUNT(*)", position);
     case Kind::kKeyword:
@@ -127,7 +132,10 @@ ExpressionPtr ExpressionBinder::BindCall(const dsl::Expression& call) const {
   if (call.over != nullptr) return BindOver(call);
   if (const AggregateFunction* function = FindAggregate(call.text)) return BindAggregate(call, *function);
   if (call.text == "ROW_NUMBER") throw Error("ROW_NUMBER needs an OVER clause");
-  if (call.text == "EXISTS") return Bind(call.arguments[0]);
+  if (call.text == "EXISTS") throw SubqueryInExpression(call.position);
+  if (call.text == "ROW")
+    throw Unsupported("a row of several values", call.position, "compare the columns one by one");
+  if (call.text == "SIMPLE CASE" && !call.arguments.empty()) return BindSimpleCase(call);
   if (FindFunction(call.text) == nullptr) throw UnknownFunction(call);
   if (call.distinct || call.filter != nullptr)
     throw Error("DISTINCT and FILTER are for aggregates, and " + call.text + " is none");
@@ -136,7 +144,26 @@ ExpressionPtr ExpressionBinder::BindCall(const dsl::Expression& call) const {
     return BindLiteral(
         {.kind = Kind::kInteger, .position = call.position, .text = "-" + call.arguments[0].text});
   }
+
   return CallFunction(call.text, BindArguments(call));
+}
+
+ExpressionPtr ExpressionBinder::BindSimpleCase(const dsl::Expression& call) const {
+  const ExpressionPtr subject = Bind(call.arguments[0]);
+  Expressions searched;
+  for (size_t i = 1; i < call.arguments.size(); ++i) {
+    const dsl::Expression& part = call.arguments[i];
+    if (i % 2 == 0 || i + 1 == call.arguments.size()) {
+      searched.push_back(Bind(part));
+    } else if (part.kind == Kind::kCall && part.text == "ROW") {
+      Expressions candidates = BindArguments(part);
+      candidates.insert(candidates.begin(), subject);
+      searched.push_back(CallFunction("IN", std::move(candidates)));
+    } else {
+      searched.push_back(CallFunction("=", {subject, Bind(part)}));
+    }
+  }
+  return CallFunction("CASE", std::move(searched));
 }
 
 ExpressionPtr ExpressionBinder::BindAggregate(const dsl::Expression& call,

@@ -43,6 +43,7 @@ struct ExpressionBinder {
  private:
   ExpressionPtr BindCall(const dsl::Expression& call) const;
   ExpressionPtr BindAggregate(const dsl::Expression& call, const AggregateFunction& function) const;
+  ExpressionPtr BindSimpleCase(const dsl::Expression& call) const;
   ExpressionPtr BindOver(const dsl::Expression& call) const;
   Expressions BindArguments(const dsl::Expression& call) const;
 };

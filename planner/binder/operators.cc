@@ -2,6 +2,7 @@
 
 #include "engine/base/utf8.h"
 #include "engine/expression/arithmetic.h"
+#include "engine/expression/decimal.h"
 #include "engine/expression/logic.h"
 #include "engine/expression/strings.h"
 #include "planner/binder/functions.h"
@@ -20,7 +21,9 @@ ExpressionPtr Operator(Operation operation, Expressions arguments) {
   return MakeCall(std::move(operation), std::move(arguments));
 }
 
-Type DecimalResult(Arithmetic operation, Type a, Type b) {
+Type FlinkDecimalResult(Arithmetic operation, Type a, Type b) {
+  a.precision = FlinkPrecision(a);
+  b.precision = FlinkPrecision(b);
   const int scale = std::max(a.scale, b.scale);
   switch (operation) {
     case Arithmetic::kMultiply:
@@ -36,6 +39,13 @@ Type DecimalResult(Arithmetic operation, Type a, Type b) {
   }
 }
 
+Type DecimalResult(Arithmetic operation, Type a, Type b) {
+  Type result = FlinkDecimalResult(operation, a, b);
+  result.extra_digits = std::min(a.extra_digits + b.extra_digits, kMaxDecimalPrecision - result.precision);
+  result.precision += result.extra_digits;
+  return result;
+}
+
 std::optional<Type> TimeResult(Arithmetic operation, Type a, Type b) {
   const bool adds = operation == Arithmetic::kAdd;
   if (a == Type::kInterval && (adds || operation == Arithmetic::kMultiply)) std::swap(a, b);
@@ -47,7 +57,7 @@ std::optional<Type> TimeResult(Arithmetic operation, Type a, Type b) {
 }
 
 ExpressionPtr Negate(const Arguments& arguments) {
-  const ExpressionPtr value = arguments[0]->type == Type::kInterval ? arguments[0] : arguments.Number(0);
+  ExpressionPtr value = arguments[0]->type == Type::kInterval ? arguments[0] : arguments.Number(0);
   if (arguments.name() == "+") return value;
   return Operator({.name = "NEGATE",
                    .type = value->type,
@@ -77,6 +87,8 @@ ExpressionPtr Calculate(const Arguments& arguments) {
     } else if (result->IsReal()) {
       a = Cast(a, *result);
       b = Cast(b, *result);
+      // Flink gives FLOAT and DOUBLE the type of the one on the left.
+      if (arguments[0]->type.IsReal() && arguments[1]->type.IsReal()) result = arguments[0]->type;
     } else if (operation == Arithmetic::kRemainder) {
       result = b->type;
     }
@@ -88,15 +100,16 @@ ExpressionPtr Calculate(const Arguments& arguments) {
                   {a, b});
 }
 
-// As Unified, but a string may also stand for the time that it is compared with.
+// As Unified, but a string may also stand for the time that it is compared with, and a string
+// literal for the number.
 Expressions Comparable(const Arguments& arguments, Expressions values) {
-  const auto time = std::find_if(values.begin(), values.end(), [](const ExpressionPtr& value) {
-    return value->type.IsTimestamp() || value->type == Type::kDate;
+  const auto other = std::find_if(values.begin(), values.end(), [](const ExpressionPtr& value) {
+    return value->type.IsNumeric() || value->type.IsTimestamp() || value->type == Type::kDate;
   });
-  if (time == values.end()) return arguments.Unified(std::move(values));
-  const Type type = (*time)->type == Type::kDate ? Type::kDate : Type{(*time)->type.id, 3};
+  if (other == values.end()) return arguments.Unified(std::move(values));
+  const Type type = (*other)->type.IsTimestamp() ? Type{(*other)->type.id, 3} : (*other)->type;
   for (ExpressionPtr& value : values) {
-    if (!value->type.IsText()) continue;
+    if (!value->type.IsText() || !(value->IsLiteral() || type.IsTimestamp() || type == Type::kDate)) continue;
     const ExpressionPtr text = std::exchange(value, Cast(value, type));
     if (text->IsLiteral() && !value->IsLiteral())
       throw Error(ToString(*text) + " is not a " + type.ToString());
@@ -104,10 +117,30 @@ Expressions Comparable(const Arguments& arguments, Expressions values) {
   return arguments.Unified(std::move(values));
 }
 
+// Whether no DECIMAL holds all the values of both types, so that they must be compared as they are.
+bool LackCommonDecimal(Type a, Type b) {
+  const std::optional<Type> common = CommonType(a, b);
+  return common && common->id == TypeId::kDecimal && common->scale < std::max(a.scale, b.scale);
+}
+
+// The two values in one type; or if there is none, their order and zero.
+Expressions ComparableSides(const Arguments& arguments) {
+  if (!LackCommonDecimal(arguments[0]->type, arguments[1]->type))
+    return Comparable(arguments, arguments.all());
+  const auto order = [left = arguments[0]->type.scale, right = arguments[1]->type.scale](Int128 a, Int128 b) {
+    return int64_t{engine::CompareDecimals({a, left}, {b, right})};
+  };
+  Expressions decimals;
+  for (const ExpressionPtr& side : arguments.all()) decimals.push_back(Cast(side, AsDecimal(side->type)));
+  return {MakeCall({"COMPARE", Type::kInt, engine::MapKernel<int64_t, Int128, Int128>(order)},
+                   std::move(decimals)),
+          MakeLiteral(Type::kInt, int64_t{0})};
+}
+
 ExpressionPtr Compare(const Arguments& arguments) {
   using engine::Comparison;
   const std::string& symbol = arguments.name();
-  const Expressions sides = Comparable(arguments, arguments.all());
+  const Expressions sides = ComparableSides(arguments);
   const Comparison comparison = symbol == "="        ? Comparison::kEqual
                                 : symbol == "<>"     ? Comparison::kNotEqual
                                 : symbol.size() == 1 ? Comparison::kLess
@@ -154,6 +187,11 @@ ExpressionPtr Is(const Arguments& arguments) {
 }
 
 ExpressionPtr IsDistinct(const Arguments& arguments) {
+  if (LackCommonDecimal(arguments[0]->type, arguments[1]->type)) {
+    const ExpressionPtr one_is_null =
+        CallFunction("<>", {MakeIsNotNull(arguments[0]), MakeIsNotNull(arguments[1])});
+    return CallFunction("COALESCE", {CallFunction("<>", arguments.all()), one_is_null});
+  }
   const Expressions sides = Comparable(arguments, arguments.all());
   return Not(Operator({.name = "IS NOT DISTINCT FROM",
                        .type = Type::kBoolean,
@@ -163,13 +201,16 @@ ExpressionPtr IsDistinct(const Arguments& arguments) {
 }
 
 ExpressionPtr In(const Arguments& arguments) {
-  const Expressions values = Comparable(arguments, arguments.all());
+  const bool one_by_one = std::any_of(
+      arguments.all().begin(), arguments.all().end(),
+      [&](const ExpressionPtr& value) { return LackCommonDecimal(arguments[0]->type, value->type); });
+  const Expressions values = one_by_one ? arguments.all() : Comparable(arguments, arguments.all());
   std::vector<engine::Value> constants;
   std::string listed;
   Expressions terms;
   bool has_null = false;
   for (const ExpressionPtr& candidate : std::span(values).subspan(1)) {
-    if (!candidate->IsLiteral()) {
+    if (one_by_one || !candidate->IsLiteral()) {
       terms.push_back(CallFunction("=", {values[0], candidate}));
       continue;
     }
@@ -214,7 +255,7 @@ ExpressionPtr Like(const Arguments& arguments) {
   }
   const std::optional<engine::Kernel> kernel = engine::ConstantLikeKernel(*constant, escape);
   if (!kernel) {
-    throw Error("the LIKE pattern " + Quoted(*constant) + " is malformed",
+    throw Error("the LIKE pattern " + Quoted(*constant) + " is malformed or too long",
                 "the escape character must come before %, _ or itself");
   }
   return Operator({.name = "LIKE",
@@ -225,6 +266,8 @@ ExpressionPtr Like(const Arguments& arguments) {
 }
 
 ExpressionPtr Case(const Arguments& arguments) {
+  // Only a call of the quoted name `CASE` can get this wrong.
+  if (arguments.size() % 2 == 0) throw Error("CASE is not a function");
   const auto is_result = [&](size_t i) { return i % 2 == 1 || i + 1 == arguments.size(); };
   Expressions results;
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -245,13 +288,6 @@ ExpressionPtr Case(const Arguments& arguments) {
                    .laziness = Laziness::kCase,
                    .spelling = std::move(spelling)},
                   std::move(converted));
-}
-
-ExpressionPtr SimpleCase(const Arguments& arguments) {
-  Expressions searched(arguments.all().begin() + 1, arguments.all().end());
-  for (size_t i = 0; i + 1 < searched.size(); i += 2)
-    searched[i] = CallFunction("=", {arguments[0], searched[i]});
-  return CallFunction("CASE", std::move(searched));
 }
 
 constexpr Function kOperators[] = {
@@ -285,7 +321,6 @@ constexpr Function kOperators[] = {
      [](const Arguments& a) { return Or({Between(a[0], a[1], a[2]), Between(a[0], a[2], a[1])}); }},
     {"LIKE", 2, 3, Like},
     {"CASE", 3, kAnyNumber, Case},
-    {"SIMPLE CASE", 4, kAnyNumber, SimpleCase},
 };
 
 }  // namespace

@@ -20,6 +20,7 @@ BoundFrom Named(RelationPtr relation, const std::string& qualifier, std::string 
 // So that a plan can tell a.k from b.k.
 RelationPtr WithQualifiedNames(const BoundFrom& from) {
   std::vector<std::string> names;
+  names.reserve(from.scope.entries.size());
   for (const auto& [column, qualifier] : from.scope.entries)
     names.push_back(qualifier.empty() ? column.name : qualifier + "." + column.name);
   return MakeProject(from.relation, from.relation->AllColumns(), names);
@@ -304,7 +305,8 @@ void QueryBinder::BindAsOf(const dsl::Relation& table, const BoundFrom& left, co
         table.position,
         "add PRIMARY KEY (...) NOT ENFORCED, or remove the watermark to make it a static table");
   }
-  if (!time->IsColumn() || !IsEventTime(left.relation->columns[time->column])) {
+  const RelationColumn* column = time->IsColumn() ? &left.relation->columns[time->column] : nullptr;
+  if (column == nullptr || !(IsEventTime(*column) || column->role == TimeRole::kWindowedTime)) {
     throw NotAnEventTime(*left.relation, ToString(*time), position);
   }
   join.as_of = time;

@@ -121,10 +121,9 @@ RelationPtr Rank(const RelationPtr& input, const Ranking& ranking) {
         key.nulls == dsl::NullOrder::kUnspecified ? !key.descending : key.nulls == dsl::NullOrder::kFirst;
     node.order.push_back({layout.Place(ranking.order[i]), key.descending, nulls_first});
   }
-  // ORDER BY ts DESC is how Flink spells "keep the last".
-  node.later_rows_win_ties = node.order.size() == 1 && node.order[0].descending &&
-                             ranking.order[0]->IsColumn() &&
-                             input->columns[ranking.order[0]->column].role == TimeRole::kWindowedTime;
+  node.by_time_descending = node.order.size() == 1 && node.order[0].descending &&
+                            ranking.order[0]->IsColumn() &&
+                            input->columns[ranking.order[0]->column].role == TimeRole::kWindowedTime;
   Expressions restored = layout.PlaceAllColumns(0);
 
   const RelationPtr laid_out = layout.Finish();

@@ -21,11 +21,7 @@ Scope BindStoredColumns(const dsl::CreateTable& statement, Table& table) {
     if (column->kind == dsl::ColumnDefinition::Kind::kMetadata)
       throw Unsupported("a METADATA column", column->name.position);
     if (column->kind == dsl::ColumnDefinition::Kind::kComputed) continue;
-    const bool in_key =
-        statement.primary_key &&
-        std::any_of(statement.primary_key->columns.begin(), statement.primary_key->columns.end(),
-                    [&](const dsl::Name& part) { return part.text == name; });
-    table.stored.push_back({name, BindType(column->type), !column->type.not_null && !in_key});
+    table.stored.push_back({name, BindType(column->type), !column->type.not_null});
     scope.entries.push_back({table.stored.back()});
   }
   if (table.stored.empty())
@@ -37,7 +33,7 @@ Watermark BindWatermark(const dsl::Watermark& watermark, const Scope& scope) {
   const dsl::Name& name = watermark.column;
   const size_t column = scope.Find(nullptr, name.text, name.position);
   const Type type = scope.entries[column].column.type;
-  if (!type.IsTimestamp()) {
+  if (!type.IsTimestamp() || type.precision > 3) {
     throw Mistake("an event time must be a TIMESTAMP(3) or TIMESTAMP_LTZ(3), but " + Quoted(name.text) +
                       " is " + type.ToString(),
                   name.position,

@@ -121,16 +121,17 @@ ExpressionPtr BindInterval(const dsl::Expression& literal) {
 Type CommonNumericType(Type a, Type b) {
   if (a.id > b.id) std::swap(a, b);
   if (b.IsReal()) return a.id == TypeId::kDecimal ? Type::kDouble : b;
-  if (b.IsInteger()) return b;
+  if (b.IsInteger()) return Widened(b, std::max(FlinkPrecision(a), FlinkPrecision(b)));
   a = AsDecimal(a);
   const int whole_digits = std::max(a.precision - a.scale, b.precision - b.scale);
   const int scale = std::min(std::max(a.scale, b.scale), kMaxDecimalPrecision - whole_digits);
-  return {TypeId::kDecimal, whole_digits + scale, scale};
+  const int flink_digits = std::max(FlinkPrecision(a) - a.scale, FlinkPrecision(b) - b.scale);
+  return {TypeId::kDecimal, whole_digits + scale, scale, whole_digits - flink_digits};
 }
 
 }  // namespace
 
-Type BindType(const dsl::TypeName& name) {
+Type BindType(const dsl::TypeName& name, bool holds_whole_milliseconds) {
   Type type{FindTypeId(name)};
   const std::vector<int>& parameters = name.parameters;
   const size_t most = type.id == TypeId::kDecimal                                      ? 2
@@ -150,7 +151,7 @@ Type BindType(const dsl::TypeName& name) {
     }
   } else if (type.IsTimestamp()) {
     type.precision = parameter(0, 6);
-    if (type.precision > 3) {
+    if (type.precision > (holds_whole_milliseconds ? 9 : 3)) {
       throw Mistake(type.ToString() + " is not supported: times are kept in milliseconds", name.position,
                     "write " + name.name + "(3)");
     }
@@ -201,7 +202,14 @@ Type AsDecimal(Type type) {
   if (type.id == TypeId::kDecimal) return type;
   int digits = 1;
   while (PowerOfTen(digits) <= RangeOf(type).greatest) ++digits;
-  return {TypeId::kDecimal, digits, 0};
+  return {TypeId::kDecimal, digits, 0, type.extra_digits};
+}
+
+int FlinkPrecision(Type type) { return AsDecimal(type).precision - type.extra_digits; }
+
+Type Widened(Type integer, int flink_precision) {
+  integer.extra_digits = AsDecimal(integer).precision - flink_precision;
+  return integer;
 }
 
 Type BoundedDecimal(int precision, int scale) {

@@ -9,12 +9,16 @@
 // SQL's types, and the conversions between them.
 namespace penstock::planner {
 
-Type BindType(const dsl::TypeName& name);
+// A timestamp finer than milliseconds is refused, unless it `holds_whole_milliseconds`.
+Type BindType(const dsl::TypeName& name, bool holds_whole_milliseconds = false);
 // Of the kinds from kInteger to kInterval.
 ExpressionPtr BindLiteral(const dsl::Expression& literal);
 
 // The DECIMAL that holds every value of an integer or DECIMAL type.
 Type AsDecimal(Type type);
+// For those types: the digits that it has in Flink. See Type::extra_digits.
+int FlinkPrecision(Type type);
+Type Widened(Type integer, int flink_precision);
 // Gives up digits of the fraction, down to six, if there are more than 38 in all.
 Type BoundedDecimal(int precision, int scale);
 // The type that values of both are converted to, to be compared or chosen between.

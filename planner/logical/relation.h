@@ -75,7 +75,7 @@ struct Aggregate {
 struct TopN {
   size_t key_count;
   std::vector<engine::WindowTopN::Order> order;
-  bool later_rows_win_ties = false;
+  bool by_time_descending = false;
   size_t limit = SIZE_MAX;
 };
 

@@ -195,7 +195,8 @@ class Lowering {
     }
     std::vector<size_t> results = intake.columns;
     if (!unnamed.empty() && input.builder.pipeline().from_input) {
-      order.push_back({intake.slots.size(), top.later_rows_win_ties});
+      // The first row by time descending is how Flink spells "keep the last".
+      order.push_back({intake.slots.size(), top.by_time_descending && top.limit == 1});
       intake.AddOrdinal(input.builder);
       results.push_back(kDiscarded);
     }

@@ -5,7 +5,7 @@
 namespace penstock::planner {
 namespace {
 
-// Below a projection, a condition repeats the expressions that it reads. Past this many nodes that
+// Below a projection, an expression repeats those that it reads. Past this many nodes that
 // costs more than it saves, and through many projections it would grow without bound.
 constexpr size_t kMostRepeatedNodes = 200;
 
@@ -27,14 +27,31 @@ void Append(Expressions& to, const Expressions& more) { to.insert(to.end(), more
 
 RelationPtr Push(const RelationPtr& relation, Expressions conditions);
 
+bool IsCheapToSubstitute(const Expression& expression, const Project& project) {
+  size_t repeated = 0;
+  ForEachColumn(expression, [&](size_t column) { repeated += project.values[column]->size - 1; });
+  return repeated == 0 || repeated + expression.size <= kMostRepeatedNodes;
+}
+
+// A value that can fail is computed where it is used, so that a CASE around its use can guard it.
+RelationPtr MergeFallibleProject(const Relation& outer, RelationPtr input) {
+  const auto* inner = input->As<Project>();
+  Expressions values = outer.As<Project>()->values;
+  const auto is_cheap = [&](const ExpressionPtr& value) { return IsCheapToSubstitute(*value, *inner); };
+  if (inner == nullptr ||
+      std::none_of(inner->values.begin(), inner->values.end(), std::mem_fn(&Expression::fallible)) ||
+      !std::all_of(values.begin(), values.end(), is_cheap)) {
+    return WithInputs(outer, {std::move(input)});
+  }
+  for (ExpressionPtr& value : values) value = Substitute(value, inner->values);
+  return MakeProjectAs(outer, input->inputs[0], std::move(values));
+}
+
 RelationPtr PushThroughProject(const Relation& relation, const Project& project, Expressions conditions) {
-  Expressions below = TakeIf(conditions, [&](const Expression& condition) {
-    size_t repeated = 0;
-    ForEachColumn(condition, [&](size_t column) { repeated += project.values[column]->size - 1; });
-    return repeated == 0 || repeated + condition.size <= kMostRepeatedNodes;
-  });
+  Expressions below = TakeIf(
+      conditions, [&](const Expression& condition) { return IsCheapToSubstitute(condition, project); });
   for (ExpressionPtr& condition : below) condition = Substitute(condition, project.values);
-  return MakeFilter(WithInputs(relation, {Push(relation.inputs[0], std::move(below))}),
+  return MakeFilter(MergeFallibleProject(relation, Push(relation.inputs[0], std::move(below))),
                     std::move(conditions));
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "planner/binder/functions.h"
 #include "planner/rewrite/rules.h"
 
 namespace penstock::planner {
@@ -150,13 +151,39 @@ class JoinResolver {
     for (const Equality& other : others) residual_.insert(residual_.begin(), other.condition);
   }
 
+  // In an outer join, a condition on the stream alone says whether a row may match, not whether it is
+  // kept. So it becomes one more key, which is TRUE throughout the table.
+  void KeyOnConditionsOf(size_t stream) {
+    const size_t first = stream == 0 ? 0 : inputs_[0]->columns.size();
+    Expressions conditions;
+    std::erase_if(residual_, [&](const ExpressionPtr& condition) {
+      if (!ReadsOnly(*condition, first, first + inputs_[stream]->columns.size())) return false;
+      conditions.push_back(Substitute(condition, inputs_[stream]->AllColumns(), first));
+      return true;
+    });
+    if (conditions.empty()) return;
+    Equality& key = keys_.emplace_back();
+    key.sides[stream] = MakeAnd(std::move(conditions));
+    key.sides[1 - stream] = MakeLiteral(Type::kBoolean, uint8_t{1});
+  }
+
+  // A row meets one version at most, so if the other conditions refuse that, its columns become NULL.
+  void PadWhereResidualFails(std::array<Expressions, 2>& restored) {
+    Expressions columns = restored[0];
+    columns.insert(columns.end(), restored[1].begin(), restored[1].end());
+    const ExpressionPtr matches = Substitute(MakeAnd(std::exchange(residual_, {})), columns);
+    for (ExpressionPtr& column : restored[1])
+      column = CallFunction("CASE", {matches, column, MakeLiteral({}, {})});
+  }
+
   RelationPtr External(size_t stream, bool keeps_unmatched) {
     const size_t table = 1 - stream;
     const bool versioned = join_.as_of != nullptr;
     if (versioned) KeepOnlyPrimaryKey();
-    if (keeps_unmatched && !residual_.empty()) {
+    if (keeps_unmatched && !versioned) KeyOnConditionsOf(stream);
+    if (keeps_unmatched && !versioned && !residual_.empty()) {
       throw Refusal("an outer join with the condition " + ToString(*residual_[0]) + " is not supported yet",
-                    "ON can equate the two sides, and filter a static table");
+                    "ON can equate the two sides, and test each side alone");
     }
     std::array<Expressions, 2> leading = {KeysOf(0), KeysOf(1)};
     if (versioned) {
@@ -173,6 +200,7 @@ class JoinResolver {
     const RelationPtr probe = stream_layout.Finish();
     StateLayout table_layout(inputs_[table], leading[table], false);
     restored[table] = table_layout.PlaceAllColumns(probe->columns.size());
+    if (keeps_unmatched && !residual_.empty()) PadWhereResidualFails(restored);
     return Finish(ExternalJoin{keys_.size(), versioned, keeps_unmatched}, probe,
                   WithoutNullKeys(table_layout.Finish(), 0), std::move(restored));
   }

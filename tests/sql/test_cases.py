@@ -26,7 +26,8 @@ def read_cases():
 def test_case(tmp_path, kind, files, script, expected):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-    done = penstock("run", "--format", "table" if kind == "plan" else "csv", "-", stdin=script, cwd=tmp_path)
+    options = ["--format", "table" if kind == "plan" else "csv", "--set", "memory.limit=256MiB"]
+    done = penstock("run", *options, "-", stdin=script, cwd=tmp_path)
     assert done.returncode == (1 if kind == "error" else 0), done.stderr
     if kind == "rows":
         assert sorted(done.stdout.splitlines()[1:]) == sorted(filter(None, expected.splitlines()))

@@ -93,3 +93,15 @@ def test_join_on_the_window_alone(tmp_path, grouping):
         JOIN (SELECT {WINDOW}, MAX(v) AS most FROM {tumble("a")} GROUP BY {WINDOW}) r
         ON l.window_start = r.window_start AND l.window_end = r.window_end AND l.v > r.most - 20"""
     assert run(tmp_path, query, grouping, a=rows) == sorted(rows[rows["v"] > 479][["k", "v"]].tolist())
+
+
+def test_external_join_whose_output_for_one_batch_exceeds_the_memory_limit(tmp_path, grouping):
+    script = """
+        CREATE TABLE a (n INT) WITH ('connector' = 'datagen', 'number-of-rows' = '1000');
+        CREATE TABLE b (s STRING) WITH ('connector' = 'datagen', 'number-of-rows' = '300', 'fields.s.length' = '300');
+        CREATE TABLE sink (s STRING) WITH ('connector' = 'filesystem', 'path' = 'out.csv');
+        INSERT INTO sink SELECT s FROM a, b"""
+    settings = ["--set", f"engine.grouping={grouping}", "--set", "memory.limit=64MiB"]
+    done = penstock("run", *settings, "-e", script, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "out.csv").stat().st_size == 1000 * 300 * 301

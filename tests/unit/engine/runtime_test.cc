@@ -329,6 +329,32 @@ TEST_CASE("state that outgrows the limit fails its job and is freed, and the oth
   CHECK(counts.Take() == Rows{"0 200000"});
 }
 
+TEST_CASE("when memory runs out it is the job with the most state that fails, whichever asks") {
+  Rig rig({.threads = 2}, size_t{16} << 20);
+  const auto keeps_rows = [&](const std::string& table) {
+    rig.CreateTable(table);
+    return rig.Start("SELECT COUNT(DISTINCT v) FROM " + Tumble(table) + " GROUP BY window_start, window_end");
+  };
+  const RunningJob hog = keeps_rows("a");
+  const RunningJob small = keeps_rows("b");
+  while (hog.job->state_bytes() < size_t{10} << 20) rig.Send("a", std::vector<Event>(5000, {1}));
+  while (small.job->state_bytes() < size_t{6} << 20 && small.job->state() == JobState::kRunning) {
+    rig.Send("b", std::vector<Event>(1000, {1}));
+  }
+  REQUIRE(small.job->state() == JobState::kRunning);
+  CHECK(FailedWith(hog, "out of memory"));
+}
+
+TEST_CASE("many small windows count against the limit") {
+  Rig rig;
+  rig.CreateTable("t", 1'000'000);
+  const RunningJob counts = rig.Start(Counts("t"));
+  std::vector<Event> events;
+  for (int64_t time = 0; time < 10'000; time += 10) events.push_back({time});
+  rig.Send("t", events);
+  CHECK(counts.job->state_bytes() >= events.size() * 1024);
+}
+
 TEST_CASE("a stalled sink holds up the producer and bounds the output, however much one window gives") {
   constexpr size_t kRows = 700;
   const bool resumes = GENERATE(true, false);

@@ -1,0 +1,6 @@
+-- A versioned join after the window has been assigned.
+CREATE TABLE ads (ts TIMESTAMP(3),user_id BIGINT,page_id BIGINT,ad_id BIGINT,ad_type STRING,event_type STRING,ip STRING, WATERMARK FOR ts AS ts - INTERVAL '2' SECOND) WITH ('connector'='filesystem','path'='../paper/ad_events.csv','format'='csv','csv.null-literal'='');
+
+CREATE TABLE camp (ad_id BIGINT,campaign_id BIGINT,ts TIMESTAMP(3),PRIMARY KEY(ad_id) NOT ENFORCED, WATERMARK FOR ts AS ts - INTERVAL '0' SECOND) WITH ('connector'='filesystem','path'='../paper/campaigns.csv','format'='csv','csv.null-literal'='');
+
+SELECT a.ts, c.campaign_id FROM TABLE(TUMBLE(TABLE ads, DESCRIPTOR(ts), INTERVAL '10' SECOND)) a JOIN camp FOR SYSTEM_TIME AS OF a.ts c ON c.ad_id=a.ad_id;
