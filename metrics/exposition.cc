@@ -128,6 +128,7 @@ void AddDelays(MetricFamily& family, const JobSnapshot& job, const Labels& label
 }
 
 void AddJobs(const Snapshot& snapshot, Families& out) {
+  auto& skipped = out.Counter("penstock_skipped_rows_total", "Rows that the job could not compute.");
   auto& late = out.Counter("penstock_late_rows_total", "Rows that came after their window had closed.");
   auto& withheld =
       out.Counter("penstock_withheld_rows_total", "Rows of windows that had begun before the job did.");
@@ -138,6 +139,7 @@ void AddJobs(const Snapshot& snapshot, Families& out) {
   auto& states = out.Gauge("penstock_job_state", "1 for the state that the job is in, and 0 for the others.");
   for (const JobSnapshot& job : snapshot.jobs) {
     const Labels labels = {{"query", job.name}};
+    Add(skipped, job.skipped_rows, labels);
     Add(late, job.late_rows, labels);
     Add(withheld, job.withheld_rows, labels);
     Add(output, job.output_rows, labels);
@@ -167,6 +169,7 @@ JobSnapshot JobSnapshot::Of(std::string name, engine::JobState state, const JobC
                             size_t state_bytes) {
   JobSnapshot job{.name = std::move(name),
                   .state = state,
+                  .skipped_rows = counters.skipped_rows.value(),
                   .late_rows = counters.late_rows.value(),
                   .withheld_rows = counters.withheld_rows.value(),
                   .output_rows = counters.output_rows.value(),

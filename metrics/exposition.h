@@ -34,6 +34,7 @@ struct JobSnapshot {
 
   std::string name;
   engine::JobState state = engine::JobState::kRunning;
+  uint64_t skipped_rows = 0;
   uint64_t late_rows = 0;
   uint64_t withheld_rows = 0;
   uint64_t output_rows = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <iterator>
 
 #include "engine/pipeline/event_time.h"
 #include "engine/runtime/bundling.h"
@@ -13,6 +14,9 @@
 namespace penstock::engine {
 namespace {
 
+// Other tables give memory back within moments, so what finds none for this long never will.
+constexpr std::chrono::seconds kMemoryPatience{5};
+
 // All of its state belongs to its strand, on which it does a constant amount of work a bundle.
 class Sequencer final : public Feed, public std::enable_shared_from_this<Sequencer> {
  public:
@@ -22,7 +26,11 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
         tracker_(config_.idle_timeout, config_.expected_producers, engine.clock().Now()) {}
 
   void Push(Delivery delivery) override {
-    Post([this, delivery = std::move(delivery)]() mutable { Admit(std::move(delivery)); });
+    Post([this, delivery = std::move(delivery)]() mutable {
+      tracker_.Hold(delivery.producer, delivery.paused);
+      waiting_.push_back(std::move(delivery));
+      StartWaiting();
+    });
   }
 
   void End() override {
@@ -37,7 +45,11 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   }
 
   void CheckIdle() override {
-    Post([this] { PublishIfChanged([this] { tracker_.CheckIdle(Now()); }); });
+    Post([this] {
+      PublishIfChanged([this] { tracker_.CheckIdle(Now()); });
+      if (shortage_) shortage_->await_tick = false;
+      StartWaiting();
+    });
   }
 
   void Subscribe(std::shared_ptr<FeedSubscriber> subscriber) override {
@@ -54,23 +66,44 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     });
   }
 
+  uint64_t rejected_rows() const override { return rejected_rows_.value(); }
   const FeedConfig& config() const override { return config_; }
   Engine& engine() const override { return engine_; }
 
  private:
   // A delivery's, until every job has let go of it.
   struct Lease {
+    // NOLINTNEXTLINE(bugprone-exception-escape): a delivery that is never released would stall its table.
     ~Lease() {
-      feed->Post([sequencer = feed.get(), name = std::move(producer)] {
+      feed->Post([sequencer = feed.get(), name = std::move(producer), freed = bytes] {
         sequencer->tracker_.Release(name, sequencer->Now());
+        sequencer->outstanding_bytes_ -= freed;
+        sequencer->StartWaiting();
       });
       if (done) done(receipt);
     }
 
     std::shared_ptr<Sequencer> feed;
     std::string producer;
+    size_t bytes;
     Callback<void(const Receipt&)> done;
     Receipt receipt;
+  };
+
+  // One try at decoding a delivery.
+  struct Attempt {
+    Delivery delivery;
+    bool alone = false;  // The table had nothing else in memory.
+    bool last = false;
+    Bundles bundles;
+    std::optional<Error> error;
+    bool try_again = false;
+  };
+
+  // From a delivery's finding no memory until one has been decoded. They go one at a time meanwhile.
+  struct Shortage {
+    std::optional<Instant> alone_since;  // When that first did not help.
+    bool await_tick = false;
   };
 
   Instant Now() const { return engine_.clock().Now(); }
@@ -80,7 +113,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     strand_.Post(std::move(action));
   }
 
-  // Runs `action` once all that was pushed before has been sequenced.
+  // Runs `action` once the deliveries that are being decoded have had their turns.
   void InOrder(Callback<void()> action) {
     Post([this, action = std::move(action)]() mutable {
       turns_.push_back(std::move(action));
@@ -94,57 +127,103 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
       turns_.pop_front();
       turn();
     }
+    StartWaiting();
   }
 
-  void Admit(Delivery delivery) {
-    tracker_.Hold(delivery.producer, delivery.paused);
+  bool MayStart() const {
+    if (!shortage_) return outstanding_bytes_ < engine_.in_flight_bytes();
+    // With no job to read it the table may have been dropped, and then no tick comes.
+    return decoding_ == 0 && outstanding_bytes_ == 0 && (!shortage_->await_tick || subscribers_.empty());
+  }
+
+  bool OutOfPatience() const {
+    return shortage_ && shortage_->alone_since &&
+           (Now() - *shortage_->alone_since >= kMemoryPatience || subscribers_.empty());
+  }
+
+  void StartWaiting() {
+    for (; !waiting_.empty() && MayStart(); waiting_.pop_front()) {
+      Start(
+          {.delivery = std::move(waiting_.front()), .alone = shortage_.has_value(), .last = OutOfPatience()});
+    }
+  }
+
+  void Start(Attempt attempt) {
+    ++decoding_;
+    outstanding_bytes_ += attempt.delivery.bytes;
     // Adding to and taking from the ends of a deque leaves its other elements in place.
     Callback<void()>* turn = &turns_.emplace_back();
     engine_.scheduler().Submit(memory::Impact::kLow, [self = shared_from_this(), turn,
-                                                      delivery = std::move(delivery)](size_t) mutable {
-      Callback<void()> sequence = self->Decode(std::move(delivery));
-      self->Post([sequencer = self.get(), turn, sequence = std::move(sequence)]() mutable {
-        *turn = std::move(sequence);
+                                                      attempt = std::move(attempt)](size_t) mutable {
+      self->Decode(attempt);
+      self->Post([sequencer = self.get(), turn, attempt = std::move(attempt)]() mutable {
+        *turn = [sequencer, attempt = std::move(attempt)]() mutable { sequencer->Conclude(attempt); };
         sequencer->TakeTurns();
       });
     });
   }
 
-  // On a worker. Returns what is left to do in the delivery's turn.
-  Callback<void()> Decode(Delivery delivery) {
-    Bundles bundles;
-    std::optional<Error> broken;
+  // On a worker.
+  void Decode(Attempt& attempt) const {
+    Delivery& delivery = attempt.delivery;
+    if (!delivery.decode) return;
+    const bool from_connector = delivery.transport == Transport::kConnector;
     try {
-      if (const auto decode = std::move(delivery.decode)) {
-        bundles = CutIntoBundles(decode(), config_, engine_.config().bundle_rows, engine_.pool());
-      }
-    } catch (const std::exception&) {
-      // A producer hears of a refused message and can send it again. A file would just have a hole.
-      if (delivery.transport == Transport::kConnector) broken = CurrentError();
-      bundles.decoded.Reject({.cause = CurrentError().what()});
+      attempt.bundles =
+          CutIntoBundles(delivery.decode(), config_, engine_.config().bundle_rows, engine_.pool());
+    } catch (const std::exception& failure) {
+      attempt.error = CurrentError();
+      attempt.try_again =
+          !from_connector && !attempt.last && dynamic_cast<const memory::OutOfMemory*>(&failure) != nullptr;
     }
-    return [this, delivery = std::move(delivery), bundles = std::move(bundles), broken]() mutable {
-      if (broken) FailSubscribers(*broken);
-      Sequence(delivery, bundles);
-    };
+    if (from_connector) delivery.decode = {};  // Its text takes pooled memory.
+    if (!attempt.error || attempt.try_again) return;
+    Decoded& decoded = attempt.bundles.decoded;
+    decoded.Reject({.cause = attempt.error->what()});
+    if (delivery.count_rows) decoded.rejected = delivery.count_rows();
+  }
+
+  // In the delivery's turn.
+  void Conclude(Attempt& attempt) {
+    --decoding_;
+    if (attempt.try_again || !put_back_.empty()) return PutBack(attempt);
+    // The rest of what cannot be decoded does not wait all over again.
+    if (!attempt.error || waiting_.empty()) shortage_.reset();
+    // A producer hears of a refused message and can send it again. A file would just have a hole.
+    if (attempt.error && attempt.delivery.transport == Transport::kConnector) FailSubscribers(*attempt.error);
+    Sequence(attempt.delivery, attempt.bundles);
+  }
+
+  // Those that were decoded behind a delivery that found no memory give theirs up, and wait with it.
+  void PutBack(Attempt& attempt) {
+    if (!shortage_) shortage_.emplace(Shortage{});
+    if (attempt.alone)
+      shortage_ = {.alone_since = shortage_->alone_since.value_or(Now()), .await_tick = true};
+    outstanding_bytes_ -= attempt.delivery.bytes;
+    put_back_.push_back(std::move(attempt.delivery));
+    if (decoding_ != 0) return;
+    waiting_.insert(waiting_.begin(), std::move_iterator(put_back_.begin()),
+                    std::move_iterator(put_back_.end()));
+    put_back_.clear();
   }
 
   void Sequence(Delivery& delivery, Bundles& bundles) {
     Decoded& decoded = bundles.decoded;
     const bool from_connector = delivery.transport == Transport::kConnector;
     const auto origin = std::make_shared<const Origin>(
-        Origin{delivery.producer.empty() ? "table " + Quoted(config_.table) : delivery.producer, lines_,
-               std::move(decoded.lines)});
+        Origin{delivery.producer.empty() ? "table " + Quoted(config_.table) : delivery.producer,
+               from_connector ? lines_ : delivery.lines_before, std::move(decoded.lines)});
     if (from_connector) lines_ += decoded.line_count;
     for (Rejection& rejection : decoded.rejections) {
       rejection.source = origin->source;
       if (rejection.line != 0) rejection.line += origin->lines_before;
     }
+    rejected_rows_.Add(decoded.rejected);
     if (decoded.rejected != 0) config_.counters->rejected.Add(decoded.rejected, decoded.rejections);
 
-    const auto lease =
-        std::make_shared<Lease>(shared_from_this(), delivery.producer, std::move(delivery.done),
-                                Receipt{.rejected = decoded.rejected, .rejections = decoded.rejections});
+    const auto lease = std::make_shared<Lease>(
+        shared_from_this(), delivery.producer, delivery.bytes, std::move(delivery.done),
+        Receipt{.rejected = decoded.rejected, .rejections = decoded.rejections});
     const std::span<const Bundles::Piece> pieces = bundles.pieces;
     for (const auto& piece : pieces.first(bundles.pieces_before_failure)) SequenceRows(piece, origin, lease);
     if (config_.errors == ErrorPolicy::kFail && !decoded.rejections.empty()) {
@@ -210,9 +289,15 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   const FeedConfig config_;
   Strand strand_;
   WatermarkTracker tracker_;
-  std::deque<Callback<void()>>
-      turns_;  // In the order pushed. One is empty while its delivery is being decoded.
+  std::deque<Delivery> waiting_;
+  // In the order pushed. One is empty while its delivery is being decoded.
+  std::deque<Callback<void()>> turns_;
+  std::vector<Delivery> put_back_;
+  size_t decoding_ = 0;           // Deliveries in `turns_`.
+  size_t outstanding_bytes_ = 0;  // Of those, and of the ones that jobs still hold.
+  std::optional<Shortage> shortage_;
   std::vector<std::shared_ptr<FeedSubscriber>> subscribers_;
+  Counter rejected_rows_;
   uint64_t rows_ = 0;
   uint64_t lines_ = 0;
 };

@@ -37,9 +37,14 @@ struct FeedConfig {
 struct Delivery {
   std::string producer;  // Empty for the table's one unnamed producer; for a file, its path.
   Transport transport = Transport::kConnector;
-  // Run on a worker, in parallel with other deliveries, then destroyed. Empty if there are no rows.
-  // If it throws, the delivery counts as one rejected row.
+  // Run on a worker, in parallel with other deliveries. Empty if there are no rows. A connector's is
+  // run once, and fails the jobs if it throws. A producer's is run again while memory is short.
   Callback<Decoded()> decode;
+  // For a producer's: how many rows to count as rejected if `decode` never succeeds. One, if empty.
+  Callback<uint64_t()> count_rows;
+  // For a producer's: its share of Engine::in_flight_bytes, and what is added to its line numbers.
+  size_t bytes = 0;
+  uint64_t lines_before = 0;
   // The producer's own promise, which holds after the rows and can only raise its watermark.
   std::optional<EventTime> watermark;
   bool goodbye = false;
@@ -55,6 +60,9 @@ struct Delivery {
 // A table's way into the engine. It decodes deliveries in parallel, puts them back in the order in
 // which they were pushed, keeps the producers' watermarks, and hands the same bundles to every job
 // that subscribes. Thread-safe; no call blocks, but any may run other callers' `done` callbacks.
+//
+// However many producers push, it decodes only Engine::in_flight_bytes ahead of the slowest job. The
+// other deliveries wait their turn as they came. A connector keeps to that limit by itself.
 class Feed {
  public:
   static std::shared_ptr<Feed> Create(Engine& engine, FeedConfig config);
@@ -62,17 +70,21 @@ class Feed {
 
   // A connector's deliveries are consecutive pieces of one input, so their lines are numbered on.
   virtual void Push(Delivery delivery) = 0;
-  // After all that was pushed: the input is complete, which closes every window.
+  // For a connector, after all that it pushed: the input is complete, which closes every window.
   virtual void End() = 0;
-  // After all that was pushed: the input broke, which fails the jobs that read it.
+  // Likewise: the input broke, which fails the jobs that read it.
   virtual void Fail(Error error) = 0;
-  // Times silent producers out. Call it every 100 ms or so, if there is an idle timeout.
+  // Times silent producers out, and tries again what found no memory. Call it every 100 ms or so, if
+  // there is an idle timeout or producers fill the feed.
   virtual void CheckIdle() = 0;
 
-  // For jobs. A subscriber sees what is sequenced after this call takes effect.
+  // For jobs. A subscriber sees what is sequenced after this call takes effect. Neither call
+  // queues behind deliveries that wait for room, so a stuck job holds up no other's start or end.
   virtual void Subscribe(std::shared_ptr<FeedSubscriber> subscriber) = 0;
   virtual void Unsubscribe(std::shared_ptr<FeedSubscriber> subscriber) = 0;
 
+  // On arrival, so without the rows that jobs skipped, which the table's own count includes.
+  virtual uint64_t rejected_rows() const = 0;
   virtual const FeedConfig& config() const = 0;
   virtual Engine& engine() const = 0;
 };

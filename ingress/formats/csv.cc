@@ -43,18 +43,18 @@ class CsvDecoder {
  public:
   // `at_start` if the bytes are a message or the start of a file, and so hold the header, if any.
   CsvDecoder(const CsvSettings& settings, const CsvHeader& header, std::string_view bytes, bool at_start,
-             memory::Pool& pool)
+             memory::Pool* pool)
       : settings_(settings),
         header_(header),
         bytes_(bytes),
         at_start_(at_start),
         scanner_(settings.dialect, bytes),
-        builder_(settings.layout, {&pool}) {
+        builder_(settings.layout, {pool}) {
     PlanSteps();
+    if (at_start_) scanner_.MoveTo(bytes_.data() + header_.size_bytes, header_.next_line);
   }
 
   engine::Decoded Run() {
-    if (at_start_) scanner_.MoveTo(bytes_.data() + header_.size_bytes, header_.next_line);
     if (header_.fault.empty()) {
       ReadRows();
     } else {
@@ -63,6 +63,19 @@ class CsvDecoder {
     decoded_.line_count = scanner_.line() - 1;
     if (builder_.size() != 0) decoded_.bundle = builder_.Finish();
     return std::move(decoded_);
+  }
+
+  // Instead of Run. It needs no pool.
+  uint64_t CountRows() {
+    uint64_t rows = 0;
+    while (scanner_.StartRow()) {
+      if (SkipIfBlank()) continue;
+      do {
+        scanner_.ReadField();
+      } while (scanner_.NextField());
+      ++rows;
+    }
+    return rows;
   }
 
  private:
@@ -291,14 +304,7 @@ class CsvDecoder {
 
   // Counts every row under a header that cannot be used, and gives the reason once.
   void RejectAll() {
-    uint64_t rows = 0;
-    while (scanner_.StartRow()) {
-      if (SkipIfBlank()) continue;
-      do {
-        scanner_.ReadField();
-      } while (scanner_.NextField());
-      ++rows;
-    }
+    const uint64_t rows = CountRows();
     if (!at_start_ && rows == 0) return;
     decoded_.Reject({.line = at_start_ ? header_.line : 1,
                      .column = header_.fault_column,
@@ -334,14 +340,28 @@ class CsvFormat final : public Format {
 
   size_t WholeRows(std::string_view bytes) const override { return WholeCsvRows(settings_.dialect, bytes); }
 
-  std::string_view Header(std::string_view bytes) const override {
-    return bytes.substr(0, FindHeader(bytes).size_bytes);
+  std::optional<std::string_view> Header(std::string_view bytes) const override {
+    const CsvHeader header = FindHeader(bytes);
+    return header.may_follow ? std::nullopt : std::optional(bytes.substr(0, header.size_bytes));
+  }
+
+  uint64_t CountLines(std::string_view bytes) const override {
+    uint64_t lines = CountLineFeeds(bytes);
+    for (size_t at = 0; (at = bytes.find('\r', at)) != std::string_view::npos; ++at) {
+      if (!bytes.substr(at).starts_with("\r\n")) ++lines;
+    }
+    return lines;
+  }
+
+  uint64_t CountRows(std::string_view bytes, std::optional<std::string_view> header) const override {
+    const CsvHeader found = FindHeader(header.value_or(bytes));
+    return CsvDecoder(settings_, found, bytes, !header, nullptr).CountRows();
   }
 
   engine::Decoded Decode(const Payload& payload, std::optional<std::string_view> header,
                          memory::Pool& pool) const override {
     const CsvHeader found = FindHeader(header.value_or(payload.bytes));
-    return CsvDecoder(settings_, found, payload.bytes, !header, pool).Run();
+    return CsvDecoder(settings_, found, payload.bytes, !header, &pool).Run();
   }
 
   void Encode(engine::Columns columns, size_t rows, std::string& out) const override {
@@ -378,9 +398,11 @@ class CsvFormat final : public Format {
   }
 
   std::string Continuation(const FileOutline& file) const override {
-    const std::vector<size_t> order = FindHeader(file.start).columns;
-    if (!order.empty() &&
-        (order.size() != settings_.columns.size() || !std::is_sorted(order.begin(), order.end()))) {
+    const CsvHeader header = FindHeader(file.start);
+    const std::vector<size_t>& order = header.columns;
+    if (!header.fault.empty() && header.fault_column.empty()) throw Error(header.fault);
+    if (!header.fault.empty() || (!order.empty() && (order.size() != settings_.columns.size() ||
+                                                     !std::is_sorted(order.begin(), order.end())))) {
       throw Error("its header does not list the table's columns in their order");
     }
     return Format::Continuation(file);

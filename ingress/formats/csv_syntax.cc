@@ -247,11 +247,13 @@ CsvHeader FindCsvHeader(const CsvDialect& dialect, CsvHeaderRule rule, const Sch
   }
   if (rule == CsvHeaderRule::kNever) return header;
 
+  header.may_follow = true;
   CsvScanner scanner(dialect, bytes);
   for (size_t titles = 0; titles <= kMostTitles && scanner.StartRow();) {
     const uint64_t line = scanner.line();
     const Candidate row(scanner, columns);
     if (row.IsBlank()) continue;
+    header.may_follow = false;
     const bool is_header = titles != 0 ? row.NamesEveryColumn() && columns.size() > 1
                                        : rule == CsvHeaderRule::kIgnoreFirstRow || row.NamesEveryColumn() ||
                                              row.NamesSomeColumns() ||

@@ -115,6 +115,7 @@ enum class CsvHeaderRule : uint8_t {
 struct CsvHeader {
   static constexpr size_t kIgnored = SIZE_MAX;
 
+  bool may_follow = false;      // The input has only blank rows and comments so far.
   size_t size_bytes = 0;        // From the start of the input to the header's end; 0 if there is none.
   uint64_t line = 0;            // Where it starts.
   uint64_t next_line = 1;       // Where the rows start.

@@ -41,8 +41,15 @@ class Format {
   // and more may follow. 0 if the first row is not complete.
   virtual size_t WholeRows(std::string_view bytes) const = 0;
   // If `bytes`, which holds whole rows, starts with a header: everything up to that header's end.
-  // Each later piece of the same file must be decoded after it. Otherwise empty.
-  virtual std::string_view Header(std::string_view bytes) const = 0;
+  // Each later piece of the same file must be decoded after it. Otherwise empty, or nothing at all if
+  // `bytes` has only blank lines and comments, so that a header may still follow.
+  virtual std::optional<std::string_view> Header(std::string_view bytes) const = 0;
+  // False for a message that is rejected whole, for a fault that its pieces would not show.
+  virtual bool MayCut(std::string_view /*message*/) const { return true; }
+  // The line ends in whole rows. In a format without lines, rows stand in for them.
+  virtual uint64_t CountLines(std::string_view bytes) const = 0;
+  // The rows that Decode would take or reject. It needs no pooled memory.
+  virtual uint64_t CountRows(std::string_view bytes, std::optional<std::string_view> header) const = 0;
 
   // Decodes whole rows. With no `header` the payload is a message or the start of a file, and may
   // begin with a header itself. Otherwise it is a later piece of a file whose Header was `header`,

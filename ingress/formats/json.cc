@@ -79,6 +79,14 @@ void AppendJsonString(std::string_view text, std::string& out) {
   out += '"';
 }
 
+// Takes the first line off `text`. Empty if it is blank.
+std::string_view TakeJsonLine(std::string_view& text) {
+  std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  return line.starts_with('{') ? line : Trimmed(line);
+}
+
 struct JsonSettings {
   Schema columns;
   engine::LayoutPtr layout;
@@ -104,11 +112,8 @@ class JsonDecoder {
   engine::Decoded Run(std::string_view fault) {
     ReserveForLines(bytes_, builder_);
     for (std::string_view rest = bytes_; !rest.empty();) {
-      row_ = rest.substr(0, rest.find('\n'));
-      rest.remove_prefix(std::min(row_.size() + 1, rest.size()));
+      row_ = TakeJsonLine(rest);
       ++decoded_.line_count;
-      if (row_.starts_with(kByteOrderMark)) row_.remove_prefix(kByteOrderMark.size());
-      if (!row_.starts_with('{')) row_ = Trimmed(row_);
       if (row_.empty()) continue;
       if (!fault.empty()) {
         Reject(kNoColumn, [&] { return fault; });
@@ -347,8 +352,16 @@ class JsonFormat final : public Format {
   size_t WholeRows(std::string_view bytes) const override { return bytes.rfind('\n') + 1; }
 
   // JSON has no header, but later pieces must learn if the input is not text at all.
-  std::string_view Header(std::string_view bytes) const override {
+  std::optional<std::string_view> Header(std::string_view bytes) const override {
     return bytes.substr(0, WhyNotText(bytes).empty() ? 0 : kSignatureBytes);
+  }
+
+  uint64_t CountLines(std::string_view bytes) const override { return CountLineFeeds(bytes); }
+
+  uint64_t CountRows(std::string_view bytes, std::optional<std::string_view> /*header*/) const override {
+    uint64_t rows = 0;
+    while (!bytes.empty()) rows += TakeJsonLine(bytes).empty() ? 0 : 1;
+    return rows;
   }
 
   engine::Decoded Decode(const Payload& payload, std::optional<std::string_view> header,

@@ -21,14 +21,22 @@ class PackedFormat final : public Format {
 
   size_t WholeRows(std::string_view bytes) const override { return bytes.size() - bytes.size() % stride(); }
 
-  std::string_view Header(std::string_view /*bytes*/) const override { return {}; }
+  std::optional<std::string_view> Header(std::string_view bytes) const override { return bytes.substr(0, 0); }
+
+  bool MayCut(std::string_view message) const override { return WhyNotRows(message).empty(); }
+
+  uint64_t CountLines(std::string_view bytes) const override { return bytes.size() / stride(); }
+
+  uint64_t CountRows(std::string_view bytes, std::optional<std::string_view> /*header*/) const override {
+    return (bytes.size() + stride() - 1) / stride();
+  }
 
   engine::Decoded Decode(const Payload& payload, std::optional<std::string_view> header,
                          memory::Pool& pool) const override {
     const size_t size = payload.bytes.size();
     const size_t rows = size / stride();
     engine::Decoded decoded;
-    decoded.line_count = (size + stride() - 1) / stride();
+    decoded.line_count = CountRows(payload.bytes, header);
     if (!header) {
       if (std::string fault = WhyNotRows(payload.bytes); !fault.empty()) {
         decoded.Reject({.line = 1, .cause = std::move(fault)});

@@ -55,6 +55,12 @@ std::string_view WhyNotText(std::string_view bytes) {
   return {};
 }
 
+uint64_t CountLineFeeds(std::string_view bytes) {
+  uint64_t count = 0;
+  for (size_t at = 0; (at = bytes.find('\n', at)) != std::string_view::npos; ++at) ++count;
+  return count;
+}
+
 void ReserveForLines(std::string_view bytes, engine::BundleBuilder& builder) {
   constexpr size_t kSampleBytes = 2048;
   // Short bad lines must not claim much room for wide records. Good ones can grow the bundle.

@@ -22,6 +22,8 @@ bool IsUtf8(std::string_view text);
 inline constexpr size_t kSignatureBytes = 4;
 std::string_view WhyNotText(std::string_view bytes);
 
+uint64_t CountLineFeeds(std::string_view bytes);
+
 // Makes room for about as many records as `bytes` has lines.
 void ReserveForLines(std::string_view bytes, engine::BundleBuilder& builder);
 

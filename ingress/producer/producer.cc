@@ -58,6 +58,7 @@ void Producer::Send(Message message) {
   header.watermark = message.watermark;
   header.goodbye = message.goodbye;
   header.flush = message.flush;
+  header.place = message.place;
   header.payload_bytes = static_cast<uint32_t>(message.rows.size());
   unacknowledged_.push_back({header, std::make_shared<const std::string>(std::move(message.rows))});
   unacknowledged_cost_ += protocol::Cost(header.payload_bytes);
@@ -72,7 +73,12 @@ void Producer::Poll(milliseconds duration) {
 }
 
 void Producer::Drain() {
-  while (!unacknowledged_.empty()) Step(kPingInterval);
+  try {
+    while (!unacknowledged_.empty()) Step(kPingInterval);
+  } catch (const protocol::Refusal&) {
+    // A daemon that shuts down ends the session right behind its last acknowledgement.
+    if (!unacknowledged_.empty()) throw;
+  }
 }
 
 protocol::Request Producer::Header(RequestKind kind) const {
@@ -134,6 +140,7 @@ void Producer::Acknowledge(const protocol::Reply& reply) {
     unacknowledged_.pop_front();
   }
   progress_ = {reply.acknowledged, reply.accepted, reply.rejected, reply.unread};
+  if (config_.on_progress) config_.on_progress(progress_);
   for (const protocol::RejectedRow& row : reply.rejections) {
     if (row.sequence > before && config_.on_rejection) config_.on_rejection(row);
   }

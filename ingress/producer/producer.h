@@ -14,6 +14,14 @@
 
 namespace penstock::producer {
 
+// What the daemon has acknowledged so far.
+struct Progress {
+  uint64_t sequence = 0;  // Messages count from 1, in the order in which they were sent.
+  uint64_t accepted = 0;
+  uint64_t rejected = 0;
+  uint64_t unread = 0;
+};
+
 struct ProducerConfig {
   std::string table;
   std::string name;          // Empty for the table's unnamed producer.
@@ -24,6 +32,8 @@ struct ProducerConfig {
   std::chrono::milliseconds reply_timeout{10'000};
   // Optional. Gets some of the rejected rows, each once and in order, from within the calls below.
   std::function<void(const protocol::RejectedRow&)> on_rejection;
+  // Optional. Called likewise, whenever more has been acknowledged.
+  std::function<void(const Progress&)> on_progress;
 };
 
 struct Message {
@@ -31,14 +41,7 @@ struct Message {
   std::optional<EventTime> watermark;
   bool goodbye = false;
   bool flush = false;
-};
-
-// What the daemon has acknowledged so far.
-struct Progress {
-  uint64_t sequence = 0;  // Messages count from 1, in the order in which they were sent.
-  uint64_t accepted = 0;
-  uint64_t rejected = 0;
-  uint64_t unread = 0;
+  protocol::Place place;
 };
 
 // One session of the acknowledged protocol. It keeps each message until it is acknowledged, and

@@ -8,6 +8,7 @@ constexpr std::string_view kMagic = "PNST";
 constexpr uint16_t kHasWatermark = 1;
 constexpr uint16_t kGoodbye = 2;
 constexpr uint16_t kFlush = 4;
+constexpr uint16_t kNoHeader = 8;
 
 [[noreturn]] void Malformed(const std::string& message) { throw Refusal(RefusalCode::kMalformed, message); }
 
@@ -66,7 +67,8 @@ void Check(const Request& request, uint16_t flags) {
   if (request.kind < RequestKind::kHello || request.kind > RequestKind::kClose) {
     Malformed("there is no message of kind " + std::to_string(static_cast<int>(request.kind)));
   }
-  if ((flags & ~(kHasWatermark | kGoodbye | kFlush)) != 0) Malformed("the message has an unknown flag");
+  if ((flags & ~(kHasWatermark | kGoodbye | kFlush | kNoHeader)) != 0)
+    Malformed("the message has an unknown flag");
   if (request.session == 0) Malformed("a session cannot be 0");
   if (request.kind != RequestKind::kRows && (flags != 0 || request.payload_bytes != 0)) {
     Malformed("only a ROWS message can have flags or a payload");
@@ -102,12 +104,13 @@ std::string Encode(const Request& request) {
   Writer out;
   out.Put<uint8_t>(static_cast<uint8_t>(request.kind));
   out.Put<uint16_t>((request.watermark ? kHasWatermark : 0) | (request.goodbye ? kGoodbye : 0) |
-                    (request.flush ? kFlush : 0));
+                    (request.flush ? kFlush : 0) | (request.place.no_header ? kNoHeader : 0));
   out.Put<uint64_t>(request.session);
   out.Put<uint64_t>(request.sequence);
   out.Put<uint64_t>(request.acknowledged);
   out.Put<uint64_t>(request.fingerprint);
   out.Put<uint64_t>(static_cast<uint64_t>(request.watermark.value_or(0)));
+  out.Put<uint64_t>(request.place.lines_before);
   out.Put<uint32_t>(request.payload_bytes);
   out.Put<uint16_t>(request.table.size());
   out.Put<uint16_t>(request.producer.size());
@@ -129,6 +132,7 @@ Request DecodeRequest(std::string_view bytes) {
   request.fingerprint = in.Get<uint64_t>();
   const auto watermark = static_cast<EventTime>(in.Get<uint64_t>());
   if ((flags & kHasWatermark) != 0) request.watermark = watermark;
+  request.place = {(flags & kNoHeader) != 0, in.Get<uint64_t>()};
   request.payload_bytes = in.Get<uint32_t>();
   const auto table_bytes = in.Get<uint16_t>();
   const auto producer_bytes = in.Get<uint16_t>();

@@ -27,7 +27,16 @@ constexpr uint64_t Cost(size_t payload_bytes) { return payload_bytes + 1024; }
 
 enum class RequestKind : uint8_t { kHello = 1, kRows = 2, kPing = 3, kClose = 4 };
 
-// The header of what a producer sends. Only kRows has a payload, a watermark, a goodbye or a flush.
+// Where a message stands in a longer file, so that it is read as it would be there.
+struct Place {
+  bool no_header = false;     // Its first row is data, whatever that looks like.
+  uint64_t lines_before = 0;  // Added to its line numbers.
+
+  bool operator==(const Place&) const = default;
+};
+
+// The header of what a producer sends. Only kRows has a payload, a place, a watermark, a goodbye
+// or a flush.
 struct Request {
   RequestKind kind = RequestKind::kHello;
   std::string table;
@@ -39,6 +48,7 @@ struct Request {
   std::optional<EventTime> watermark;
   bool goodbye = false;
   bool flush = false;
+  Place place;
   uint32_t payload_bytes = 0;
 
   bool operator==(const Request&) const = default;
@@ -61,7 +71,7 @@ enum class RefusalCode : uint16_t {
 
 struct RejectedRow {
   uint64_t sequence = 0;
-  uint64_t line = 0;  // Within that message.
+  uint64_t line = 0;  // Within that message, plus its Place::lines_before.
   std::string column;
   std::string cause;
   std::string text;

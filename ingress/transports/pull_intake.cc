@@ -5,6 +5,7 @@
 
 #include "engine/runtime/engine.h"
 #include "ingress/protocol/wire.h"
+#include "ingress/transports/pieces.h"
 
 namespace penstock::ingress {
 namespace {
@@ -33,16 +34,10 @@ engine::Decoded DecodeTogether(const Format& format, const std::vector<Payload>&
   engine::Decoded all;
   engine::BundleBuilder builder(format.layout(), {&pool});
   for (const Payload& payload : payloads) {
-    const size_t rows_before = builder.size();
-    try {
-      engine::Decoded part = format.Decode(payload, std::nullopt, pool);
-      if (part.bundle != nullptr) AppendRows(part, builder, all.lines);
-      all.rejected += part.rejected - part.rejections.size();
-      for (Rejection& rejection : part.rejections) all.Reject(std::move(rejection));
-    } catch (const memory::OutOfMemory& error) {
-      while (builder.size() > rows_before) builder.DropLast();
-      all.Reject({.cause = error.what()});
-    }
+    engine::Decoded part = format.Decode(payload, std::nullopt, pool);
+    if (part.bundle != nullptr) AppendRows(part, builder, all.lines);
+    all.rejected += part.rejected - part.rejections.size();
+    for (Rejection& rejection : part.rejections) all.Reject(std::move(rejection));
   }
   if (builder.size() != 0) all.bundle = builder.Finish();
   return all;
@@ -54,51 +49,66 @@ PullIntake::PullIntake(FindFedTable find_table, std::shared_ptr<Mailbox> mailbox
     : find_table_(std::move(find_table)), mailbox_(std::move(mailbox)), clock_(clock) {}
 
 void PullIntake::Take(std::string_view table_name, std::string_view producer, Payload payload) {
-  protocol::CheckNames(table_name, producer);
+  protocol::CheckNames(table_name, "");
   const FedTablePtr table = find_table_(std::string(table_name));
   const std::shared_ptr<TableCounters>& counters = table->feed->config().counters;
   try {
+    protocol::CheckNames(table_name, producer);
     protocol::CheckPayloadSize(payload.bytes.size());
   } catch (const Error& error) {
     // The sender cannot be told, so the loss must show where its rows are looked for.
-    counters->rejected.Add(1, {{.source = std::string(producer), .cause = error.what()}});
+    counters->rejected.Add(table->format->CountRows(payload.bytes, std::nullopt),
+                           {{.source = std::string(producer.substr(0, protocol::kMaxProducerNameBytes)),
+                             .cause = error.what()}});
     throw Error("table " + Quoted(table->name) + ": " + error.what());
   }
 
   // A table that fails on a bad row stops at that very row, so its messages stay apart.
   const bool shares = payload.bytes.size() <= kSmallPayloadBytes &&
                       table->feed->config().errors == engine::ErrorPolicy::kSkip;
-  if (!shares || table != run_.table || producer != run_.producer) {
+  if (!shares || table != run_.table || producer != run_.producer || run_.cost >= PieceBytes(*table))
     PushRun();
-    run_ = {table, std::string(producer)};
-  }
   const uint64_t cost = protocol::Cost(payload.bytes.size());
-  if (!payload.bytes.empty()) run_.payloads.push_back(std::move(payload));
-  run_.cost += cost;
   outstanding_cost_ += cost;
   window_bytes_ = table->feed->engine().in_flight_bytes();
   if (outstanding_cost_ >= window_bytes_) full_since_ = counted_until_ = clock_.Now();
-  if (!shares) PushRun();
+  if (!shares) return PushRows(*table, {std::move(payload)}, Track(*table, std::string(producer), cost));
+
+  if (run_.table == nullptr) run_ = {table, std::string(producer)};
+  if (!payload.bytes.empty()) run_.payloads.push_back(std::move(payload));
+  run_.cost += cost;
+}
+
+engine::Delivery PullIntake::Track(const FedTable& table, std::string producer, uint64_t cost) {
+  const auto entry = outstanding_by_table_.try_emplace(table.feed->config().counters).first;
+  ++entry->second;
+  const auto retire = [this, entry, cost] {
+    outstanding_cost_ -= cost;
+    if (--entry->second == 0) outstanding_by_table_.erase(entry);
+  };
+  return {.producer = std::move(producer),
+          .transport = Transport::kZmqPull,
+          .paused = paused_,
+          .done = [mailbox = mailbox_, retire](const Receipt&) { mailbox->Post(retire); }};
 }
 
 void PullIntake::PushRun() {
   if (run_.table == nullptr) return;
   Run run = std::exchange(run_, {});
   engine::Feed& feed = *run.table->feed;
-  engine::Delivery delivery{
-      .producer = std::move(run.producer), .transport = Transport::kZmqPull, .paused = paused_};
+  engine::Delivery delivery = Track(*run.table, std::move(run.producer), run.cost);
+  delivery.bytes = run.cost;
   if (!run.payloads.empty()) {
-    delivery.decode = [format = run.table->format, payloads = std::move(run.payloads),
-                       &pool = feed.engine().pool()] { return DecodeTogether(*format, payloads, pool); };
+    const auto payloads = std::make_shared<const std::vector<Payload>>(std::move(run.payloads));
+    delivery.decode = [format = run.table->format, payloads, &pool = feed.engine().pool()] {
+      return DecodeTogether(*format, *payloads, pool);
+    };
+    delivery.count_rows = [format = run.table->format, payloads] {
+      uint64_t rows = 0;
+      for (const Payload& payload : *payloads) rows += format->CountRows(payload.bytes, std::nullopt);
+      return rows;
+    };
   }
-  const auto entry = outstanding_by_table_.try_emplace(feed.config().counters).first;
-  ++entry->second;
-  delivery.done = [this, mailbox = mailbox_, entry, cost = run.cost](const Receipt&) {
-    mailbox->Post([this, entry, cost] {
-      outstanding_cost_ -= cost;
-      if (--entry->second == 0) outstanding_by_table_.erase(entry);
-    });
-  };
   feed.Push(std::move(delivery));
 }
 

@@ -51,6 +51,8 @@ class PullIntake {
     uint64_t cost = 0;
   };
 
+  // Counts `cost` as outstanding until the delivery is done.
+  engine::Delivery Track(const FedTable& table, std::string producer, uint64_t cost);
   void PushRun();
 
   const FindFedTable find_table_;

@@ -11,17 +11,14 @@ namespace {
 // grown by a quarter, or a stray quote would take quadratic time.
 constexpr size_t kLongRowBytes = size_t{4} << 20;
 
-// Blank lines and a byte order mark may come before a header.
-bool IsBlank(std::string_view bytes) {
-  return bytes.find_first_not_of(" \t\r\n\xEF\xBB\xBF") == std::string_view::npos;
-}
-
 }  // namespace
 
-RowCutter::RowCutter(FormatPtr format, const std::vector<Option>& options)
+RowCutter::RowCutter(FormatPtr format, const std::vector<Option>& options, bool no_header)
     : format_(std::move(format)),
       framing_(
-          static_cast<Framing>(Options(options).Choice("format", {"csv", "json", "packed"}).value_or(0))) {}
+          static_cast<Framing>(Options(options).Choice("format", {"csv", "json", "packed"}).value_or(0))) {
+  if (no_header) header_.emplace();
+}
 
 void RowCutter::Append(std::string_view bytes) {
   if (pending_bytes() > protocol::kMaxPayloadBytes) {
@@ -42,14 +39,14 @@ RowCutter::Piece RowCutter::Cut(size_t most_rows) {
     rescan_at_bytes_ =
         unfinished < kLongRowBytes ? 0 : std::min(unfinished + unfinished / 4, protocol::kMaxPayloadBytes);
   }
-  const size_t bytes = LengthOfRows(pending().substr(0, *whole_bytes_), most_rows);
-  *whole_bytes_ -= bytes;
-  return Take(bytes);
+  const Piece piece = Take(*whole_bytes_, most_rows);
+  *whole_bytes_ -= piece.bytes.size();
+  return piece;
 }
 
 RowCutter::Piece RowCutter::CutRest() {
   whole_bytes_ = 0;
-  return Take(pending_bytes());
+  return Take(pending_bytes(), SIZE_MAX);
 }
 
 size_t RowCutter::NextLine(std::string_view text, size_t from) const {
@@ -58,17 +55,6 @@ size_t RowCutter::NextLine(std::string_view text, size_t from) const {
   });
   if (end == text.end()) return std::string_view::npos;
   return (end - text.begin()) + (std::string_view(end, text.end()).starts_with("\r\n") ? 2 : 1);
-}
-
-uint64_t RowCutter::CountLines(std::string_view bytes) const {
-  if (framing_ == Framing::kPacked) return bytes.size() / format_->layout()->stride;
-  uint64_t lines = 0;
-  for (size_t at = 0; (at = bytes.find('\n', at)) != std::string_view::npos; ++at) ++lines;
-  if (framing_ != Framing::kCsv) return lines;
-  for (size_t at = 0; (at = bytes.find('\r', at)) != std::string_view::npos; ++at) {
-    if (!bytes.substr(at).starts_with("\r\n")) ++lines;
-  }
-  return lines;
 }
 
 size_t RowCutter::LengthOfRows(std::string_view whole, size_t rows) const {
@@ -88,15 +74,21 @@ size_t RowCutter::LengthOfRows(std::string_view whole, size_t rows) const {
   return length;
 }
 
-RowCutter::Piece RowCutter::Take(size_t bytes) {
-  Piece piece{.bytes = pending().substr(0, bytes), .header_lines = header_lines_, .lines_before = lines_};
-  piece.lines = CountLines(piece.bytes);
+RowCutter::Piece RowCutter::Take(size_t whole_bytes, size_t most_rows) {
+  const std::string_view whole = pending().substr(0, whole_bytes);
+  Piece piece{.header_lines = header_lines_, .lines_before = lines_};
+  size_t bytes = 0;
   if (header_) {
     piece.header = *header_;
-  } else if (!IsBlank(piece.bytes)) {
-    header_ = format_->Header(piece.bytes);
-    header_lines_ = CountLines(*header_);
+  } else if (const auto header = whole.empty() ? std::nullopt : format_->Header(whole)) {
+    // It is looked for in all that has come, and never cut, so that `most_rows` cannot change it.
+    header_ = *header;
+    header_lines_ = format_->CountLines(*header);
+    bytes = header->size();
   }
+  bytes += LengthOfRows(whole.substr(bytes), most_rows);
+  piece.bytes = whole.substr(0, bytes);
+  piece.lines = format_->CountLines(piece.bytes);
   start_ += bytes;
   lines_ += piece.lines;
   return piece;

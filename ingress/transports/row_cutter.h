@@ -28,8 +28,8 @@ class RowCutter {
     uint64_t lines = 0;
   };
 
-  // `options` are those that `format` was made from.
-  RowCutter(FormatPtr format, const std::vector<Option>& options);
+  // `options` are those that `format` was made from. With `no_header`, the first row is data.
+  RowCutter(FormatPtr format, const std::vector<Option>& options, bool no_header = false);
 
   // Call it once all whole rows have been cut. Throws Error, naming the line, if the row that is
   // left has already outgrown the largest message.
@@ -47,9 +47,8 @@ class RowCutter {
   std::string_view pending() const { return std::string_view(buffer_).substr(start_); }
   // The offset just after the first line end at or after `from`, or npos.
   size_t NextLine(std::string_view text, size_t from) const;
-  uint64_t CountLines(std::string_view bytes) const;
   size_t LengthOfRows(std::string_view whole, size_t rows) const;
-  Piece Take(size_t bytes);
+  Piece Take(size_t whole_bytes, size_t most_rows);
 
   const FormatPtr format_;
   const Framing framing_;

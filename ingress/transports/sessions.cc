@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/runtime/engine.h"
+#include "ingress/transports/pieces.h"
 #include "ingress/transports/table_description.h"
 
 namespace penstock::ingress {
@@ -208,12 +209,6 @@ void Sessions::Push(const SessionPtr& session, const FedTable& table, const Requ
                             .goodbye = request.goodbye || request.flush,
                             .flush = request.flush,
                             .paused = session->paused};
-  if (!payload.bytes.empty()) {
-    delivery.decode = [format = table.format, payload = std::move(payload),
-                       &pool = table.feed->engine().pool()] {
-      return format->Decode(payload, std::nullopt, pool);
-    };
-  }
   Session::Taken& taken = session->taken.emplace_back(Session::Taken{protocol::Cost(request.payload_bytes)});
   session->taken_cost += taken.cost;
   session->paused->store(true);
@@ -222,7 +217,17 @@ void Sessions::Push(const SessionPtr& session, const FedTable& table, const Requ
   delivery.done = [mailbox = mailbox_, &taken](const Receipt& receipt) {
     mailbox->Post([&taken, receipt = receipt]() mutable { taken.receipt = std::move(receipt); });
   };
-  table.feed->Push(std::move(delivery));
+  const auto header = request.place.no_header ? std::make_shared<const std::string>() : nullptr;
+  PushRows(table, {std::move(payload), header, request.place.lines_before}, std::move(delivery));
+}
+
+void Sessions::SayFarewell() const {
+  for (const SessionPtr& session : by_silence_) {
+    config_.send(session->peer, protocol::Encode({.kind = ReplyKind::kRefusal,
+                                                  .code = RefusalCode::kForgotten,
+                                                  .session = std::get<0>(session->key),
+                                                  .text = "the daemon is shutting down"}));
+  }
 }
 
 void Sessions::Update() {

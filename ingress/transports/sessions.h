@@ -51,6 +51,8 @@ class Sessions {
 
   // From now on, new sessions and new rows are refused as unavailable.
   void StopTaking() { stopping_ = true; }
+  // Last: tells every producer that its session is over, so that none waits for a reply.
+  void SayFarewell() const;
   // Whether a message that was taken is still to be acknowledged.
   bool busy() const { return !busy_.empty(); }
   size_t size() const { return sessions_.size(); }

@@ -1,52 +1,25 @@
 #include "ingress/transports/upload.h"
 
-#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <utility>
 
 #include "engine/runtime/engine.h"
 #include "ingress/protocol/wire.h"
+#include "ingress/transports/pieces.h"
 #include "ingress/transports/row_cutter.h"
 
 namespace penstock::ingress {
-namespace {
-
-// Makes a piece's lines those of the whole body, for the reply and the table's log alike.
-engine::Decoded NumberOn(engine::Decoded decoded, uint64_t lines_before) {
-  if (lines_before == 0) return decoded;
-  engine::LineMap lines;
-  const size_t rows = decoded.bundle != nullptr ? decoded.bundle->size() : 0;
-  for (size_t row = 0; row < rows; ++row) lines.Note(row, decoded.lines.LineOf(row) + lines_before);
-  decoded.lines = std::move(lines);
-  for (Rejection& rejection : decoded.rejections) {
-    if (rejection.line != 0) rejection.line += lines_before;
-  }
-  return decoded;
-}
-
-// Pieces finish in any order, and the first rejections of the body are the ones to keep.
-void Add(const Receipt& part, Receipt& total) {
-  total.accepted += part.accepted;
-  total.rejected += part.rejected;
-  total.unread += part.unread;
-  if (part.rejections.empty()) return;
-  std::vector<Rejection>& kept = total.rejections;
-  kept.insert(kept.end(), part.rejections.begin(), part.rejections.end());
-  std::sort(kept.begin(), kept.end(), [](const auto& a, const auto& b) { return a.line < b.line; });
-  kept.resize(std::min(kept.size(), engine::Decoded::kMostRejections));
-}
-
-}  // namespace
 
 class Upload::State : public std::enable_shared_from_this<State> {
  public:
-  State(FedTablePtr table, std::string producer)
+  State(FedTablePtr table, std::string producer, protocol::Place place)
       : table_(std::move(table)),
         producer_(std::move(producer)),
+        lines_before_(place.lines_before),
         window_bytes_(table_->feed->engine().in_flight_bytes()),
         clock_(table_->feed->engine().clock()),
-        cutter_(table_->format, table_->format_options) {}
+        cutter_(table_->format, table_->format_options, place.no_header) {}
 
   void Write(std::string_view bytes, Callback<void()> ready) {
     cutter_.Append(bytes);
@@ -57,6 +30,10 @@ class Upload::State : public std::enable_shared_from_this<State> {
   void Finish(bool goodbye, bool flush, Callback<void(const Receipt&)> done) {
     // Pushed even if it is empty, since an empty body still makes its producer heard.
     Push(cutter_.CutRest(), {.goodbye = goodbye || flush, .flush = flush});
+    Settle(std::move(done));
+  }
+
+  void Settle(Callback<void(const Receipt&)> done) {
     WaitUntilBelow(1, [this, done = std::move(done)] { done(total_); });
   }
 
@@ -65,13 +42,6 @@ class Upload::State : public std::enable_shared_from_this<State> {
     delivery.producer = producer_;
     delivery.transport = Transport::kHttp;
     delivery.paused = paused_;
-    if (!piece.bytes.empty()) {
-      delivery.decode = [format = table_->format, bytes = std::make_shared<const std::string>(piece.bytes),
-                         header = std::optional<std::string>(piece.header), before = piece.lines_before,
-                         &pool = table_->feed->engine().pool()] {
-        return NumberOn(format->Decode({*bytes, bytes}, header, pool), before);
-      };
-    }
     const uint64_t cost = protocol::Cost(piece.bytes.size());
     delivery.done = [self = shared_from_this(), cost](const Receipt& receipt) {
       self->Retire(cost, receipt);
@@ -80,7 +50,9 @@ class Upload::State : public std::enable_shared_from_this<State> {
       const std::lock_guard lock(mutex_);
       outstanding_cost_ += cost;
     }
-    table_->feed->Push(std::move(delivery));
+    const auto bytes = std::make_shared<const std::string>(piece.bytes);
+    const auto header = piece.header ? std::make_shared<const std::string>(*piece.header) : nullptr;
+    PushRows(*table_, {{*bytes, bytes}, header, lines_before_ + piece.lines_before}, std::move(delivery));
   }
 
   void WaitUntilBelow(uint64_t cost, Callback<void()> then) {
@@ -97,7 +69,7 @@ class Upload::State : public std::enable_shared_from_this<State> {
 
   void Retire(uint64_t cost, const Receipt& receipt) {
     std::unique_lock lock(mutex_);
-    Add(receipt, total_);
+    AddReceipt(receipt, total_);
     outstanding_cost_ -= cost;
     if (full_since_ && outstanding_cost_ < window_bytes_) {
       table_->feed->config().counters->backpressure_nanoseconds.Add(
@@ -112,6 +84,7 @@ class Upload::State : public std::enable_shared_from_this<State> {
 
   const FedTablePtr table_;
   const std::string producer_;
+  const uint64_t lines_before_;
   const uint64_t window_bytes_;
   const Clock& clock_;
   const std::shared_ptr<std::atomic<bool>> paused_ = std::make_shared<std::atomic<bool>>(false);
@@ -125,9 +98,9 @@ class Upload::State : public std::enable_shared_from_this<State> {
   std::optional<Instant> full_since_;
 };
 
-Upload::Upload(FedTablePtr table, std::string producer) {
+Upload::Upload(FedTablePtr table, std::string producer, protocol::Place place) {
   protocol::CheckNames(table->name, producer);
-  state_ = std::make_shared<State>(std::move(table), std::move(producer));
+  state_ = std::make_shared<State>(std::move(table), std::move(producer), place);
 }
 
 Upload::~Upload() = default;
@@ -137,5 +110,7 @@ void Upload::Write(std::string_view bytes, Callback<void()> ready) { state_->Wri
 void Upload::Finish(bool goodbye, bool flush, Callback<void(const Receipt&)> done) {
   state_->Finish(goodbye, flush, std::move(done));
 }
+
+void Upload::Abandon(Callback<void(const Receipt&)> done) { state_->Settle(std::move(done)); }
 
 }  // namespace penstock::ingress

@@ -6,6 +6,7 @@
 
 #include "engine/base/callback.h"
 #include "engine/base/receipt.h"
+#include "ingress/protocol/wire.h"
 #include "ingress/transports/fed_table.h"
 #include "ingress/transports/table_description.h"
 
@@ -22,7 +23,7 @@ namespace penstock::ingress {
 class Upload {
  public:
   // An empty `producer` is the table's unnamed one. Throws Error if the name is too long.
-  Upload(FedTablePtr table, std::string producer);
+  Upload(FedTablePtr table, std::string producer, protocol::Place place = {});
   ~Upload();
 
   // Copies the next bytes of the body and pushes the rows that they complete, so pass as much as has
@@ -33,6 +34,8 @@ class Upload {
   // The body has ended. `done` gets the counts for all of it, once the jobs have finished with it.
   // A flush implies a goodbye.
   void Finish(bool goodbye, bool flush, Callback<void(const Receipt&)> done);
+  // Instead of Finish, for a body that broke off. `done` gets the counts for the whole rows before that.
+  void Abandon(Callback<void(const Receipt&)> done);
 
  private:
   class State;

@@ -154,6 +154,7 @@ class ZmqEndpoints::Loop {
       sessions_.Update();
       intake_.Update();
     }
+    sessions_.SayFarewell();
   }
 
   // -1 is until something happens.

@@ -1,12 +1,6 @@
-#include <pthread.h>
-
-#include <atomic>
 #include <cerrno>
-#include <csignal>
-#include <cstdlib>
 #include <filesystem>
 #include <system_error>
-#include <thread>
 
 #include "server/cli/commands.h"
 #include "server/process/signals.h"
@@ -16,32 +10,6 @@ namespace penstock::server {
 namespace {
 
 using namespace std::chrono_literals;
-
-// Closes the instance on SIGINT or SIGTERM, for as long as it lives.
-class SignalWatch {
- public:
-  explicit SignalWatch(Instance& instance) : thread_([this, &instance] { Watch(instance); }) {}
-
-  ~SignalWatch() {
-    done_ = true;
-    pthread_kill(thread_.native_handle(), SIGINT);
-    thread_.join();
-  }
-
- private:
-  void Watch(Instance& instance) {
-    const std::string signal = AwaitStopSignal();
-    if (done_) return;
-    instance.Close("stopped by " + signal, 2s);
-    // All that can hold the script up now is a standard output that nobody reads.
-    while (!done_) {
-      if (AwaitStopSignal(2s) == nullptr) std::_Exit(kExitFailed);
-    }
-  }
-
-  std::atomic<bool> done_ = false;
-  std::thread thread_;
-};
 
 std::filesystem::path FolderOf(const ScriptArgument& script) {
   std::error_code ignored;
@@ -57,7 +25,9 @@ int Run(const RunCommand& command) {
   const std::string script = ReadScript(command.script);
   HoldStopSignals();
   Instance instance(command.settings, {.files = {FolderOf(command.script)}});
-  const SignalWatch watch(instance);
+  // All that can hold the script up after this is a standard output that nobody reads.
+  const SignalWatch watch(
+      [&](const char* signal) { instance.Close(std::string("stopped by ") + signal, 2s); });
   SessionState session;
   Printer printer(command.format);
   try {

@@ -85,10 +85,34 @@ std::string RejectionsJson(const std::vector<Rejection>& rejections, bool with_s
   for (const Rejection& rejection : rejections) {
     JsonObject object;
     if (with_source) object.Text("source", rejection.source);
-    object.Number("line", rejection.line).Text("column", rejection.column);
-    elements.push_back(object.Text("cause", rejection.cause).Text("text", rejection.text).ToString());
+    const auto text_or_null = [](const std::string& text) {
+      return text.empty() ? "null" : JsonString(text);
+    };
+    object.Raw("line", rejection.line == 0 ? "null" : std::to_string(rejection.line))
+        .Raw("column", text_or_null(rejection.column))
+        .Text("cause", rejection.cause)
+        .Raw("text", text_or_null(rejection.text));
+    elements.push_back(object.ToString());
   }
   return JsonArray(elements);
+}
+
+JsonObject CountsJson(const Receipt& counts) {
+  JsonObject object;
+  object.Number("accepted", counts.accepted)
+      .Number("rejected", counts.rejected)
+      .Number("unread", counts.unread)
+      .Raw("rejections", RejectionsJson(counts.rejections, false));
+  return object;
+}
+
+// Gives `start` a callback, and waits for what that is called with.
+template <typename Start>
+Receipt AwaitReceipt(const Start& start) {
+  std::promise<Receipt> finished;
+  std::future<Receipt> receipt = finished.get_future();
+  start([finished = std::move(finished)](const Receipt& counts) mutable { finished.set_value(counts); });
+  return receipt.get();
 }
 
 }  // namespace
@@ -113,6 +137,14 @@ struct Api::Request {
       found = *flag;
     }
     return found;
+  }
+
+  uint64_t Count(std::string_view key) const {
+    const std::string text = Parameter(key);
+    const std::optional<int64_t> count = text.empty() ? 0 : ParseInteger(text);
+    if (!count || *count < 0)
+      throw Refusal(400, Error(fmt::format("{} must be a whole number, not {}", key, Quoted(text))));
+    return *count;
   }
 
   const std::string& table() const { return target.segments.at(2); }
@@ -149,7 +181,10 @@ void Api::Handle(http::Exchange& exchange) {
   };
   static const std::vector<Route> routes = {
       {"POST", {"v1", "sql"}, {"session"}, &Api::PostSql},
-      {"POST", {"v1", "tables", "*", "rows"}, {"producer", "flush", "goodbye"}, &Api::PostRows},
+      {"POST",
+       {"v1", "tables", "*", "rows"},
+       {"producer", "flush", "goodbye", "no_header", "lines_before"},
+       &Api::PostRows},
       {"GET", {"v1", "tables", "*"}, {}, &Api::GetTable},
       {"GET", {"v1", "tables", "*", "rejected"}, {}, &Api::GetRejected},
       {"GET", {"metrics"}, {}, &Api::GetMetrics},
@@ -220,35 +255,31 @@ std::shared_ptr<Api::NamedSession> Api::OpenSession(const std::string& name) {
 void Api::PostRows(const Request& request) {
   const bool goodbye = request.Flag("goodbye");
   const bool flush = request.Flag("flush");
+  const protocol::Place place = {request.Flag("no_header"), request.Count("lines_before")};
   const ingress::FedTablePtr table = FedTableOf(request);
   const UploadSlot slot(*this);
   request.exchange.set_patience(kProducerPatience);
 
-  std::promise<Receipt> finished;
-  std::future<Receipt> receipt = finished.get_future();
+  std::optional<ingress::Upload> upload;
   try {
-    ingress::Upload upload(table, request.Parameter("producer"));
+    upload.emplace(table, request.Parameter("producer"), place);
     for (std::string_view piece; !(piece = request.exchange.ReadBody()).empty();) {
       std::promise<void> taken;
       const std::future<void> ready = taken.get_future();
-      upload.Write(piece, [taken = std::move(taken)]() mutable { taken.set_value(); });
+      upload->Write(piece, [taken = std::move(taken)]() mutable { taken.set_value(); });
       ready.wait();
     }
-    upload.Finish(goodbye, flush, [finished = std::move(finished)](const Receipt& counts) mutable {
-      finished.set_value(counts);
-    });
-  } catch (const Refusal&) {
-    throw;
   } catch (const Error& error) {
-    throw Refusal(400, error);
+    const auto* cause = dynamic_cast<const Refusal*>(&error);
+    Refusal refusal(cause != nullptr ? cause->status() : 400, error);
+    // The rows before the fault stay in the table, and the client must know how many.
+    const Receipt counts =
+        upload ? AwaitReceipt([&](auto done) { upload->Abandon(std::move(done)); }) : Receipt();
+    refusal.set_body(CountsJson(counts).Raw("error", wire::ErrorJson(error)).Line());
+    throw std::move(refusal);
   }
-  const Receipt counts = receipt.get();
-  request.exchange.Reply(kJson, JsonObject()
-                                    .Number("accepted", counts.accepted)
-                                    .Number("rejected", counts.rejected)
-                                    .Number("unread", counts.unread)
-                                    .Raw("rejections", RejectionsJson(counts.rejections, false))
-                                    .Line());
+  const Receipt counts = AwaitReceipt([&](auto done) { upload->Finish(goodbye, flush, std::move(done)); });
+  request.exchange.Reply(kJson, CountsJson(counts).Line());
 }
 
 void Api::AwaitUploads(std::chrono::milliseconds timeout) {

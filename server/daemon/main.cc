@@ -100,8 +100,10 @@ int main(int count, char** arguments) {
     if (const auto* exit = std::get_if<Exit>(&parsed)) return exit->status;
     Serve(std::get<Settings>(parsed));
     Log(Severity::kInfo, "stopped");
+    FlushLog();
     return kExitDone;
   } catch (...) {
+    FlushLog();
     PrintError(penstock::CurrentError());
     return kExitFailed;
   }

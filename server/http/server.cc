@@ -184,7 +184,8 @@ class Conversation final : public Exchange {
 
   void Refuse(const Refusal& refusal) {
     const std::string& allowed = refusal.allowed_methods();
-    Reply(refusal.status(), "application/json", config_.describe(refusal),
+    Reply(refusal.status(), "application/json",
+          refusal.body().empty() ? config_.describe(refusal) : refusal.body(),
           allowed.empty() ? "" : "Allow: " + allowed + "\r\n");
   }
 

@@ -24,10 +24,14 @@ class Refusal : public Error {
   unsigned status() const { return status_; }
   // For status 405.
   const std::string& allowed_methods() const { return allowed_methods_; }
+  // If not empty, it takes the place of what ServerConfig::describe would say.
+  const std::string& body() const { return body_; }
+  void set_body(std::string body) { body_ = std::move(body); }
 
  private:
   unsigned status_;
   std::string allowed_methods_;
+  std::string body_;
 };
 
 // The client has left, or has taken nothing for too long. Let it pass: there is nobody to answer.

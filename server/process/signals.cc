@@ -5,6 +5,8 @@
 #include <cerrno>
 #include <csignal>
 #include <cstddef>
+#include <cstdlib>
+#include <utility>
 
 namespace penstock::server {
 namespace {
@@ -41,6 +43,24 @@ const char* AwaitStopSignal(std::optional<std::chrono::seconds> timeout) {
     number = sigtimedwait(&signals, nullptr, timeout ? &limit : nullptr);
   } while (number < 0 && errno == EINTR);
   return number < 0 ? nullptr : number == SIGINT ? "SIGINT" : "SIGTERM";
+}
+
+SignalWatch::SignalWatch(std::function<void(const char*)> on_signal, std::function<void()> on_overdue)
+    : thread_([this, on_signal = std::move(on_signal), on_overdue = std::move(on_overdue)] {
+        const char* signal = AwaitStopSignal();
+        if (done_) return;
+        on_signal(signal);
+        while (!done_) {
+          if (AwaitStopSignal(std::chrono::seconds(2)) != nullptr) continue;
+          on_overdue();
+          std::_Exit(EXIT_FAILURE);
+        }
+      }) {}
+
+SignalWatch::~SignalWatch() {
+  done_ = true;
+  pthread_kill(thread_.native_handle(), SIGINT);
+  thread_.join();
 }
 
 }  // namespace penstock::server

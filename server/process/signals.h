@@ -1,7 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
+#include <functional>
 #include <optional>
+#include <thread>
 
 namespace penstock::server {
 
@@ -13,5 +16,17 @@ void PrepareProcess();
 void HoldStopSignals();
 // Gives "SIGINT" or "SIGTERM", or null once `timeout` has passed.
 const char* AwaitStopSignal(std::optional<std::chrono::seconds> timeout = std::nullopt);
+
+// While it lives, a held SIGINT or SIGTERM calls `on_signal` with its name, on a thread of its own.
+// If it is still alive 2 s after that has returned, it calls `on_overdue` and exits with status 1.
+class SignalWatch {
+ public:
+  explicit SignalWatch(std::function<void(const char*)> on_signal, std::function<void()> on_overdue = [] {});
+  ~SignalWatch();
+
+ private:
+  std::atomic<bool> done_ = false;
+  std::thread thread_;
+};
 
 }  // namespace penstock::server

@@ -13,6 +13,7 @@ namespace penstock::server {
 struct ResultColumn {
   std::string name;
   std::string type;  // As SQL spells it.
+  size_t width = 0;  // The characters of its longest value, if it is text and all are known.
 };
 
 // Whoever a script reports to. Only the thread that runs the script calls it. A call may block, and

@@ -93,9 +93,10 @@ std::string Printable(std::string_view text) {
 
 TextTable::TextTable(const std::vector<ResultColumn>& columns) {
   std::vector<JsonMember> names;
-  for (const auto& [name, type] : columns) {
+  for (const auto& [name, type, width] : columns) {
     const TypeLook look = LookOf(type);
-    tracks_.push_back({look.width, look.right_aligned});
+    tracks_.push_back(
+        {width == 0 ? look.width : std::clamp<size_t>(width, 4, kWidestDeclaredText), look.right_aligned});
     names.push_back({{}, name});
   }
   if (columns.size() == 1 && columns[0].name == "plan" && LookOf(columns[0].type).prefix.empty()) return;

@@ -20,7 +20,8 @@ std::vector<ResultColumn> ParseSchema(std::string_view json) {
   std::vector<ResultColumn> columns;
   for (const JsonMember& element : list.Read(json)) {
     const std::vector<JsonMember>& members = column.Read(element.value.value_or(""));
-    columns.push_back({ValueOf(members, "name"), ValueOf(members, "type")});
+    columns.push_back({ValueOf(members, "name"), ValueOf(members, "type"),
+                       static_cast<size_t>(ParseInteger(ValueOf(members, "width")).value_or(0))});
   }
   return columns;
 }
@@ -40,8 +41,12 @@ Error ParseError(std::string_view json) {
 std::string SchemaLine(const std::vector<ResultColumn>& columns) {
   std::vector<std::string> elements;
   elements.reserve(columns.size());
-  for (const auto& [name, type] : columns)
-    elements.push_back(JsonObject().Text("name", name).Text("type", type).ToString());
+  for (const auto& [name, type, width] : columns) {
+    JsonObject column;
+    column.Text("name", name).Text("type", type);
+    if (width != 0) column.Number("width", width);
+    elements.push_back(column.ToString());
+  }
   return JsonObject().Raw("schema", JsonArray(elements)).Line();
 }
 
@@ -65,7 +70,7 @@ std::string EndLine(size_t statements, const std::vector<std::string>& jobs) {
       .Line();
 }
 
-std::string ErrorLine(const Error& error) {
+std::string ErrorJson(const Error& error) {
   const Position position = error.position();
   const auto placed = [&](uint32_t number) { return position.line == 0 ? "null" : std::to_string(number); };
   JsonObject details;
@@ -74,8 +79,10 @@ std::string ErrorLine(const Error& error) {
       .Raw("column", placed(position.column))
       .Raw("length", placed(position.length))
       .Raw("hint", error.hint().empty() ? "null" : JsonString(error.hint()));
-  return JsonObject().Raw("error", details.ToString()).Line();
+  return details.ToString();
 }
+
+std::string ErrorLine(const Error& error) { return JsonObject().Raw("error", ErrorJson(error)).Line(); }
 
 void Reader::Read(std::string_view bytes) {
   for (size_t end = 0; (end = bytes.find('\n')) != std::string_view::npos; bytes.remove_prefix(end + 1)) {

@@ -19,6 +19,8 @@ std::string HeartbeatLine();
 std::string EndLine(size_t statements, const std::vector<std::string>& jobs);
 // Also the body of every refusal of the HTTP API.
 std::string ErrorLine(const Error& error);
+// The value of that line's one key.
+std::string ErrorJson(const Error& error);
 
 // Plays a reply back to a listener, as if the script ran in this process. Used by one thread.
 class Reader {

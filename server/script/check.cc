@@ -214,16 +214,12 @@ class Checker final : private planner::Catalog {
   void Check(const dsl::Reset& reset) {
     if (reset.key) {
       CheckResetKey(*reset.key);
-      Unset(reset.key->text);
+      session_.options.erase(reset.key->text);
+      Add(step::SetOption{reset.key->text, std::nullopt});
     } else {
       session_.options.clear();
       Add(step::ResetOptions{});
     }
-  }
-
-  void Unset(const std::string& key) {
-    session_.options.erase(key);
-    Add(step::SetOption{key, std::nullopt});
   }
 
   // Jobs.
@@ -270,7 +266,8 @@ class Checker final : private planner::Catalog {
     if (wait && !outline.bounded() && !is_last_)
       Notify("job " + Quoted(outline.name) +
              " has no end, so the statements after it wait until it is stopped");
-    if (outline.target) job_names_.insert(outline.name);
+    job_names_.insert(outline.name);
+    session_.NoteJobStarted();
     if (!wait) running_.push_back({outline, steps_.size()});
     Add(step::StartJob{std::move(outline), std::move(plan.plan), std::move(plan_inputs),
                        std::move(plan.output), overwrite, wait});
@@ -311,16 +308,19 @@ class Checker final : private planner::Catalog {
 
   std::string NameJob(const TablePtr& target) {
     if (const auto chosen = session_.options.find(kPipelineName); chosen != session_.options.end()) {
-      std::string name = chosen->second;
-      if (std::ranges::any_of(running_, [&](const RunningJob& job) { return job.outline.name == name; })) {
-        throw Error("a job named " + Quoted(name) + " is already running",
-                    StopHint(name) + ", or SET another 'pipeline.name'");
-      }
-      Unset(kPipelineName);
-      return name;
+      const std::string& name = chosen->second;
+      if (std::ranges::none_of(running_, [&](const RunningJob& job) { return job.outline.name == name; }))
+        return name;
+      if (session_.names_used.contains(name)) return UnusedName(name);
+      throw Error("a job named " + Quoted(name) + " is already running",
+                  StopHint(name) + ", or SET another 'pipeline.name'");
     }
-    const std::string stem = target ? "insert-into-" + target->name() : "select";
-    std::string name = target ? stem : fmt::format("{}-{}", stem, instance_.NextQueryNumber());
+    return UnusedName(target ? "insert-into-" + target->name()
+                             : fmt::format("select-{}", instance_.NextQueryNumber()));
+  }
+
+  std::string UnusedName(const std::string& stem) const {
+    std::string name = stem;
     for (int number = 2; job_names_.contains(name); ++number) name = fmt::format("{}-{}", stem, number);
     return name;
   }

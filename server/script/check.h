@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <variant>
@@ -20,6 +21,11 @@ namespace penstock::server {
 struct SessionState {
   Catalog temporary;  // Its names hide those of the instance.
   SetOptions options;
+  std::set<std::string> names_used;  // The values of 'pipeline.name' under which it has started a job.
+
+  void NoteJobStarted() {
+    if (const auto name = options.find(kPipelineName); name != options.end()) names_used.insert(name->second);
+  }
 };
 
 namespace step {

@@ -37,7 +37,8 @@ class Execution {
 
   ScriptOutcome Run() {
     do {
-      const std::exception_ptr failure = TakeTurn();
+      std::exception_ptr failure = TakeTurn();
+      if (stopping_) failure = AwaitStop();
       Report();
       if (failure) std::rethrow_exception(failure);
       if (awaited_) Await();
@@ -74,7 +75,7 @@ class Execution {
     }
     if (std::exchange(last_turn_, turn.number) == 0) listener_.OnAccepted();
 
-    while (next_step_ < steps_.size() && !awaited_) {
+    while (next_step_ < steps_.size() && !awaited_ && !stopping_) {
       Step& step = steps_[next_step_++];
       statement_ = step.statement;
       try {
@@ -122,16 +123,26 @@ class Execution {
   }
 
   void Take(const step::StopJob& stop) {
-    const std::string subject = "job " + Quoted(stop.job.text);
     const JobPtr job = instance_.FindJob(stop.job.text);
-    if (!job || !job->running()) return Notify(subject + " had already ended");
-    job->Stop(stop.drain ? engine::StopMode::kDrain : engine::StopMode::kDiscard);
+    if (!job || !job->running()) return Notify("job " + Quoted(stop.job.text) + " had already ended");
+    stopping_ = {job, stop.drain ? engine::StopMode::kDrain : engine::StopMode::kDiscard};
+  }
+
+  // Outside the turn, since a slow sink can make it take long. Like a step, it returns its failure.
+  std::exception_ptr AwaitStop() {
+    const auto [job, mode] = *std::exchange(stopping_, std::nullopt);
+    job->Stop(mode);
     instance_.Retire(job);
+    const std::string subject = "job " + Quoted(job->name());
     const std::shared_ptr<const JobStatus> status = job->Status();
-    if (status->error) throw Error(subject + " failed as it stopped: " + status->error->what());
+    if (status->error) {
+      return std::make_exception_ptr(Error(subject + " failed as it stopped: " + status->error->what(), {},
+                                           planner::PositionOf(statements_[statement_].position)));
+    }
     Notify(subject + (status->cut_short
                           ? " was cancelled, since its sink took no more rows: some results are lost"
                           : " has stopped"));
+    return nullptr;
   }
 
   void Take(step::StartJob& start) {
@@ -154,6 +165,7 @@ class Execution {
     followed.job = std::make_shared<Job>(std::move(start.outline), std::move(start.plan), std::move(inputs),
                                          std::move(sink), engine);
     instance_.AddJob(followed.job);
+    session_.NoteJobStarted();
 
     if (target) job_names_.push_back(followed.job->name());
     if (target && instance_.config().daemon) Notify("job " + Quoted(followed.job->name()) + " has started");
@@ -234,6 +246,7 @@ class Execution {
   std::vector<std::variant<std::string, Listing>>
       reports_;  // Notices and results that wait for the turn's end.
   std::optional<Followed> awaited_;
+  std::optional<std::pair<JobPtr, engine::StopMode>> stopping_;
   std::vector<Followed> background_;  // Endless INSERTs, outside a daemon.
   std::vector<std::string> job_names_;
 };

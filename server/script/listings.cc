@@ -16,22 +16,20 @@ using Row = std::vector<Cell>;
 
 constexpr Type kText = Type::kString;
 
-// Text columns come out as VARCHAR of their longest value, which lets a client align them.
-Listing Tabulate(Schema columns, const std::vector<Row>& rows) {
-  std::string lines;
+Listing Tabulate(const Schema& columns, const std::vector<Row>& rows) {
+  Listing listing = {ResultColumns(columns)};
   for (const Row& row : rows) {
     JsonObject object;
     for (size_t i = 0; i < columns.size(); ++i) {
-      auto& [name, type, nullable] = columns[i];
+      const auto& [name, type, nullable] = columns[i];
       const bool quoted = row[i] && (type.IsText() || type.IsTimestamp());
       object.Raw(name, quoted ? JsonString(*row[i]) : row[i].value_or("null"));
-      if (type.IsText())
-        type.precision =
-            std::max({type.precision, 1, static_cast<int32_t>(CodePointCount(row[i].value_or("")))});
+      size_t& width = listing.columns[i].width;
+      if (type.IsText()) width = std::max<size_t>({width, 1, CodePointCount(row[i].value_or(""))});
     }
-    lines += object.Line();
+    listing.rows += object.Line();
   }
-  return {ResultColumns(columns), std::move(lines)};
+  return listing;
 }
 
 Cell Unless(bool absent, std::string text) { return absent ? std::nullopt : Cell(std::move(text)); }
@@ -131,6 +129,7 @@ Listing ListJobDetails(const Job& job) {
       {{"rows_out", Type::kBigInt}, Count(status->counters.output_rows)},
       {{"late_rows", Type::kBigInt}, Count(status->counters.late_rows)},
       {{"withheld_rows", Type::kBigInt}, Count(status->counters.withheld_rows)},
+      {{"skipped_rows", Type::kBigInt}, Count(status->counters.skipped_rows)},
       {{"rejected_rows", Type::kBigInt}, std::to_string(status->rejected_rows)},
       {{"state_bytes", Type::kBigInt}, std::to_string(status->state_bytes)},
       {{"watermarks", kText}, Watermarks(job.outline())},
@@ -143,7 +142,7 @@ Listing ListJobDetails(const Job& job) {
     columns.push_back(column);
     row.push_back(cell);
   }
-  return Tabulate(std::move(columns), {row});
+  return Tabulate(columns, {row});
 }
 
 }  // namespace penstock::server

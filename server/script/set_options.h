@@ -11,7 +11,7 @@ namespace penstock::server {
 
 using SetOptions = std::map<std::string, std::string>;
 
-// Names the next job, which uses it up.
+// Names the jobs that follow. One gets a suffix if an earlier one of the session has left the name taken.
 inline constexpr const char* kPipelineName = "pipeline.name";
 
 // Gives a notice if the option means nothing here. Throws Error if it is unknown, or if ignoring it

@@ -72,7 +72,6 @@ class AcknowledgedDestination final : public Destination {
   void Send(producer::Message message) override { producer_->Send(std::move(message)); }
   void Wait(std::chrono::milliseconds duration) override { producer_->Poll(duration); }
   void Drain() override { producer_->Drain(); }
-  const producer::Progress& progress() const override { return producer_->progress(); }
 
  private:
   std::unique_ptr<producer::Link> link_;
@@ -97,14 +96,19 @@ class HttpDestination final : public Destination {
   size_t message_bytes() const override { return size_t{4} << 20; }
 
   void Send(producer::Message message) override {
-    const std::string target = path_ + "/rows?producer=" + http::PercentEncode(config_.name) +
-                               (message.flush ? "&flush=true" : "") +
-                               (message.goodbye ? "&goodbye=true" : "");
-    ReadJson(BodyOf(client_.Post(target, message.rows)), [this](Json json) { Acknowledge(json); });
+    const std::string target =
+        path_ + "/rows?producer=" + http::PercentEncode(config_.name) + (message.flush ? "&flush=true" : "") +
+        (message.goodbye ? "&goodbye=true" : "") + (message.place.no_header ? "&no_header=true" : "") +
+        "&lines_before=" + std::to_string(message.place.lines_before);
+    http::Response response = client_.Post(target, message.rows);
+    ReadJson(response.body, [&](Json json) {
+      // A body that was cut off is refused, with the counts of its start.
+      if (response.status == 200 || json["accepted"].is_uint64()) Acknowledge(json);
+    });
+    BodyOf(std::move(response));
   }
   void Wait(std::chrono::milliseconds duration) override { std::this_thread::sleep_for(duration); }
   void Drain() override {}
-  const producer::Progress& progress() const override { return progress_; }
 
  private:
   static std::string BodyOf(http::Response response) {
@@ -124,6 +128,7 @@ class HttpDestination final : public Destination {
     progress_.accepted += receipt["accepted"].get_uint64().value();
     progress_.rejected += receipt["rejected"].get_uint64().value();
     progress_.unread += receipt["unread"].get_uint64().value();
+    config_.on_progress(progress_);
     const simdjson::dom::array rejections = receipt["rejections"];
     for (const Json row : rejections) {
       config_.on_rejection({.sequence = progress_.sequence,

@@ -28,13 +28,12 @@ class Destination {
   // The size of message that suits the transport.
   virtual size_t message_bytes() const = 0;
 
-  // Waits while the daemon is behind. Messages are numbered from 1.
+  // Waits while the daemon is behind.
   virtual void Send(producer::Message message) = 0;
   // Looks after the connection for `duration`.
   virtual void Wait(std::chrono::milliseconds duration) = 0;
   // Waits until every message is acknowledged.
   virtual void Drain() = 0;
-  virtual const producer::Progress& progress() const = 0;
 };
 
 // The daemon's address is not one that `send` could ever use.

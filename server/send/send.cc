@@ -7,14 +7,16 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <cmath>
 #include <cstdio>
-#include <map>
+#include <mutex>
 #include <random>
 #include <system_error>
 
 #include "ingress/transports/row_cutter.h"
+#include "server/process/signals.h"
 #include "server/send/destination.h"
 
 namespace penstock::server {
@@ -115,16 +117,54 @@ std::string UniqueName() {
   return fmt::format("send-{}-{:08x}", getpid(), random());
 }
 
+// What the daemon has said of the rows. Thread-safe.
+class Outcome {
+ public:
+  void Note(const producer::Progress& progress) {
+    const std::lock_guard lock(mutex_);
+    rows_ = progress;
+  }
+
+  void Show(const Rejection& rejection) {
+    if (rejections_shown_ == kMostRejectionsShown) return;
+    ++rejections_shown_;
+    Complain("rejected: " + rejection.ToString());
+  }
+
+  // True if every acknowledged row was accepted.
+  bool Report() const {
+    std::unique_lock lock(mutex_);
+    const producer::Progress rows = rows_;
+    lock.unlock();
+    if (const uint64_t shown = rejections_shown_; rows.rejected > shown)
+      Complain(fmt::format("rejected rows not shown: {}", rows.rejected - shown));
+    if (rows.unread != 0) Complain("rows went unread because no job was reading the table: start one first");
+    fmt::print("accepted {}, rejected {}, unread {}\n", rows.accepted, rows.rejected, rows.unread);
+    std::fflush(stdout);
+    return rows.rejected == 0 && rows.unread == 0;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  producer::Progress rows_;
+  std::atomic<uint64_t> rejections_shown_ = 0;
+};
+
 // One run of the command.
 class Sender {
  public:
-  explicit Sender(const SendOptions& options)
+  Sender(const SendOptions& options, Outcome& outcome, const std::atomic<const char*>& signal)
       : flush_(options.flush),
+        signal_(signal),
         input_(options.file),
-        destination_(
-            MakeDestination(options.to, {.table = options.table,
-                                         .name = options.producer.empty() ? UniqueName() : options.producer,
-                                         .on_rejection = [this](const auto& row) { ShowRejection(row); }})),
+        destination_(MakeDestination(
+            options.to, {.table = options.table,
+                         .name = options.producer.empty() ? UniqueName() : options.producer,
+                         .on_rejection =
+                             [this, &outcome](const auto& row) {
+                               outcome.Show({input_.name(), row.line, row.column, row.cause});
+                             },
+                         .on_progress = [&outcome](const auto& progress) { outcome.Note(progress); }})),
         cutter_(MakeCutter(destination_->Describe())) {
     if (options.rows_per_second) pacer_.emplace(*options.rows_per_second);
   }
@@ -136,22 +176,10 @@ class Sender {
       for (auto piece = cutter_.Cut(most_rows); !piece.bytes.empty(); piece = cutter_.Cut(most_rows)) {
         Send(piece, {});
       }
-      destination_->Wait(milliseconds(0));
+      Wait(milliseconds(0));
     }
     Send(cutter_.CutRest(), {.goodbye = true, .flush = flush_});
     destination_->Drain();
-  }
-
-  // True if every acknowledged row was accepted.
-  bool Report() const {
-    const producer::Progress& rows = destination_->progress();
-    if (rows.rejected > rejections_shown_) {
-      Complain(fmt::format("rejected rows not shown: {}", rows.rejected - rejections_shown_));
-    }
-    if (rows.unread != 0) Complain("rows went unread because no job was reading the table: start one first");
-    fmt::print("accepted {}, rejected {}, unread {}\n", rows.accepted, rows.rejected, rows.unread);
-    std::fflush(stdout);
-    return rows.rejected == 0 && rows.unread == 0;
   }
 
  private:
@@ -163,46 +191,50 @@ class Sender {
   void ReadMore() {
     try {
       cutter_.Append(input_.Read(destination_->message_bytes()));
-    } catch (const Error&) {
-      // The daemon is not at fault, so it can still count what it got and stop waiting for us.
-      destination_->Send({.goodbye = true});
-      destination_->Drain();
-      throw;
+    } catch (const Error& error) {
+      GiveUp(error);
     }
+  }
+
+  // The daemon is not at fault, so it can still count what it got and stop waiting for us. There is
+  // no flush, since the open windows lack the rest of the input.
+  [[noreturn]] void GiveUp(const Error& reason) {
+    destination_->Send({.goodbye = true});
+    destination_->Drain();
+    throw reason;
+  }
+
+  void HeedSignal() {
+    if (const char* signal = signal_)
+      GiveUp(Error(fmt::format("stopped by {} before the input ended", signal)));
+  }
+
+  void Wait(milliseconds duration) {
+    do {
+      HeedSignal();
+      destination_->Wait(std::min(duration, kQuietTick));
+      duration -= kQuietTick;
+    } while (duration.count() > 0);
   }
 
   void Send(const RowCutter::Piece& piece, producer::Message message) {
     const std::string_view header = piece.bytes.empty() ? "" : piece.header.value_or("");
     message.rows.reserve(header.size() + piece.bytes.size());
     message.rows.append(header).append(piece.bytes);
-    if (pacer_ && !piece.bytes.empty()) {
-      destination_->Wait(pacer_->Book(std::min<uint64_t>(piece.lines, pacer_->rows_per_step())));
-    }
-    line_shifts_.erase(line_shifts_.begin(), line_shifts_.upper_bound(destination_->progress().sequence));
-    line_shifts_[++sent_] = piece.lines_before - piece.header_lines;
+    message.place = {.no_header = piece.header == "",
+                     .lines_before = piece.lines_before - piece.header_lines};
+    if (pacer_ && !piece.bytes.empty())
+      Wait(pacer_->Book(std::min<uint64_t>(piece.lines, pacer_->rows_per_step())));
+    HeedSignal();
     destination_->Send(std::move(message));
   }
 
-  void ShowRejection(const protocol::RejectedRow& row) {
-    const auto shift = line_shifts_.find(row.sequence);
-    if (rejections_shown_ == kMostRejectionsShown || shift == line_shifts_.end()) return;
-    ++rejections_shown_;
-    const Rejection rejection{.source = input_.name(),
-                              .line = row.line == 0 ? 0 : row.line + shift->second,
-                              .column = row.column,
-                              .cause = row.cause};
-    Complain("rejected: " + rejection.ToString());
-  }
-
   const bool flush_;
+  const std::atomic<const char*>& signal_;  // Null until one comes.
   Input input_;
   const std::unique_ptr<Destination> destination_;
   RowCutter cutter_;
   std::optional<Pacer> pacer_;
-  uint64_t sent_ = 0;
-  // From a line of an unacknowledged message to that line of the file, by sequence number.
-  std::map<uint64_t, uint64_t> line_shifts_;
-  uint64_t rejections_shown_ = 0;
 };
 
 void ShowError(const Error& error) {
@@ -217,15 +249,25 @@ int Send(const SendOptions& options) {
     ShowError(Error("--rate must be a number of rows a second, above 0"));
     return 2;
   }
+  Outcome outcome;
+  std::atomic<const char*> signal = nullptr;
+  HoldStopSignals();
+  const SignalWatch watch(
+      [&](const char* name) { signal = name; },
+      [&] {
+        outcome.Report();
+        ShowError(Error(
+            fmt::format("stopped by {}; rows that were not acknowledged may yet be taken", signal.load())));
+      });
   try {
-    Sender sender(options);
+    Sender sender(options, outcome, signal);
     try {
       sender.Run();
     } catch (const Error&) {
-      sender.Report();
+      outcome.Report();
       throw;
     }
-    return sender.Report() ? 0 : 1;
+    return outcome.Report() ? 0 : 1;
   } catch (const BadAddress& error) {
     ShowError(error);
     return 2;

@@ -18,6 +18,7 @@ struct SendOptions {
 // Streams the file to the table. Prints the counts on standard output, and rejected rows and errors
 // on standard error; throws nothing. Returns the exit status: 0 if every row was accepted and
 // acknowledged, 2 for an address or a rate that makes no sense, and otherwise 1.
+// SIGINT and SIGTERM end it early, so call it before any thread starts.
 int Send(const SendOptions& options);
 
 }  // namespace penstock::server

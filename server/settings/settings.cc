@@ -18,6 +18,8 @@ namespace {
 constexpr int64_t kMostThreads = 4096;
 // The setting is only an upper bound, so a larger value may be taken for this one.
 constexpr int64_t kMostBundleRows = int64_t{1} << 24;
+// Below this, one piece of input and its rows may not fit.
+constexpr size_t kLeastMemoryBytes = size_t{4} << 20;
 
 std::vector<std::string_view> Split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
@@ -95,7 +97,9 @@ engine::EngineConfig ReadEngine(Options& options) {
 
 memory::PoolConfig ReadMemory(Options& options) {
   memory::PoolConfig config;
-  config.limit_bytes = ReadPositiveSize(options, "memory.limit");
+  config.limit_bytes = options.Size("memory.limit");
+  if (config.limit_bytes.value_or(kLeastMemoryBytes) < kLeastMemoryBytes)
+    RefuseValue(options, "memory.limit", fmt::format("at least {}MiB", kLeastMemoryBytes >> 20));
   if (const auto mode = options.Choice("memory.hbm.mode", {"auto", "require", "emulate", "off"}))
     config.hbm_mode = static_cast<memory::HbmMode>(*mode);
   config.hbm_capacity_bytes = ReadPositiveSize(options, "memory.hbm.capacity");

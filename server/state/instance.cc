@@ -51,7 +51,8 @@ void Instance::AddJob(const JobPtr& job) {
   {
     const std::lock_guard lock(mutex_);
     std::erase_if(jobs_, [&](const ListedJob& listed) { return listed.job == namesake; });
-    std::erase(ended_, namesake);
+    std::erase(ended_inserts_, namesake);
+    std::erase(ended_selects_, namesake);
     jobs_.push_back({job});
     if (!close_reason_) return;
   }
@@ -61,33 +62,30 @@ void Instance::AddJob(const JobPtr& job) {
 void Instance::Retire(const JobPtr& job) {
   const bool first = job->Release();
   LogNotices();
-  if (first) {
-    const std::shared_ptr<const JobStatus> status = job->Status();
-    const JobCounters& counters = status->counters;
-    const std::string figures =
-        fmt::format("rows: {} in, {} out, {} late, {} withheld", counters.input_rows.value(),
-                    counters.output_rows.value(), counters.late_rows.value(), counters.withheld_rows.value());
-    if (status->error) {
-      Log(Severity::kWarning,
-          fmt::format("job {} failed: {} ({})", Quoted(job->name()), status->error->what(), figures));
-    } else {
-      const char* how = status->cut_short                              ? "was cancelled"
-                        : status->state == engine::JobState::kFinished ? "finished"
-                                                                       : "stopped";
-      Log(Severity::kInfo, fmt::format("job {} {} ({})", Quoted(job->name()), how, figures));
-    }
+  if (!first) return;
+  const std::shared_ptr<const JobStatus> status = job->Status();
+  const JobCounters& counters = status->counters;
+  const std::string figures =
+      fmt::format("rows: {} in, {} out, {} late, {} withheld", counters.input_rows.value(),
+                  counters.output_rows.value(), counters.late_rows.value(), counters.withheld_rows.value());
+  if (status->error) {
+    Log(Severity::kWarning,
+        fmt::format("job {} failed: {} ({})", Quoted(job->name()), status->error->what(), figures));
+  } else {
+    const char* how = status->cut_short                              ? "was cancelled"
+                      : status->state == engine::JobState::kFinished ? "finished"
+                                                                     : "stopped";
+    Log(Severity::kInfo, fmt::format("job {} {} ({})", Quoted(job->name()), how, figures));
   }
 
   JobPtr forgotten;
   const std::lock_guard lock(mutex_);
-  if (!job->outline().target) {
-    forgotten = job;
-  } else if (first) {
-    ended_.push_back(job);
-    if (ended_.size() <= kEndedJobsKept) return;
-    forgotten = std::move(ended_.front());
-    ended_.pop_front();
-  }
+  const bool is_insert = job->outline().target != nullptr;
+  std::deque<JobPtr>& ended = is_insert ? ended_inserts_ : ended_selects_;
+  ended.push_back(job);
+  if (ended.size() <= (is_insert ? kEndedInsertsKept : kEndedSelectsKept)) return;
+  forgotten = std::move(ended.front());
+  ended.pop_front();
   std::erase_if(jobs_, [&](const ListedJob& listed) { return listed.job == forgotten; });
 }
 

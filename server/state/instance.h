@@ -35,7 +35,9 @@ struct InstanceConfig {
 class Instance {
  public:
   static constexpr size_t kMostRunningJobs = 1000;
-  static constexpr size_t kEndedJobsKept = 100;
+  // Counted apart, so that a run of queries cannot push a failed INSERT out of sight.
+  static constexpr size_t kEndedInsertsKept = 100;
+  static constexpr size_t kEndedSelectsKept = 20;
 
   // The sole right to change the catalog and to start and stop jobs, until it is destroyed.
   struct Turn {
@@ -56,7 +58,7 @@ class Instance {
   // For naming a SELECT. Call it during a turn.
   uint64_t NextQueryNumber() { return ++queries_; }
 
-  // Oldest first. They are the running jobs and the latest INSERTs that have ended, each under a
+  // Oldest first. They are the running jobs and the latest that have ended, each under a
   // name of its own.
   std::vector<JobPtr> Jobs() const;
   // Null if there is none.
@@ -94,7 +96,9 @@ class Instance {
 
   mutable std::mutex mutex_;
   std::vector<ListedJob> jobs_;
-  std::deque<JobPtr> ended_;  // Those of `jobs_` that are retired, in that order.
+  // Those of `jobs_` that are retired, in that order.
+  std::deque<JobPtr> ended_inserts_;
+  std::deque<JobPtr> ended_selects_;
   std::optional<std::string> close_reason_;
 
   std::map<TablePtr, uint64_t> rejections_logged_;  // The tending thread's own.

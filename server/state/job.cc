@@ -24,6 +24,7 @@ EventTime WallTime() {
 
 void Copy(const JobCounters& from, JobCounters& to) {
   to.input_rows.Add(from.input_rows.value());
+  to.skipped_rows.Add(from.skipped_rows.value());
   to.late_rows.Add(from.late_rows.value());
   to.withheld_rows.Add(from.withheld_rows.value());
   to.output_rows.Add(from.output_rows.value());
@@ -107,6 +108,7 @@ Job::Job(JobOutline outline, std::shared_ptr<engine::Plan> plan, std::vector<eng
   for (const TablePtr& table : outline_.inputs) rejected_before_.push_back(table->counters->rejected.count());
   for (const engine::JobInput& input : inputs) {
     if (input.source) own_feeds_.push_back(input.feed);
+    table_feeds_.insert({input.feed->config().counters.get(), {input.feed, input.feed->rejected_rows()}});
   }
   engine::JobSpec spec;
   spec.plan = std::move(plan);
@@ -136,8 +138,8 @@ std::shared_ptr<const JobStatus> Job::Measure(const engine::Job& live) const {
   status->cut_short = cancelled_ && status->state == JobState::kStopped;
   if (status->state == JobState::kRunning) status->state_bytes = live.state_bytes();
   Copy(live.counters(), status->counters);
-  for (size_t i = 0; i < outline_.inputs.size(); ++i)
-    status->rejected_rows += outline_.inputs[i]->counters->rejected.count() - rejected_before_[i];
+  for (const auto& [table, input] : table_feeds_)
+    status->rejected_rows += input.feed.lock()->rejected_rows() - input.rejected_before;
   return status;
 }
 

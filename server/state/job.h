@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -35,7 +36,7 @@ struct JobStatus {
   bool cut_short = false;  // It was cancelled, so some of its results may never have been written.
   size_t state_bytes = 0;
   JobCounters counters;        // A copy.
-  uint64_t rejected_rows = 0;  // By its inputs, while it ran.
+  uint64_t rejected_rows = 0;  // By its inputs, on arrival, while it ran.
 };
 
 // "RUNNING", "FINISHED", "STOPPED" or "FAILED".
@@ -75,6 +76,10 @@ class Job {
 
  private:
   class SinkWatch;
+  struct TableFeed {
+    std::weak_ptr<engine::Feed> feed;  // The engine's job keeps it alive.
+    uint64_t rejected_before;
+  };
 
   std::shared_ptr<engine::Job> Live() const;
   std::shared_ptr<const JobStatus> Measure(const engine::Job& live) const;
@@ -84,6 +89,7 @@ class Job {
   const std::shared_ptr<SinkWatch> sink_watch_;
   std::vector<uint64_t> rejected_before_;  // By input.
   std::vector<std::weak_ptr<engine::Feed>> own_feeds_;
+  std::map<const TableCounters*, TableFeed> table_feeds_;  // One of each table, though it be read twice.
   std::atomic<bool> cancelled_ = false;
 
   mutable std::mutex mutex_;

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from harness import BIN, ROOT, TIMEOUT, Daemon
+from harness import BIN, ROOT, TIMEOUT, Daemon, penstock
 
 
 def failed_start(tmp_path, **flags):
@@ -79,3 +79,20 @@ def test_a_busy_port_is_named(daemon, tmp_path):
         assert status == 1
         assert address in stderr
         assert "in use" in stderr
+
+
+@pytest.mark.parametrize("read_later", [False, True])
+def test_a_log_that_nobody_reads_holds_up_neither_work_nor_exit(tmp_path, read_later):
+    command = [BIN / "penstockd", "--data-dir", tmp_path, "--set", "memory.dram.bandwidth=10GB/s"]
+    command += ["--http", "127.0.0.1:0", "--zmq", "tcp://127.0.0.1:0", "--zmq-pull", "tcp://127.0.0.1:0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            url = next(line for line in process.stderr if "http at" in line).split()[-1]
+            script = f"SET 'pipeline.name' = '{'n' * 100}';" + "SELECT 1;" * 1500
+            assert penstock("sql", "--server", url, "-e", script).returncode == 0
+            if read_later:
+                assert any("log lines dropped" in line for line in process.stderr)
+            process.terminate()
+            assert process.wait(TIMEOUT) == 0
+        finally:
+            process.kill()

@@ -134,3 +134,14 @@ def test_idle_connections_cannot_lock_others_out(daemon):
     finally:
         for client in idle:
             client.close()
+
+
+def test_a_body_that_is_cut_off_is_refused_with_its_counts(daemon):
+    daemon.sql("CREATE TABLE t (n INT)")
+    with connect(daemon) as client:
+        client.sendall(b"POST /v1/tables/t/rows HTTP/1.1\r\nContent-Length: 99\r\n\r\n1\n2,2\n3\n4")
+        client.shutdown(socket.SHUT_WR)
+        head, _, body = client.makefile("rb").read().partition(b"\r\n\r\n")
+    reply = json.loads(body)
+    assert head.startswith(b"HTTP/1.1 400 ") and reply["error"]["message"]
+    assert (reply["unread"], reply["rejected"], reply["rejections"][0]["column"]) == (2, 1, None)

@@ -147,8 +147,10 @@ def test_a_select_is_a_job_until_its_client_leaves(daemon):
     daemon.sql(EVENTS)
     stream = daemon.select(COUNTS)
     assert [job["state"] for job in daemon.sql("SHOW JOBS")] == ["RUNNING"]
+    daemon.post_rows("t", events(100, 1))
     stream.close()
-    wait_for(lambda: not daemon.sql("SHOW JOBS"), "the job to go")
+    wait_for(lambda: daemon.job("select-1")["state"] == "STOPPED", "the job to end")
+    assert daemon.metric("penstock_late_rows_total", query="select-1") == 1
     daemon.sql("DROP TABLE t")
 
 
@@ -156,7 +158,39 @@ def test_only_the_latest_ended_jobs_are_kept(daemon):
     daemon.sql("CREATE TABLE t (v INT); CREATE TABLE sink (v INT) WITH ('connector' = 'blackhole')")
     cycle = "SET 'pipeline.name' = 'j{0}'; INSERT INTO sink SELECT v FROM t; STOP JOB 'j{0}';"
     jobs = daemon.sql("".join(map(cycle.format, range(105))) + "SHOW JOBS")
-    assert [job["name"] for job in jobs] == [f"j{number}" for number in range(5, 105)]
+    inserts = [f"j{number}" for number in range(5, 105)]
+    assert [job["name"] for job in jobs] == inserts
+    daemon.sql("SELECT 1;" * 25)
+    selects = [f"select-{number}" for number in range(6, 26)]
+    assert [job["name"] for job in daemon.sql("SHOW JOBS")] == inserts + selects
+
+
+def test_a_name_lasts_for_the_script_and_gets_a_suffix_when_taken(daemon):
+    daemon.sql("CREATE TABLE t (v INT); CREATE TABLE sink (v INT) WITH ('connector' = 'blackhole')")
+    name, insert = "SET 'pipeline.name' = 'n';", "INSERT INTO sink SELECT v FROM t;"
+    daemon.request("POST", "/v1/sql?session=shell", name + "SELECT 1;" + insert + insert)
+    daemon.request("POST", "/v1/sql?session=shell", insert)
+    assert [job["name"] for job in daemon.sql("SHOW JOBS")] == ["n", "n-2", "n-3"]
+    assert "already running" in daemon.refusal(name + insert)["message"]
+
+
+def test_listings_have_the_same_types_whatever_they_hold(daemon):
+    daemon.sql("SELECT 1")
+    schema = daemon.lines("DESCRIBE JOB 'select-1'")[0]["schema"]
+    assert {column["type"] for column in schema} == {"STRING", "BIGINT", "TIMESTAMP(3)"}
+
+
+def test_a_slow_stop_holds_up_no_other_script(daemon):
+    daemon.sql(EVENTS)
+    os.mkfifo(daemon.files / "slow")
+    daemon.sql(count_into("slow"))
+    daemon.post_rows("t", events(1))
+    with ThreadPoolExecutor(1) as pool:
+        stop = pool.submit(daemon.lines, "STOP JOB 'slow' WITH DRAIN")
+        wait_for(lambda: daemon.job("slow")["rows_out"] == 1, "the drain")
+        assert daemon.job("slow")["state"] == "RUNNING"
+        assert written(daemon, "slow") == [(stamp(0), 1)]
+        assert "has stopped" in stop.result()[0]["notice"]
 
 
 def test_a_stuck_sink_holds_up_neither_stop_nor_shutdown(daemon):

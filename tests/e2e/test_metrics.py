@@ -22,6 +22,7 @@ LABELS = {
     "penstock_unread_rows_total": {"table"},
     "penstock_backpressure_seconds_total": {"table"},
     "penstock_watermark_timestamp_seconds": {"table"},
+    "penstock_skipped_rows_total": {"query"},
     "penstock_late_rows_total": {"query"},
     "penstock_withheld_rows_total": {"query"},
     "penstock_output_rows_total": {"query"},
@@ -134,3 +135,15 @@ def test_a_job_is_in_one_state(daemon):
     escaped = r"a \"b\" c"
     wait_for(lambda: states(daemon, escaped)["finished"], "the job's end")
     assert daemon.metric("penstock_ingress_rows_total", table="made", transport="datagen") == 7
+
+
+def test_a_row_is_skipped_only_by_the_jobs_that_cannot_compute_it(daemon):
+    daemon.sql("""CREATE TABLE t (v INT); CREATE TABLE hole (v INT) WITH ('connector' = 'blackhole');
+        SET 'pipeline.name' = 'divides'; INSERT INTO hole SELECT 10 / v FROM t;
+        SET 'pipeline.name' = 'copies'; INSERT INTO hole SELECT v FROM t""")
+    daemon.post_rows("t", "0\n1\nx\n0\n")
+    daemon.sql("STOP JOB 'divides'")
+    for name, skipped in [("divides", 2), ("copies", 0)]:
+        assert daemon.metric("penstock_skipped_rows_total", query=name) == skipped
+        assert (daemon.job(name)["skipped_rows"], daemon.job(name)["rejected_rows"]) == (skipped, 1)
+    assert daemon.metric("penstock_rejected_rows_total", table="t") == 3

@@ -11,11 +11,11 @@ import pytest
 import zmq
 from harness import TIMEOUT, Daemon, wait_for
 
-REQUEST = struct.Struct("<4sBBHQQQQqIHH")
+REQUEST = struct.Struct("<4sBBHQQQQqQIHH")
 REPLY = struct.Struct("<4sBBHQQQQQQQQIII")
 HELLO, ROWS, PING, CLOSE = 1, 2, 3, 4
 WELCOME, ACK, RESEND, REFUSAL = 129, 130, 131, 132
-HAS_WATERMARK, GOODBYE, FLUSH = 1, 2, 4
+HAS_WATERMARK, GOODBYE, FLUSH, NO_HEADER = 1, 2, 4, 8
 MALFORMED, VERSION, NO_TABLE, FORGOTTEN, FINGERPRINT, TOO_LARGE, UNAVAILABLE = range(1, 8)
 
 Reply = namedtuple(
@@ -45,7 +45,7 @@ class Producer:
     def __init__(self, context: zmq.Context, endpoint: str, session: int, table: str) -> None:
         self.context, self.endpoint, self.session, self.table = context, endpoint, session, table.encode()
         self.name = b"p"
-        self.fingerprint = self.acknowledged = 0
+        self.fingerprint = self.acknowledged = self.lines_before = 0
         self.connect()
 
     def connect(self) -> None:
@@ -55,8 +55,8 @@ class Producer:
     def header(
         self, kind: int, sequence: int = 0, length: int = 0, flags: int = 0, watermark: int = 0
     ) -> bytes:
-        numbers = (self.session, sequence, self.acknowledged, self.fingerprint, watermark, length)
-        lengths = (len(self.table), len(self.name))
+        numbers = (self.session, sequence, self.acknowledged, self.fingerprint, watermark)
+        lengths = (self.lines_before, length, len(self.table), len(self.name))
         return REQUEST.pack(b"PNST", 1, kind, flags, *numbers, *lengths) + self.table + self.name
 
     def send(self, sequence: int, payload: bytes = b"", flags: int = 0, watermark: int = 0) -> None:
@@ -159,6 +159,16 @@ def test_broken_connections_lose_and_double_nothing(daemon, connect):
     assert stream.rows(count + 1) == [[n] for n in [*range(1, count + 1), 0]]
 
 
+def test_a_message_can_go_on_with_a_file(daemon, connect):
+    daemon.sql("CREATE TABLE t (n INT)")
+    producer = connect(daemon)
+    producer.hello()
+    producer.lines_before = 40
+    producer.send(1, b"n\n1\n", flags=NO_HEADER)
+    reply = producer.await_acknowledgement(1)
+    assert (reply.unread, reply.rejected, reply.rejections[0][:2]) == (1, 1, [1, 41])
+
+
 def test_watermark_goodbye_and_flush(daemon, connect):
     daemon.sql("CREATE TABLE t (ts TIMESTAMP(3), WATERMARK FOR ts AS ts) WITH ('format' = 'packed')")
     counts = daemon.select("""SELECT COUNT(*) FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' SECOND))
@@ -191,7 +201,7 @@ def test_what_is_wrong_is_refused_and_the_session_goes_on(daemon, connect):
         ([good, b"1\n2\n"], MALFORMED),
         ([good, b"1\n", b""], MALFORMED),
         ([good[:4] + b"\2" + good[5:], b"1\n"], VERSION),
-        ([good[:56] + b"u" + good[57:], b"1\n"], NO_TABLE),
+        ([good[:64] + b"u" + good[65:], b"1\n"], NO_TABLE),
         ([good[:8] + b"unopened" + good[16:], b"1\n"], FORGOTTEN),
         ([good[:32] + b"other fp" + good[40:], b"1\n"], FINGERPRINT),
         ([producer.header(ROWS, 1, len(huge)), huge], TOO_LARGE),

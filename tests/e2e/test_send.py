@@ -2,7 +2,9 @@
 
 import json
 import math
+import os
 import select
+import signal
 import socket
 import struct
 import subprocess
@@ -66,6 +68,27 @@ def test_the_header_holds_for_the_whole_file_and_rejections_have_its_lines(daemo
     assert (done.returncode, done.stdout) == (1, f"accepted {count - 3}, rejected 3, unread 0\n")
     places = [line.partition(': "x"')[0] for line in done.stderr.splitlines()]
     assert places == [f'rejected: {path}, line {2 + 2 * n}, column "n"' for n in bad]
+    kept = json.loads(daemon.request("GET", "/v1/tables/t/rejected")[1])["rejections"]
+    assert [row["line"] for row in kept] == [2 + 2 * n for n in bad]
+
+
+def test_only_the_start_of_a_file_can_be_its_header(daemon, to):
+    copy_to_file(daemon, "name STRING, kind STRING")
+    rows = "a,b\nkind,name\nname,xx\nc,d\n"
+    assert send(to, "--rate", 100, "-", stdin=rows).stdout == "accepted 4, rejected 0, unread 0\n"
+    assert (daemon.files / "copy.csv").read_text() == rows
+
+
+def test_a_header_may_follow_a_comment_that_comes_alone(daemon, to):
+    copy_to_file(daemon, "a INT, b INT", "'csv.allow-comments' = 'true'")
+    assert send(to, "--rate", 100, "-", stdin="# note\nb,a\n1,2\n3,4\n").returncode == 0
+    assert (daemon.files / "copy.csv").read_text() == "2,1\n4,3\n"
+
+
+def test_a_failed_job_names_the_line_of_the_file(daemon, to):
+    copy_to_file(daemon, "n INT", "'errors' = 'fail'")
+    send(to, "--rate", 100, "-", stdin="n\n1\n2\nx\n")
+    assert "line 4," in wait_for(lambda: daemon.job("insert-into-copy")["error"], "the failure")
 
 
 def test_a_flood_of_rejections_is_summed_up(daemon, to):
@@ -81,7 +104,7 @@ def test_half_a_packed_row_is_rejected(daemon, to):
     copy_to_file(daemon, "n INT", "'format' = 'packed'")
     done = send(to, "-", stdin=bytes(10))
     assert (done.returncode, done.stdout) == (1, "accepted 2, rejected 1, unread 0\n")
-    assert "line 3" in done.stderr
+    assert "line 3: the last row has only 2" in done.stderr
 
 
 def test_rows_that_no_job_reads_are_a_failure(daemon, to):
@@ -124,6 +147,41 @@ def test_each_run_is_a_producer_of_its_own(daemon, to):
         assert send(to, "-", stdin="2024-01-01 00:05:00\n").returncode == 0
         slow.communicate("2024-01-01 00:00:02\n2024-01-01 00:01:00\n", timeout=TIMEOUT)
     assert counts.rows(1) == [[2]]
+
+
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_run_says_goodbye_but_does_not_flush(daemon, to, signal_number):
+    daemon.sql(TIMED + " WITH ('scan.watermark.idle-timeout' = '0')")
+    counts = daemon.select(COUNTS)
+    with start_send(to, "--flush") as sender:
+        sender.stdin.write("2024-01-01 00:00:01\n")
+        wait_for(lambda: daemon.metric("penstock_ingress_rows_total") == 1, "the row")
+        sender.send_signal(signal_number)
+        assert (sender.wait(TIMEOUT), sender.stdout.read()) == (1, "accepted 1, rejected 0, unread 0\n")
+    daemon.post_rows("t", "2024-01-01 00:00:02\n2024-01-01 00:01:00\n")
+    assert counts.rows(1) == [[2]]
+
+
+def test_an_interrupted_run_does_not_wait_for_a_stuck_job(daemon, to):
+    os.mkfifo(daemon.files / "copy.csv")
+    copy_to_file(daemon, "n INT")
+    with start_send(to) as sender:
+        sender.stdin.write("1\n")
+        wait_for(lambda: daemon.metric("penstock_ingress_rows_total") == 1, "the row")
+        sender.terminate()
+        assert (sender.wait(TIMEOUT), sender.stdout.read()) == (1, "accepted 0, rejected 0, unread 0\n")
+    with (daemon.files / "copy.csv").open() as fifo:
+        assert fifo.readline() == "1\n"
+
+
+def test_it_hears_at_once_that_the_daemon_has_shut_down(daemon):
+    copy_to_file(daemon, "n INT")
+    with start_send(daemon.zmq) as sender:
+        sender.stdin.write("1\n")
+        wait_for(lambda: daemon.metric("penstock_ingress_rows_total") == 1, "the row")
+        daemon.stop()
+        assert (sender.wait(5), sender.stdout.read()) == (1, "accepted 1, rejected 0, unread 0\n")
+        assert "shutting down" in sender.stderr.read()
 
 
 def test_rate_spreads_the_rows(daemon, to):

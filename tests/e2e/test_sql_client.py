@@ -158,7 +158,7 @@ def test_the_shell_outlives_errors_and_interrupts(daemon):
         screen.clear()
         shell.send_signal(signal.SIGINT)
         wait_for(lambda: shows("penstock> "), "the prompt")
-        wait_for(lambda: not daemon.sql("SHOW JOBS"), "the query to end")
+        wait_for(lambda: daemon.sql("SHOW JOBS")[0]["state"] == "STOPPED", "the query to end")
         os.write(terminal, b"quit\n")
         assert shell.wait(TIMEOUT) == 0
     finally:

@@ -6,6 +6,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -130,7 +131,7 @@ def test_bad_messages_are_counted_and_disturb_nothing(daemon, context):
         [b"", rows(1)],
         [b"\xff\x1b[2J", rows(1)],
         [b"hole", b"1\n"],
-        [b"t", rows(1), b"p" * 256],
+        [b"t", rows(1, 2, 3), b"p" * 256],
         [b"t", bytes((64 << 20) + 1)],
         *[[b"missing", rows(1)]] * 200,
     ]
@@ -138,7 +139,7 @@ def test_bad_messages_are_counted_and_disturb_nothing(daemon, context):
         push.send_multipart(frames)
     assert counts.rows(1) == [[at(0), 2]]
     assert daemon.metric("penstock_refused_messages_total") == len(bad)
-    assert daemon.metric("penstock_rejected_rows_total", table="t") == 1
+    assert daemon.metric("penstock_rejected_rows_total", table="t") == 3 + 1
     log = daemon.log()
     assert "[table, payload]" in log and "over the limit of 64 MiB" in log and "missing" in log
     assert log.count("refused a message") <= 20 and "\x1b" not in log
@@ -175,6 +176,21 @@ def test_a_stalled_sink_pauses_producers_and_nothing_is_lost_or_late(start_daemo
     daemon.post_rows("t", "", producer="pushed", flush=True)
     assert sum(map(int, (daemon.files / "sums.csv").read_text().split())) == 2 * each
     assert daemon.metric("penstock_late_rows_total", query="sums") == 0
+
+
+def test_no_row_is_lost_when_far_more_is_sent_than_memory_holds(start_daemon, context):
+    daemon = start_daemon("--set", "memory.limit=8MiB")
+    daemon.sql("""CREATE TABLE t (a BIGINT, b BIGINT, c BIGINT, s STRING);
+        CREATE TABLE hole (a BIGINT) WITH ('connector' = 'blackhole'); INSERT INTO hole SELECT a FROM t""")
+    count, requests = 400_000, 12
+    body = b"1,2,3,x\n" * count
+    push = connect(context, daemon)
+    push.send_multipart([b"t", body])
+    with ThreadPoolExecutor(requests) as pool:
+        receipts = pool.map(lambda _: daemon.post_rows("t", body), range(requests))
+        assert [receipt["accepted"] for receipt in receipts] == [count] * requests
+    await_rows(daemon, count)
+    assert daemon.metric("penstock_rejected_rows_total", table="t") == 0
 
 
 def drain(stream: Stream, count: int) -> int:

@@ -83,10 +83,9 @@ class FileReader {
   engine::Decoded DecodeStart(const Payload& payload) {
     const engine::Engine& engine = pump_.engine();
     engine::Decoded decoded = format_->Decode(payload, std::nullopt, engine.pool());
-    const std::string_view header = format_->Header(payload.bytes);
-    const bool only_blank_lines = header.empty() && decoded.bundle == nullptr && decoded.rejected == 0;
-    if (only_blank_lines) return decoded;
-    header_ = std::make_shared<const std::string>(header);
+    const std::optional<std::string_view> header = format_->Header(payload.bytes);
+    if (!header) return decoded;
+    header_ = std::make_shared<const std::string>(*header);
     const size_t row_bytes = payload.bytes.size() / std::max<size_t>(decoded.line_count, 1);
     const size_t wanted = std::min(row_bytes * engine.config().bundle_rows, engine.in_flight_bytes() / 4);
     piece_bytes_ = std::clamp(std::bit_floor(wanted), kLeastPieceBytes, kMostPieceBytes);

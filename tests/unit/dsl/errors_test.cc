@@ -5,6 +5,7 @@
 #include "dsl/diagnostic.h"
 #include "dsl/parser.h"
 #include "dsl/spelling.h"
+#include "repeat.h"
 #include "tests/support/catch.h"
 
 namespace penstock::dsl {
@@ -38,12 +39,6 @@ void CheckErrors(const std::vector<Case>& cases) {
     CHECK(error.hint().empty() == expected.hint.empty());
     CHECK(error.hint().find(expected.hint) != std::string::npos);
   }
-}
-
-std::string Repeat(const std::string& text, int times) {
-  std::string repeated;
-  for (int i = 0; i < times; ++i) repeated += text;
-  return repeated;
 }
 
 TEST_CASE("an error says briefly what was expected") {

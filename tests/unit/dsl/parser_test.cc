@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "repeat.h"
 #include "tests/support/catch.h"
 
 namespace penstock::dsl {
@@ -157,12 +158,6 @@ void CheckQueries(const Cases& cases) {
     INFO(text);
     CHECK(Print(Parse<Query>(text)) == tree);
   }
-}
-
-std::string Repeat(const std::string& text, int times) {
-  std::string repeated;
-  for (int i = 0; i < times; ++i) repeated += text;
-  return repeated;
 }
 
 TEST_CASE("operators have Calcite's precedence") {

@@ -291,6 +291,9 @@ TEST_CASE_METHOD(Fixture, "a file sink appends or overwrites, with a header only
   CHECK(Get("a/b/out.csv") == "1,a\n2,b\n");
   Put("a/b/out.csv", "note,id\n");
   CHECK_HAS(ErrorOf([&] { table->MakeSink(false); }), "cannot append");
+  Put("a/b/out.csv", "x,y\n");
+  CHECK_HAS(ErrorOf([&] { File("a/b/out.csv", {{"csv.header", "true"}})->MakeSink(false); }),
+            "cannot append");
 }
 
 TEST_CASE_METHOD(Fixture, "a folder gets part files") {

@@ -79,10 +79,7 @@ Outcome ReadInTwo(const Format& format, std::string_view bytes, size_t available
   const std::string_view first = bytes.substr(0, format.WholeRows(bytes.substr(0, available)));
   Outcome outcome;
   outcome.Add(DecodeCopy(format, first));
-  const std::string_view header = format.Header(first);
-  const bool still_at_start = header.empty() && outcome.rows.empty() && outcome.rejected == 0;
-  outcome.Add(
-      DecodeCopy(format, bytes.substr(first.size()), still_at_start ? std::nullopt : std::optional(header)));
+  outcome.Add(DecodeCopy(format, bytes.substr(first.size()), format.Header(first)));
   return outcome;
 }
 

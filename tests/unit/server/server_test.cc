@@ -37,8 +37,9 @@ TEST_CASE("settings take their values, and the last one counts") {
 TEST_CASE("a malformed setting is refused by name") {
   for (const std::string assignment :
        {"engine.cpus=3-1", "engine.cpus=-1", "engine.cpus=1,", "engine.cpus=0-99999999999",
-        "engine.bundle_rows=0", "engine.target_delay=0", "memory.limit=0", "memory.knob=0.5",
-        "memory.knob=NaN,1", "memory.knob=0,2", "memory.dram.bandwidth=fast", "files.root="}) {
+        "engine.bundle_rows=0", "engine.target_delay=0", "memory.limit=0", "memory.limit=1KiB",
+        "memory.knob=0.5", "memory.knob=NaN,1", "memory.knob=0,2", "memory.dram.bandwidth=fast",
+        "files.root="}) {
     CHECK_THROWS_WITH(LoadSettings(std::nullopt, {assignment}),
                       Catch::Contains(assignment.substr(0, assignment.find('='))));
   }
@@ -79,7 +80,7 @@ class Transcript final : public Listener {
  public:
   void OnNotice(const std::string& notice) override { text += notice + "\n"; }
   void OnSchema(const std::vector<ResultColumn>& columns, bool) override {
-    for (const auto& [name, type] : columns) text.append(name).append(" ").append(type).append("\n");
+    for (const auto& [name, type, width] : columns) text.append(name).append(" ").append(type).append("\n");
   }
   void OnRows(std::string_view lines) override { text += lines; }
 

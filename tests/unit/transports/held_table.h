@@ -30,12 +30,13 @@ class HeldFeed final : public engine::Feed {
   explicit HeldFeed(engine::Engine& engine) : engine_(engine) {}
 
   void Push(engine::Delivery delivery) override {
-    const engine::Decoded decoded = delivery.decode ? delivery.decode() : engine::Decoded();
+    engine::Decoded decoded = delivery.decode ? delivery.decode() : engine::Decoded();
+    for (Rejection& rejection : decoded.rejections) rejection.line += delivery.lines_before;
     const size_t rows = decoded.bundle != nullptr ? decoded.bundle->size() : 0;
     for (size_t row = 0; row < rows; ++row) {
       const uint32_t offset = decoded.bundle->layout().fields[0].offset;
       numbers.push_back(engine::LoadUnaligned<int32_t>(decoded.bundle->record(row) + offset));
-      lines.push_back(decoded.lines.LineOf(row));
+      lines.push_back(delivery.lines_before + decoded.lines.LineOf(row));
       producers.push_back(delivery.producer);
     }
     held.push_back({std::move(delivery), {rows, decoded.rejected, 0, decoded.rejections}});
@@ -49,6 +50,7 @@ class HeldFeed final : public engine::Feed {
     while (!held.empty()) Finish(held.size() - 1);
   }
 
+  uint64_t rejected_rows() const override { return 0; }
   const engine::FeedConfig& config() const override { return config_; }
   engine::Engine& engine() const override { return engine_; }
   void End() override {}
@@ -88,9 +90,10 @@ struct HeldTable {
     };
   }
   TableCounters& counters() const { return *feed->config().counters; }
-  // Blank lines that take `share` of what the table may have in flight.
+  // One blank line, which cannot be cut, that takes `share` of what the table may have in flight.
   std::string Filler(double share) const {
-    return std::string(static_cast<size_t>(static_cast<double>(engine.in_flight_bytes()) * share), '\n');
+    return std::string(static_cast<size_t>(static_cast<double>(engine.in_flight_bytes()) * share) - 1, ' ') +
+           '\n';
   }
 
   ManualClock clock;

@@ -65,6 +65,36 @@ TEST_CASE_METHOD(Puller, "PULL pauses when full, tells the feed if that lasts, a
   CHECK(intake.busy());
 }
 
+TEST_CASE_METHOD(Puller, "a large message is cut into pieces that keep its header and its lines") {
+  Numbers numbers(100'000);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  std::string message = "s,n\n";
+  for (const int32_t n : numbers) message += "\"a\nb\"," + std::to_string(n) + "\n";
+  intake.Take("t", "", PayloadOf(message));
+  CHECK(feed->numbers == numbers);
+  CHECK(feed->lines.back() == 2 * numbers.size());
+  uint64_t counted = 0;
+  for (const HeldFeed::Held& piece : feed->held) {
+    CHECK(piece.delivery.bytes < engine.in_flight_bytes() / 2);
+    counted += piece.delivery.count_rows();
+  }
+  CHECK(counted == numbers.size());
+
+  while (feed->held.size() > 1) feed->Finish(1);
+  Settle();
+  CHECK(intake.busy());
+  feed->FinishAll();
+  Settle();
+  CHECK_FALSE(intake.busy());
+}
+
+TEST_CASE_METHOD(Puller, "a large packed message of the wrong length is still rejected whole") {
+  Create("packed");
+  intake.Take("t", "", PayloadOf(std::string(4'000'001, 'x')));
+  CHECK(feed->numbers.empty());
+  CHECK(feed->held.at(0).receipt.rejected == 1'000'001);
+}
+
 TEST_CASE("an upload gives the same rows and lines wherever its body is cut") {
   const std::string end = GENERATE("\n", "\r\n", "\r");
   const std::string body =
@@ -85,6 +115,17 @@ TEST_CASE("an upload gives the same rows and lines wherever its body is cut") {
     CHECK(std::tuple(total.value().accepted, total->rejected, total->rejections.at(0).line) ==
           std::tuple(3, 1, 6));
   }
+}
+
+TEST_CASE_METHOD(HeldTable, "the cutter still finds a header after pieces of comments and blank rows") {
+  Options options({Option{"csv.allow-comments", "true"}});
+  RowCutter cutter(MakeFormat(table->columns, options), options.all());
+  for (const char* bytes : {"# note\n", "\n", ",\n", "s,n\n"}) {
+    cutter.Append(bytes);
+    CHECK_FALSE(cutter.Cut().header.has_value());
+  }
+  cutter.Append("a,1\n");
+  CHECK(cutter.Cut().header == "s,n\n");
 }
 
 TEST_CASE_METHOD(HeldTable, "an upload waits while its table is behind") {

@@ -29,6 +29,7 @@ Request RandomRequest(std::mt19937_64& random) {
   }
   request.goodbye = random() % 2 == 0;
   request.flush = random() % 2 == 0;
+  request.place = {random() % 2 == 0, random()};
   request.payload_bytes = static_cast<uint32_t>(random());
   return request;
 }
@@ -78,14 +79,16 @@ TEST_CASE("a message reads back the same, also when extended, and is refused whe
 }
 
 TEST_CASE("the bytes of version 1 never change") {
-  const Request request{RequestKind::kRows, "tab", "p", 0x0102, 3, 2, 0xaabb, -2, true, true, 0x100};
+  const Request request{RequestKind::kRows, "tab", "p", 0x0102, 3, 2, 0xaabb, -2, true, true,
+                        {true, 9},          0x100};
   CHECK(Encode(request) ==
-        "PNST\1\2\7\0"
+        "PNST\1\2\x0f\0"
         "\2\1\0\0\0\0\0\0"
         "\3\0\0\0\0\0\0\0"
         "\2\0\0\0\0\0\0\0"
         "\xbb\xaa\0\0\0\0\0\0"
         "\xfe\xff\xff\xff\xff\xff\xff\xff"
+        "\x09\0\0\0\0\0\0\0"
         "\0\1\0\0\3\0\1\0tabp"s);
 
   const Reply reply{ReplyKind::kResend,       RefusalCode::kNone, 1, 2, 3, 4, 5, 6, 7, 8, 9, "hi",
@@ -122,7 +125,7 @@ TEST_CASE("a request that breaks a rule is refused") {
   CHECK(code_with_byte(0, 'p') == RefusalCode::kMalformed);
   CHECK(code_with_byte(4, 2) == RefusalCode::kVersion);
   CHECK(code_with_byte(5, 5) == RefusalCode::kMalformed);
-  CHECK(code_with_byte(6, 8) == RefusalCode::kMalformed);
+  CHECK(code_with_byte(6, 16) == RefusalCode::kMalformed);
 }
 
 TEST_CASE("a damaged message is refused, or reads as one that is no longer") {
