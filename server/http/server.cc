@@ -74,11 +74,13 @@ class Conversation final : public Exchange {
     parser_->expects_continue = false;
     std::string& body = parser_->body;
     body.clear();
-    while (!parser_->is_done() && body.size() < kBodyPieceBytes) {
+    while (!body_error_ && !parser_->is_done() && body.size() < kBodyPieceBytes) {
       const ErrorCode error = parser_->ReadSome(stream_, buffer_, /*wait=*/body.empty());
       if (error == asio::error::would_block) break;
-      RefuseIf(error);
+      body_error_ = error;
     }
+    // What came before a fault is handed over first, however the bytes were spread over packets.
+    if (body.empty()) RefuseIf(body_error_);
     return body;
   }
 
@@ -106,6 +108,7 @@ class Conversation final : public Exchange {
   void Answer(std::atomic<bool>& idle) {
     parser_.emplace();
     keep_alive_ = replied_ = chunked_ = false;
+    body_error_ = {};
     try {
       ReadHeader();
       idle = false;
@@ -206,6 +209,7 @@ class Conversation final : public Exchange {
   bool keep_alive_ = false;
   bool replied_ = false;
   bool chunked_ = false;
+  ErrorCode body_error_;
 };
 
 }  // namespace

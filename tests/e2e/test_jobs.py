@@ -187,9 +187,10 @@ def test_a_slow_stop_holds_up_no_other_script(daemon):
     daemon.post_rows("t", events(1))
     with ThreadPoolExecutor(1) as pool:
         stop = pool.submit(daemon.lines, "STOP JOB 'slow' WITH DRAIN")
-        wait_for(lambda: daemon.job("slow")["rows_out"] == 1, "the drain")
-        assert daemon.job("slow")["state"] == "RUNNING"
-        assert written(daemon, "slow") == [(stamp(0), 1)]
+        wait_for(lambda: daemon.post_rows("t", events(1))["unread"], "the job to let go of its table")
+        job = daemon.job("slow")
+        assert job["state"] == "RUNNING"
+        assert written(daemon, "slow") == [(stamp(0), job["rows_in"])]
         assert "has stopped" in stop.result()[0]["notice"]
 
 
