@@ -116,8 +116,8 @@ enum class ExpressionKind : uint8_t {
 //   f(... x ON EMPTY y ON ERROR)           as written           ..., "ON EMPTY"(x), "ON ERROR"(y)
 //
 // Every negated form (IS NOT NULL, NOT IN, NOT LIKE, ...) is "NOT" of the plain one. A CASE without
-// ELSE gets a NULL, and WHEN a, b is WHEN ROW(a, b). In ON EMPTY and ON ERROR, the argument is the DEFAULT value, a literal, or the
-// keyword "ERROR". Parentheses around one expression leave no node.
+// ELSE gets a NULL, and WHEN a, b is WHEN ROW(a, b). In ON EMPTY and ON ERROR, the argument is the DEFAULT
+// value, a literal, or the keyword "ERROR". Parentheses around one expression leave no node.
 struct Expression {
   ExpressionKind kind = ExpressionKind::kNull;
   bool distinct = false;  // f(DISTINCT ...)
