@@ -98,7 +98,8 @@ def test_join_on_the_window_alone(tmp_path, grouping):
 def test_external_join_whose_output_for_one_batch_exceeds_the_memory_limit(tmp_path, grouping):
     script = """
         CREATE TABLE a (n INT) WITH ('connector' = 'datagen', 'number-of-rows' = '1000');
-        CREATE TABLE b (s STRING) WITH ('connector' = 'datagen', 'number-of-rows' = '300', 'fields.s.length' = '300');
+        CREATE TABLE b (s STRING) WITH ('connector' = 'datagen', 'number-of-rows' = '300',
+            'fields.s.length' = '300');
         CREATE TABLE sink (s STRING) WITH ('connector' = 'filesystem', 'path' = 'out.csv');
         INSERT INTO sink SELECT s FROM a, b"""
     settings = ["--set", f"engine.grouping={grouping}", "--set", "memory.limit=64MiB"]
