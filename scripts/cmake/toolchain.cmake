@@ -23,6 +23,10 @@ if(PENSTOCK_SANITIZERS)
   add_compile_options(-fsanitize=${PENSTOCK_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${PENSTOCK_SANITIZERS})
 endif()
+if(PENSTOCK_SANITIZERS STREQUAL "thread")
+  # Boost.Asio uses fences, which ThreadSanitizer cannot follow. The engine has none.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+endif()
 
 # Linked by our own targets only, so generated code is spared.
 add_library(penstock_warnings INTERFACE)
