@@ -128,30 +128,30 @@ std::optional<Conversion> ToReal(const Request& request) {
 std::optional<Conversion> ToDecimal(const Request& request) {
   const auto [from, to, lenient] = request;
   if (from.id == TypeId::kBoolean) {
-    return request.Partial<Int128, uint8_t>([to = to](uint8_t value) { return Rescale({value, 0}, to); });
+    return request.Partial<Int128, uint8_t>([to](uint8_t value) { return Rescale({value, 0}, to); });
   }
   if (from.IsInteger()) {
     if (RangeOf(from).greatest < PowerOfTen(to.precision - to.scale)) {
       return Total<Int128, int64_t>([unit = PowerOfTen(to.scale)](int64_t value) { return value * unit; });
     }
-    return request.Partial<Int128, int64_t>([to = to](int64_t value) { return Rescale({value, 0}, to); });
+    return request.Partial<Int128, int64_t>([to](int64_t value) { return Rescale({value, 0}, to); });
   }
   if (from.id == TypeId::kDecimal) {
     Conversion conversion = request.Partial<Int128, Int128>(
-        [scale = from.scale, to = to](Int128 value) { return Rescale({value, scale}, to); });
+        [scale = from.scale, to](Int128 value) { return Rescale({value, scale}, to); });
     if (from.precision - from.scale < to.precision - to.scale) conversion.fallible = false;
     return conversion;
   }
   if (from.IsReal()) {
     // By the digits that it prints as, so that 0.15 rounds up.
-    return request.Partial<Int128, double>([to = to](double value) {
+    return request.Partial<Int128, double>([to](double value) {
       std::string text;
       AppendDouble(value, text);
       return ParseDecimal(text, to);
     });
   }
   if (!from.IsText()) return std::nullopt;
-  return request.Partial<Int128, Text>([to = to](const Text& text) { return ParseDecimal(text.view(), to); });
+  return request.Partial<Int128, Text>([to](const Text& text) { return ParseDecimal(text.view(), to); });
 }
 
 std::optional<Conversion> ToBoolean(const Request& request) {

@@ -16,7 +16,9 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-Wno-unknown-warning-option"]
+# Clang blames us for a deprecated function that GCC 12's own std::stable_sort calls.
+FLAGS = ["-Werror", "-Wno-unknown-warning-option", "-Wno-deprecated-declarations"]
+TIDY = ["clang-tidy-19", "--quiet", *(f"--extra-arg={flag}" for flag in FLAGS)]
 INCLUDE = re.compile(rb'^\s*#\s*include "([^"]+)"', re.MULTILINE)
 
 
@@ -28,7 +30,8 @@ def contents(path: Path) -> bytes:
 def with_includes(source: Path) -> list[Path]:
     found = [source]
     for path in found:
-        headers = (ROOT / name.decode() for name in INCLUDE.findall(contents(path)))
+        names = [name.decode() for name in INCLUDE.findall(contents(path))]
+        headers = ((folder / name).resolve() for name in names for folder in (ROOT, path.parent))
         found.extend(header for header in headers if header.is_file() and header not in found)
     return found
 
