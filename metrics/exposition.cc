@@ -128,6 +128,9 @@ void AddDelays(MetricFamily& family, const JobSnapshot& job, const Labels& label
 }
 
 void AddJobs(const Snapshot& snapshot, Families& out) {
+  Add(out.Counter("penstock_serial_seconds_total",
+                  "Time spent putting the work of tables and jobs in order."),
+      Seconds(snapshot.serial_nanoseconds));
   auto& skipped = out.Counter("penstock_skipped_rows_total", "Rows that the job could not compute.");
   auto& late = out.Counter("penstock_late_rows_total", "Rows that came after their window had closed.");
   auto& withheld =

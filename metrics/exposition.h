@@ -47,6 +47,7 @@ struct Snapshot {
   memory::PoolStats memory{};
   std::optional<double> dram_bandwidth_limit_bytes_per_second;  // Empty until it is set or measured.
   uint64_t refused_messages = 0;
+  uint64_t serial_nanoseconds = 0;
   std::vector<TableSnapshot> tables;  // No two with one name.
   std::vector<JobSnapshot> jobs;      // Likewise.
 };

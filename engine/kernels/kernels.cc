@@ -9,8 +9,9 @@ namespace penstock::engine {
 bool CpuSupports(Simd simd) {
 #if defined(__x86_64__)
   __builtin_cpu_init();  // A static initialiser may ask before the runtime has looked.
-  if (simd == Simd::kAvx512) return __builtin_cpu_supports("avx512f");
-  if (simd == Simd::kAvx2) return __builtin_cpu_supports("avx2");
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2");
+  if (simd == Simd::kAvx512) return avx2 && __builtin_cpu_supports("avx512f");
+  if (simd == Simd::kAvx2) return avx2;
 #endif
   return simd == Simd::kScalar;
 }

@@ -28,8 +28,10 @@ struct Arrival {
   size_t first_row_in_origin = 0;
 
   std::shared_ptr<const EventTimeReader> event_time;  // Null if the table has none.
-  EventTime entry_watermark = kBeforeTime;            // The table's, before the first row.
-  EventTime exit_watermark = kBeforeTime;             // And after the last.
+  EventTime least_time = kEndOfTime;
+  EventTime greatest_time = kBeforeTime;
+  EventTime entry_watermark = kBeforeTime;  // The table's, before the first row.
+  EventTime exit_watermark = kBeforeTime;   // And after the last.
 
   uint64_t LineOf(size_t row) const {
     return origin->lines_before + origin->lines.LineOf(first_row_in_origin + row);

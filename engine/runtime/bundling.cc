@@ -34,7 +34,7 @@ struct TimelessRows {
   std::vector<Rejection> examples;
 };
 
-// Sets each piece's greatest time, which is right only if no row turns out to have none.
+// Sets each piece's least and greatest time, which are right only if no row turns out to have none.
 TimelessRows ReadTimes(Bundles& bundles, const EventTimeReader& reader, memory::Pool& pool) {
   TimelessRows timeless;
   auto piece = bundles.pieces.begin();
@@ -43,10 +43,10 @@ TimelessRows ReadTimes(Bundles& bundles, const EventTimeReader& reader, memory::
     const EventTime* values = times.values<EventTime>();
     for (size_t i = 0; i < count;) {
       const size_t piece_end = piece->first_row + piece->bundle->size() - first_row;
-      EventTime greatest = piece->greatest_time;
-      for (const size_t end = std::min(count, piece_end); i < end; ++i)
-        greatest = std::max(greatest, values[i]);
-      piece->greatest_time = greatest;
+      const size_t end = std::min(count, piece_end);
+      const IntRange range = RangeOf({values + std::exchange(i, end), values + end});
+      piece->least_time = std::min(piece->least_time, range.least);
+      piece->greatest_time = std::max(piece->greatest_time, range.greatest);
       if (i == piece_end) ++piece;
     }
     auto error = errors.begin();

@@ -14,6 +14,7 @@ struct Bundles {
   struct Piece {
     BundleRef bundle;
     size_t first_row;  // Among the delivery's good rows.
+    EventTime least_time = kEndOfTime;
     EventTime greatest_time = kBeforeTime;
   };
 
@@ -24,7 +25,7 @@ struct Bundles {
 };
 
 // The part of sequencing that takes time in proportion to the rows, and so runs in parallel: cuts
-// them into bundles of at most `bundle_rows` and finds each one's greatest event time.
+// them into bundles of at most `bundle_rows` and finds each one's least and greatest event time.
 Bundles CutIntoBundles(Decoded decoded, const FeedConfig& config, size_t bundle_rows, memory::Pool& pool);
 
 }  // namespace penstock::engine

@@ -35,7 +35,7 @@ Engine::Engine(EngineConfig config, memory::Pool& pool, const Clock& clock)
     : config_(Completed(std::move(config))),
       pool_(pool),
       clock_(clock),
-      scheduler_(std::make_unique<Scheduler>(*config_.threads, config_.cpus)) {}
+      scheduler_(std::make_unique<Scheduler>(*config_.threads, config_.cpus, *config_.simd)) {}
 
 Engine::~Engine() = default;
 

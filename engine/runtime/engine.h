@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/base/clock.h"
+#include "engine/base/counters.h"
 #include "engine/kernels/kernels.h"
 #include "memory/pool.h"
 
@@ -41,6 +42,8 @@ class Engine {
   memory::Pool& pool() const { return pool_; }
   const Clock& clock() const { return clock_; }
   Scheduler& scheduler() const { return *scheduler_; }
+  // The time spent on the strands of all feeds and jobs, which more workers cannot shorten.
+  Counter& serial_nanoseconds() { return serial_nanoseconds_; }
 
   // How many bytes of input one table should have on their way through its jobs at once: enough
   // to keep every worker busy, and a small part of memory.limit.
@@ -50,6 +53,7 @@ class Engine {
   const EngineConfig config_;
   memory::Pool& pool_;
   const Clock& clock_;
+  Counter serial_nanoseconds_;
   std::unique_ptr<Scheduler> scheduler_;
 };
 

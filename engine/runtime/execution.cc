@@ -36,6 +36,7 @@ Execution::Execution(Engine& engine, JobSpec& spec)
       sink_(*spec.sink),
       on_notice_(std::move(spec.on_notice)),
       on_end_(std::move(spec.on_end)),
+      strand_(engine.serial_nanoseconds()),
       outbox_(sink_, counters_, engine.clock(),
               [this] {
                 return [self = shared_from_this()](const std::optional<Error>& error) {

@@ -23,6 +23,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   Sequencer(Engine& engine, FeedConfig config)
       : engine_(engine),
         config_(std::move(config)),
+        strand_(engine.serial_nanoseconds()),
         tracker_(config_.idle_timeout, config_.expected_producers, engine.clock().Now()) {}
 
   void Push(Delivery delivery) override {
@@ -257,6 +258,8 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
                     .origin = origin,
                     .first_row_in_origin = piece.first_row,
                     .event_time = config_.event_time,
+                    .least_time = piece.least_time,
+                    .greatest_time = piece.greatest_time,
                     .entry_watermark = tracker_.progress().watermark};
     if (config_.event_time != nullptr) {
       tracker_.Hear(lease->producer, config_.event_time->WatermarkAfter(piece.greatest_time),

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <string>
 
+#include "engine/kernels/vectorised.h"
 #include "memory/topology.h"
 
 namespace penstock::engine {
@@ -16,7 +17,7 @@ thread_local size_t current_worker = 0;
 
 }  // namespace
 
-Scheduler::Scheduler(size_t workers, std::span<const int> cpus) : workers_(workers) {
+Scheduler::Scheduler(size_t workers, std::span<const int> cpus, Simd simd) : workers_(workers) {
   std::vector<int> cpu_nodes(cpus.size());
   std::transform(cpus.begin(), cpus.end(), cpu_nodes.begin(), memory::NodeOfCpu);
   const auto node_of = [&](size_t worker) { return cpu_nodes[worker * cpus.size() / workers]; };
@@ -30,7 +31,12 @@ Scheduler::Scheduler(size_t workers, std::span<const int> cpus) : workers_(worke
     }
   }
   try {
-    for (size_t w = 0; w < workers; ++w) threads_.emplace_back([this, w] { Serve(w); });
+    for (size_t w = 0; w < workers; ++w) {
+      threads_.emplace_back([this, w, simd] {
+        thread_simd = simd;
+        Serve(w);
+      });
+    }
   } catch (...) {
     StopAndJoin();
     throw;

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "engine/base/callback.h"
+#include "engine/kernels/kernels.h"
 #include "memory/tier.h"
 
 namespace penstock::engine {
@@ -23,7 +24,7 @@ class Scheduler {
   using Work = Callback<void(size_t worker)>;
 
   // Spreads the workers over `cpus`, and keeps each on the NUMA node of its own.
-  Scheduler(size_t workers, std::span<const int> cpus);
+  Scheduler(size_t workers, std::span<const int> cpus, Simd simd);
   // Runs what is queued, and whatever that queues, then joins.
   ~Scheduler();
 

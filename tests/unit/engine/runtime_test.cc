@@ -40,7 +40,7 @@ bool FailedWith(const RunningJob& running, const std::string& cause) {
 TEST_CASE("a worker takes the most pressing task first") {
   std::vector<int> order;
   {
-    Scheduler scheduler(1, memory::AllowedCpus());
+    Scheduler scheduler(1, memory::AllowedCpus(), BestSimd());
     scheduler.Submit(Impact::kLow, [&](size_t) {
       scheduler.Submit(Impact::kLow, [&](size_t) { order.push_back(4); });
       scheduler.Submit(Impact::kHigh, [&](size_t) { order.push_back(2); });
@@ -56,7 +56,7 @@ TEST_CASE("sleeping workers wake and steal what one worker has queued") {
   std::latch all_running(kWorkers + 1);
   std::vector<size_t> workers(kWorkers);
   {
-    Scheduler scheduler(kWorkers, memory::AllowedCpus());
+    Scheduler scheduler(kWorkers, memory::AllowedCpus(), BestSimd());
     scheduler.Submit(Impact::kHigh, [&](size_t) {
       for (size_t& ran_on : workers) {
         scheduler.Submit(Impact::kHigh, [&](size_t worker) {
