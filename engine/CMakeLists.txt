@@ -6,12 +6,18 @@ penstock_library(engine
     data/bundle.cc data/fields.cc data/layout.cc data/text.cc data/vector.cc
     expression/arithmetic.cc expression/cast.cc expression/decimal.cc expression/logic.cc
     expression/program.cc expression/strings.cc
-    operators/external_join.cc operators/shard.cc operators/slice_store.cc operators/window_aggregate.cc
-    operators/window_join.cc operators/window_operator.cc operators/window_top_n.cc
-    pipeline/event_time.cc pipeline/pipeline.cc pipeline/steps.cc
+    operators/closed_window.cc operators/external_join.cc operators/over_aggregate.cc
+    operators/window_aggregate.cc operators/window_join.cc operators/window_operator.cc
+    operators/window_top_n.cc
+    pipeline/event_time.cc pipeline/pipeline.cc pipeline/state_step.cc pipeline/steps.cc
     primitives/grouping.cc primitives/join.cc primitives/key_codec.cc primitives/maintenance.cc
-    primitives/reduction.cc primitives/refine.cc
+    primitives/record_key.cc primitives/reduction.cc primitives/refine.cc
     runtime/bundling.cc runtime/dataflow.cc runtime/engine.cc runtime/execution.cc runtime/feed.cc
     runtime/scheduler.cc runtime/watermark_tracker.cc
+    state/folding_shard.cc state/frame_store.cc state/key_table.cc state/record_shape.cc state/run.cc
+    state/saved_run.cc state/shard.cc state/slice_store.cc
   PUBLIC penstock_base penstock_kernels penstock_memory
   PRIVATE Boost::headers PkgConfig::re2 PkgConfig::xxhash)
+# At -O2, GCC leaves nearly every loop over a batch unvectorised.
+target_compile_options(penstock_engine PRIVATE
+  $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-fvect-cost-model=dynamic -funswitch-loops -fpeel-loops>)

@@ -31,7 +31,10 @@ SlabAllocator::~SlabAllocator() {
 }
 
 size_t SlabAllocator::RoundUp(size_t bytes) {
-  if (bytes <= kLargestBlockBytes) return std::bit_ceil(std::max(bytes, kSmallestBlockBytes));
+  if (bytes <= kLargestSmallBlockBytes) return std::bit_ceil(std::max(bytes, kSmallestBlockBytes));
+  constexpr size_t kUnits = kHugePageBytes / kSmallestBlockBytes;
+  const size_t units = (bytes + kSmallestBlockBytes - 1) / kSmallestBlockBytes;
+  if (bytes <= kLargestBlockBytes) return kUnits / (kUnits / units) * kSmallestBlockBytes;
   return (bytes + kHugePageBytes - 1) / kHugePageBytes * kHugePageBytes;
 }
 
@@ -68,6 +71,7 @@ void SlabAllocator::Trim() {
 }
 
 SlabAllocator::SizeClass& SlabAllocator::ClassOf(size_t block_bytes) {
+  if (block_bytes > kLargestSmallBlockBytes) return classes_[kSmallClassCount + kHugePageBytes / block_bytes];
   return classes_[std::countr_zero(block_bytes / kSmallestBlockBytes)];
 }
 
@@ -88,7 +92,7 @@ SlabAllocator::Allocation SlabAllocator::AllocateFromSlab(size_t block_bytes) {
     data = slab.freed.back();
     slab.freed.pop_back();
   }
-  if (++slab.blocks_in_use * block_bytes == kHugePageBytes) {
+  if (++slab.blocks_in_use == kHugePageBytes / block_bytes) {
     size_class.full.splice(size_class.full.begin(), size_class.with_room, slab.self);
   }
   return {data, block_bytes, &slab};
@@ -98,7 +102,7 @@ void SlabAllocator::FreeToSlab(const Allocation& allocation) {
   SizeClass& size_class = ClassOf(allocation.bytes);
   Slab& slab = *allocation.slab;
   const std::lock_guard lock(size_class.mutex);
-  if (slab.blocks_in_use-- * allocation.bytes == kHugePageBytes) {
+  if (slab.blocks_in_use-- == kHugePageBytes / allocation.bytes) {
     size_class.with_room.splice(size_class.with_room.begin(), size_class.full, slab.self);
   }
   if (slab.blocks_in_use > 0) {

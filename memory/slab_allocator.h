@@ -46,7 +46,12 @@ class SlabAllocator {
  private:
   static constexpr size_t kSmallestBlockBytes = 256;
   static constexpr size_t kLargestBlockBytes = kHugePageBytes / 2;
-  static constexpr size_t kClassCount = std::countr_zero(kLargestBlockBytes / kSmallestBlockBytes) + 1;
+  // Small blocks are powers of two. Runs of state are large, and would waste up to half of one, so above
+  // this size there is a class for each number of blocks to a page.
+  static constexpr size_t kMostLargeBlocksPerPage = 16;
+  static constexpr size_t kLargestSmallBlockBytes = kHugePageBytes / kMostLargeBlocksPerPage;
+  static constexpr size_t kSmallClassCount = std::countr_zero(kLargestSmallBlockBytes / kSmallestBlockBytes) + 1;
+  static constexpr size_t kClassCount = kSmallClassCount + kMostLargeBlocksPerPage;
 
   struct alignas(64) SizeClass {
     std::mutex mutex;

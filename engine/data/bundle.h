@@ -53,6 +53,8 @@ class BundleBuilder {
     return record(std::exchange(size_, size_ + count));
   }
   void DropLast() { --size_; }
+  // Keeps the room, and the strings.
+  void Clear() { size_ = 0; }
 
   const Layout& layout() const { return *layout_; }
   size_t size() const { return size_; }

@@ -1,70 +1,95 @@
 #include "engine/data/fields.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <numeric>
 
 namespace penstock::engine {
 namespace {
 
-template <typename Stored, typename Held, typename RecordAt>
-void LoadValues(size_t offset, size_t count, RecordAt record_at, Vector& out) {
-  Held* values = out.values<Held>();
-  for (size_t i = 0; i < count; ++i) {
-    values[i] = LoadUnaligned<Stored>(record_at(i) + offset);  // NOLINT(bugprone-signed-char-misuse)
+constexpr auto kEveryRow = [] {
+  std::array<uint32_t, kBatchRows> rows{};
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
+}();
+
+// Returns whether any of the rows is NULL, which costs little while their records are at hand.
+template <typename Held, typename RecordAt, typename Read>
+bool LoadValues(const Field& field, size_t count, RecordAt record_at, Read read, Vector& out) {
+  Held* __restrict values = out.values<Held>();
+  const size_t offset = field.offset;
+  const size_t null_offset = field.null_offset;
+  if (!field.nullable()) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; ++i) values[i] = read(record_at(i) + offset);
+    return false;
   }
+  std::byte any_null{};
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; ++i) {
+    const std::byte* record = record_at(i);
+    any_null |= record[null_offset];
+    values[i] = read(record + offset);
+  }
+  return any_null != std::byte{0};
+}
+
+Text Unpadded(const std::byte* chars, size_t width) {
+  uint64_t last = 0;
+  while (width >= sizeof(last) && (last = LoadUnaligned<uint64_t>(chars + width - sizeof(last))) == 0)
+    width -= sizeof(last);
+  if (last != 0) width -= std::countl_zero(last) / 8;
+  while (last == 0 && width > 0 && chars[width - 1] == std::byte{0}) --width;
+  return Text({reinterpret_cast<const char*>(chars), width});
+}
+
+template <typename RecordAt>
+bool LoadValues(const Field& field, size_t count, RecordAt record_at, Vector& out) {
+  const auto load = [&]<typename Stored, typename Held>(Stored, Held) {
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): a TINYINT is a number.
+    const auto read = [](const std::byte* at) -> Held { return LoadUnaligned<Stored>(at); };
+    return LoadValues<Held>(field, count, record_at, read, out);
+  };
+  switch (field.encoding) {
+    case Encoding::kBool:
+      return LoadValues<uint8_t>(field, count, record_at, [](const std::byte* at) { return *at != std::byte{0}; }, out);
+    case Encoding::kInt8:
+      return load(int8_t{}, int64_t{});
+    case Encoding::kInt16:
+      return load(int16_t{}, int64_t{});
+    case Encoding::kInt32:
+      return load(int32_t{}, int64_t{});
+    case Encoding::kInt64:
+      return load(int64_t{}, int64_t{});
+    case Encoding::kFloat:
+      return load(float{}, double{});
+    case Encoding::kDouble:
+      return load(double{}, double{});
+    case Encoding::kInt128:
+      return load(Int128{}, Int128{});
+    case Encoding::kText:
+      return load(Text{}, Text{});
+    case Encoding::kChars:
+      break;
+  }
+  const auto read = [width = field.width](const std::byte* at) { return Unpadded(at, width); };
+  return LoadValues<Text>(field, count, record_at, read, out);
 }
 
 template <typename RecordAt>
 void Load(const Field& field, size_t count, RecordAt record_at, Vector& out) {
-  const size_t offset = field.offset;
-  switch (field.encoding) {
-    case Encoding::kBool: {
-      uint8_t* values = out.values<uint8_t>();
-      for (size_t i = 0; i < count; ++i) values[i] = record_at(i)[offset] != std::byte{0};
-      break;
-    }
-    case Encoding::kInt8:
-      LoadValues<int8_t, int64_t>(offset, count, record_at, out);
-      break;
-    case Encoding::kInt16:
-      LoadValues<int16_t, int64_t>(offset, count, record_at, out);
-      break;
-    case Encoding::kInt32:
-      LoadValues<int32_t, int64_t>(offset, count, record_at, out);
-      break;
-    case Encoding::kInt64:
-      LoadValues<int64_t, int64_t>(offset, count, record_at, out);
-      break;
-    case Encoding::kFloat:
-      LoadValues<float, double>(offset, count, record_at, out);
-      break;
-    case Encoding::kDouble:
-      LoadValues<double, double>(offset, count, record_at, out);
-      break;
-    case Encoding::kInt128:
-      LoadValues<Int128, Int128>(offset, count, record_at, out);
-      break;
-    case Encoding::kText:
-      LoadValues<Text, Text>(offset, count, record_at, out);
-      break;
-    case Encoding::kChars:
-      for (size_t i = 0; i < count; ++i) {
-        const std::string_view padded(reinterpret_cast<const char*>(record_at(i) + offset), field.width);
-        out.values<Text>()[i] = Text(padded.substr(0, padded.find_last_not_of('\0') + 1));
-      }
-      break;
-  }
-  uint8_t any_null = 0;
-  if (field.nullable()) {
-    const size_t null_offset = field.null_offset;
-    uint8_t* nulls = out.OverwriteNulls();
-    for (size_t i = 0; i < count; ++i) any_null |= nulls[i] = static_cast<uint8_t>(record_at(i)[null_offset]);
-  }
-  if (any_null == 0) out.ClearNulls();
+  out.ClearNulls();
+  if (!LoadValues(field, count, record_at, out)) return;
+  const size_t null_offset = field.null_offset;
+  uint8_t* nulls = out.OverwriteNulls();
+  for (size_t i = 0; i < count; ++i) nulls[i] = static_cast<uint8_t>(record_at(i)[null_offset]);
 }
 
 template <typename Stored, typename Held, typename RowAt>
 void StoreValues(const Vector& vector, size_t count, RowAt row_at, std::byte* at, size_t stride) {
   const Held* values = vector.values<Held>();
+#pragma GCC unroll 4
   for (size_t i = 0; i < count; ++i) StoreUnaligned(at + i * stride, static_cast<Stored>(values[row_at(i)]));
 }
 
@@ -113,6 +138,7 @@ void Store(const Field& field, const Vector& values, size_t count, RowAt row_at,
   }
   if (!field.nullable()) return;
   std::byte* null_at = first + field.null_offset;
+#pragma GCC unroll 4
   for (size_t i = 0; i < count; ++i) null_at[i * stride] = std::byte{nulls[row_at(i)]};
 }
 
@@ -138,7 +164,20 @@ void StoreField(const Field& field, const Vector& values, size_t count, std::byt
 
 void StoreField(const Field& field, const Vector& values, std::span<const uint32_t> rows, std::byte* first,
                 size_t stride, TextArena& texts) {
+  if (rows.data() == kEveryRow.data()) return StoreField(field, values, rows.size(), first, stride, texts);
   Store(field, values, rows.size(), [=](size_t i) { return rows[i]; }, first, stride, texts);
+}
+
+std::span<const uint32_t> EveryRow(size_t count) { return std::span(kEveryRow).first(count); }
+
+void CopyTexts(const Layout& layout, std::byte* first, size_t count, TextArena& texts) {
+  for (const Field& field : layout.fields) {
+    if (field.encoding != Encoding::kText) continue;
+    for (std::byte* at = first + field.offset; at < first + count * layout.stride; at += layout.stride) {
+      const auto text = LoadUnaligned<Text>(at);
+      if (!text.is_inline()) StoreUnaligned(at, texts.Copy(text.view()));
+    }
+  }
 }
 
 }  // namespace penstock::engine

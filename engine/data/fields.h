@@ -28,4 +28,10 @@ void StoreField(const Field& field, const Vector& values, size_t count, std::byt
 void StoreField(const Field& field, const Vector& values, std::span<const uint32_t> rows, std::byte* first,
                 size_t stride, TextArena& texts);
 
+// The rows from 0 to `count`, as a list that StoreField knows not to look at.
+std::span<const uint32_t> EveryRow(size_t count);
+
+// Gives any number of consecutive records copies of their long strings.
+void CopyTexts(const Layout& layout, std::byte* first, size_t count, TextArena& texts);
+
 }  // namespace penstock::engine

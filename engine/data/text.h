@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -17,37 +18,53 @@ class Text {
   static constexpr size_t kInlineBytes = 12;
 
   Text() = default;
-  explicit Text(std::string_view text) : size_(static_cast<uint32_t>(text.size())) {
+  // Put together in registers: a load that spans several small stores has to wait for them all.
+  explicit Text(std::string_view text) {
     const char* data = text.data();
-    if (is_inline()) {
-      if (size_ != 0) std::memcpy(bytes_, data, size_);
-    } else {
-      std::memcpy(bytes_, data, kPrefixBytes);
-      std::memcpy(bytes_ + kPrefixBytes, static_cast<const void*>(&data), sizeof(data));
+    const size_t size = text.size();
+    uint64_t prefix = 0;
+    if (size >= kPrefixBytes) {
+      prefix = Load<uint32_t>(data);
+    } else if (size != 0) {
+      prefix = Load<uint8_t>(data) | Load<uint8_t>(data + size / 2) << size / 2 * 8 |
+               Load<uint8_t>(data + size - 1) << (size - 1) * 8;
+    }
+    head_ = size | prefix << 32;
+    if (size > kInlineBytes) {
+      tail_ = reinterpret_cast<uintptr_t>(data);
+    } else if (size >= 8) {
+      tail_ = Load<uint64_t>(data + size - 8) >> (kInlineBytes - size) * 8;
+    } else if (size > kPrefixBytes) {
+      tail_ = Load<uint32_t>(data + size - 4) >> (8 - size) * 8;
     }
   }
 
-  size_t size() const { return size_; }
-  bool is_inline() const { return size_ <= kInlineBytes; }
+  size_t size() const { return static_cast<uint32_t>(head_); }
+  bool is_inline() const { return size() <= kInlineBytes; }
   // May point into this object.
   std::string_view view() const& {
-    const char* data = bytes_;
-    if (!is_inline()) std::memcpy(static_cast<void*>(&data), bytes_ + kPrefixBytes, sizeof(data));
-    return {data, size_};
+    return {is_inline() ? reinterpret_cast<const char*>(this) + sizeof(uint32_t) : std::bit_cast<const char*>(tail_),
+            size()};
   }
   std::string_view view() const&& = delete;
 
   friend bool operator==(const Text& a, const Text& b) {
-    if (a.size_ != b.size_ || std::memcmp(a.bytes_, b.bytes_, kPrefixBytes) != 0) return false;
-    return a.is_inline() ? std::memcmp(a.bytes_, b.bytes_, kInlineBytes) == 0 : a.view() == b.view();
+    return a.head_ == b.head_ && (a.tail_ == b.tail_ || (!a.is_inline() && a.view() == b.view()));
   }
   friend auto operator<=>(const Text& a, const Text& b) { return a.view() <=> b.view(); }
 
  private:
   static constexpr size_t kPrefixBytes = 4;
 
-  uint32_t size_ = 0;
-  char bytes_[kInlineBytes] = {};
+  template <typename Word>
+  static uint64_t Load(const char* at) {
+    Word word = 0;
+    std::memcpy(&word, at, sizeof(word));
+    return word;
+  }
+
+  uint64_t head_ = 0;  // The size, then the prefix.
+  uint64_t tail_ = 0;  // The other bytes, or the pointer.
 };
 static_assert(sizeof(Text) == 16);
 

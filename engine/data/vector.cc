@@ -13,7 +13,9 @@ size_t WidthOf(Lane lane) {
 
 template <typename T>
 void GatherValues(const T* from, std::span<const uint32_t> rows, T* to) {
-  for (size_t i = 0; i < rows.size(); ++i) to[i] = from[rows[i]];
+  const size_t count = rows.size();
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; ++i) to[i] = from[rows[i]];
 }
 
 }  // namespace

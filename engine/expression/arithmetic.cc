@@ -23,14 +23,24 @@ auto Describer(Arithmetic operation, Type left, Type right, Type result) {
 Kernel IntegerKernel(Arithmetic operation, Type left, Type right, Type result) {
   const auto checked = [&, range = RangeOf(result)](auto overflows) {
     return CheckedKernel<int64_t, int64_t, int64_t>(
-        [=](int64_t& out, int64_t a, int64_t b) { return !overflows(a, b, &out) && range.Contains(out); },
+        [=](int64_t& out, int64_t a, int64_t b) {
+          const bool wrapped = overflows(a, b, &out);
+          return !(wrapped | (out < range.least) | (out > range.greatest));
+        },
         Describer<int64_t>(operation, left, right, result));
   };
   switch (operation) {
+    // By their signs, since the compiler does not vectorise its own checks for overflow.
     case Arithmetic::kAdd:
-      return checked([](int64_t a, int64_t b, int64_t* out) { return __builtin_add_overflow(a, b, out); });
+      return checked([](int64_t a, int64_t b, int64_t* out) {
+        *out = static_cast<int64_t>(static_cast<uint64_t>(a) + static_cast<uint64_t>(b));
+        return ((*out ^ a) & (*out ^ b)) < 0;
+      });
     case Arithmetic::kSubtract:
-      return checked([](int64_t a, int64_t b, int64_t* out) { return __builtin_sub_overflow(a, b, out); });
+      return checked([](int64_t a, int64_t b, int64_t* out) {
+        *out = static_cast<int64_t>(static_cast<uint64_t>(a) - static_cast<uint64_t>(b));
+        return ((a ^ b) & (*out ^ a)) < 0;
+      });
     case Arithmetic::kMultiply:
       return checked([](int64_t a, int64_t b, int64_t* out) { return __builtin_mul_overflow(a, b, out); });
     case Arithmetic::kDivide:
@@ -105,7 +115,7 @@ Kernel NegateKernel(Type type) {
       });
 }
 
-Kernel WindowEndKernel(int64_t size_ms, int64_t offset_ms) {
+Kernel WindowEndKernel(Windows windows) {
   return [=](const Call& call) {
     call.PropagateNulls();
     const int64_t* times = call.in<int64_t>(0);
@@ -115,12 +125,39 @@ Kernel WindowEndKernel(int64_t size_ms, int64_t offset_ms) {
     int64_t end = 0;
     for (size_t i = 0, rows = call.rows; i < rows; ++i) {
       if (times[i] < start || times[i] >= end) [[unlikely]] {
-        start = FloorDivide(times[i] - offset_ms, size_ms) * size_ms + offset_ms;
-        end = start + size_ms;
+        start = windows.LastStartThrough(times[i]);
+        end = start + windows.size_ms;
       }
       ends[i] = end;
     }
   };
+}
+
+Kernel EpochKernel(Lane lane, int64_t unit_ms) {
+  const auto make = [&]<typename Number>(Number unit, auto scale) -> Kernel {
+    const Number least = static_cast<Number>(kEarliestTimestamp) / unit;
+    const Number greatest = static_cast<Number>(kLatestTimestamp) / unit;
+    const auto fits = [=](Number number) { return (number >= least) & (number <= greatest); };
+    return [=](const Call& call) {
+      call.PropagateNulls();
+      const Number* in = call.in<Number>(0);
+      int64_t* out = call.out.values<int64_t>();
+      const bool all_fit = Vectorised([=, rows = call.rows] {
+        uint64_t misfits = 0;
+        for (size_t i = 0; i < rows; ++i) {
+          misfits |= fits(in[i]) ? 0 : 1;
+          out[i] = static_cast<int64_t>(scale(fits(in[i]) ? in[i] : 0));
+        }
+        return misfits == 0;
+      });
+      for (size_t i = 0; !all_fit && i < call.rows; ++i) {
+        if (!fits(in[i])) call.out.SetNull(i);
+      }
+    };
+  };
+  const auto scaled = [&](auto unit) { return make(unit, [=](auto number) { return number * unit; }); };
+  if (lane == Lane::kReal) return scaled(static_cast<double>(unit_ms));
+  return unit_ms == 1 ? make(unit_ms, std::identity()) : scaled(unit_ms);
 }
 
 Kernel ShiftKernel(int64_t milliseconds) {

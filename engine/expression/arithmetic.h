@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "engine/base/windows.h"
 #include "engine/expression/kernel.h"
 
 namespace penstock::engine {
@@ -20,7 +21,9 @@ Kernel ArithmeticKernel(Arithmetic operation, Type left, Type right, Type result
 Kernel NegateKernel(Type type);
 
 // The end of the tumbling window that holds a timestamp.
-Kernel WindowEndKernel(int64_t size_ms, int64_t offset_ms);
+Kernel WindowEndKernel(Windows windows);
+// A timestamp from a number of units since the epoch, in Lane::kInt or kReal. NULL if there is none.
+Kernel EpochKernel(Lane lane, int64_t unit_ms);
 // Adds a constant to a window's bound, which may lie outside the range of timestamps.
 Kernel ShiftKernel(int64_t milliseconds);
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/data/vector.h"
+#include "engine/kernels/vectorised.h"
 
 namespace penstock::engine {
 
@@ -70,6 +71,16 @@ template <typename... In, typename Function, size_t... kIndex>
 void WithInputs(const Call& call, std::index_sequence<kIndex...> /*indices*/, Function function) {
   function(call.in<In>(kIndex)...);
 }
+
+// Strings and wide decimals gain nothing from vector instructions.
+template <typename... In, typename Body>
+auto Loop(Body body) {
+  if constexpr (((sizeof(In) <= sizeof(int64_t)) && ...)) {
+    return Vectorised(body);
+  } else {
+    return body();
+  }
+}
 }  // namespace internal
 
 // A kernel from `Out function(In...)`, which cannot fail. NULL in gives NULL out.
@@ -79,7 +90,9 @@ Kernel MapKernel(Function function) {
     call.PropagateNulls();
     internal::WithInputs<In...>(call, std::index_sequence_for<In...>(), [&](const In*... in) {
       Out* out = call.out.values<Out>();
-      for (size_t i = 0, rows = call.rows; i < rows; ++i) out[i] = function(in[i]...);
+      internal::Loop<In...>([=, rows = call.rows] {
+        for (size_t i = 0; i < rows; ++i) out[i] = function(in[i]...);
+      });
     });
   };
 }
@@ -92,8 +105,11 @@ Kernel CheckedKernel(Function function, Describe describe) {
     call.PropagateNulls();
     internal::WithInputs<In...>(call, std::index_sequence_for<In...>(), [&](const In*... in) {
       Out* out = call.out.values<Out>();
-      bool all_good = true;
-      for (size_t i = 0, rows = call.rows; i < rows; ++i) all_good &= function(out[i], in[i]...);
+      const bool all_good = internal::Loop<In...>([=, rows = call.rows] {
+        uint64_t failures = 0;
+        for (size_t i = 0; i < rows; ++i) failures |= function(out[i], in[i]...) ? 0 : 1;
+        return failures == 0;
+      });
       for (size_t i = 0; !all_good && i < call.rows; ++i) {
         if (function(out[i], in[i]...)) continue;
         out[i] = Out{};

@@ -79,7 +79,9 @@ void Frame::Gather(const Frame& from, std::span<const uint32_t> rows, std::span<
   if (bundle_ == nullptr) return;
   if (from.consecutive_) {
     const auto first = static_cast<uint32_t>(from.first_row_);
-    for (size_t i = 0; i < rows.size(); ++i) records_[i] = first + rows[i];
+    Vectorised([=, records = records_] {
+      for (size_t i = 0; i < rows.size(); ++i) records[i] = first + rows[i];
+    });
   } else {
     for (size_t i = 0; i < rows.size(); ++i) records_[i] = from.records_[rows[i]];
   }

@@ -9,8 +9,9 @@
 #include <string>
 #include <vector>
 
-#include "engine/operators/slice_store.h"
 #include "engine/pipeline/steps.h"
+#include "engine/state/key_table.h"
+#include "engine/state/slice_store.h"
 
 // The paper's external join: a stream probes a table that was read whole beforehand.
 namespace penstock::engine {
@@ -24,30 +25,32 @@ class LookupTable final : public Operator {
 
   void Open(size_t workers) override;
   void Close() override;
-  void Consume(size_t port, EventTime slice_end, const KeyedRows& rows, Task& task) override;
+  void Consume(size_t port, WindowRange windows, const KeyedRows& rows, Task& task) override;
   std::vector<CursorPtr> Advance(EventTime /*watermark*/) override { return {}; }
-  EventTime ClosingWatermark(EventTime time) const override { return time; }
+  EventTime ClosingWatermark(size_t /*port*/, EventTime time) const override { return time; }
+  void Snapshot(Share share, Workspace& workspace, const StateWriter& write) override;
+  void Restore(std::string_view bundle, Workspace& workspace) override;
   void ExplainConsume(size_t port, std::vector<PlanLine>& lines) const override;
   void ExplainAdvance(std::vector<PlanLine>& /*lines*/) const override {}
 
   // Sets matches[i] to the records with row i's key; if versioned, to the one in force at times[i].
   void Match(const KeyedRows& rows, const EventTime* times, std::span<const Pair>* matches, Task& task);
   // At least 1.
-  size_t MostMatches(Task& task) { return Indexed(task).most_matches; }
-  const Layout& layout() const { return *shape_.layout; }
+  size_t MostMatches(Task& task) { return Indexed(task.workspace).most_matches; }
+  // Of a column after the key.
+  const Field& FieldOf(size_t column) const { return shape_.FieldOf(column); }
   // A record in which every nullable field is NULL.
   const std::byte* null_record() const { return null_record_.data(); }
 
  private:
-  struct Contents {
-    ClosedSlice records;
+  struct Index {
     Groups groups;
-    KeyIndex index;  // The first group of each resident key.
+    KeyTable table;  // After the key, a record has the span of its group.
     size_t most_matches = 1;
   };
 
-  const Contents& Indexed(Task& task);
-  void SkipCollisions(const KeyedRows& rows, const Groups& groups, uint32_t* group_of_row) const;
+  const Index& Indexed(Workspace& workspace);
+  Index BuildIndex(Workspace& workspace) const;
 
   RecordShape shape_;
   std::vector<OrderKey> version_order_;  // Empty unless versioned.
@@ -55,13 +58,13 @@ class LookupTable final : public Operator {
   std::optional<SliceStore> store_;
   std::mutex indexing_mutex_;
   std::atomic<bool> indexed_ = false;
-  std::optional<Contents> contents_;
+  std::optional<Index> index_;
 };
 
 // The probe. It passes on a row for each match, with the table's columns loaded beside the stream's.
 struct ExternalJoinStep final : ReshapingStep {
   struct Output {
-    size_t field;  // Of the table.
+    size_t column;  // Of the table, and after its key.
     Slot slot;
   };
 
@@ -78,6 +81,7 @@ struct ExternalJoinStep final : ReshapingStep {
   void Explain(std::vector<PlanLine>& lines) const override { lines.push_back({"Join", text}); }
 
  private:
+  void Multiply(Batch batch, std::span<const std::span<const Pair>> matches) const;
   void Emit(Batch batch, std::span<const Pair> records) const;
 };
 

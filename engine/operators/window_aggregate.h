@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,29 +15,23 @@ namespace penstock::engine {
 class WindowAggregate final : public WindowOperator {
  public:
   // The reductions' arguments are among the input's columns. `text` is for EXPLAIN.
-  static std::unique_ptr<Operator> Create(TumblingWindow window, const KeyedSchema& input,
+  static std::unique_ptr<Operator> Create(Windows windows, const KeyedSchema& input,
                                           const std::vector<Reduction>& reductions, Grouping grouping,
                                           std::string text);
 
-  void Consume(size_t port, EventTime slice_end, const KeyedRows& rows, Task& task) override;
   void ExplainConsume(size_t port, std::vector<PlanLine>& lines) const override;
   void ExplainAdvance(std::vector<PlanLine>& lines) const override;
 
  private:
   class ReduceCursor;
-  enum class Intake : uint8_t { kRecordPerRow, kRecordPerKey, kOneRecord };
 
-  WindowAggregate(TumblingWindow window, RecordShape shape, Reducers reducers, Intake intake,
-                  std::string text);
+  WindowAggregate(Windows windows, Input input, Reducers reducers, std::string text);
 
-  std::vector<CursorPtr> CursorsFor(const ClosedWindowPtr& window) const override;
-  void AddRecordPerRow(const KeyedRows& rows, Shard& shard, Workspace& workspace) const;
-  void FoldByKey(const KeyedRows& rows, Shard& shard, Workspace& workspace) const;
-  void SeparateCollisions(const KeyedRows& rows, std::span<std::byte*> records, Shard& shard,
-                          Workspace& workspace) const;
+  std::unique_ptr<Shard> MakeShard(size_t port, const memory::Allocator& allocator) const override;
+  std::vector<CursorPtr> CursorsFor(const ClosedWindow& window) const override;
 
   Reducers reducers_;
-  Intake intake_;
+  std::optional<std::vector<const FoldingReducer*>> folding_;
   std::string text_;
 };
 

@@ -1,5 +1,8 @@
 #include "engine/operators/window_join.h"
 
+#include <algorithm>
+
+#include "engine/data/fields.h"
 #include "engine/primitives/join.h"
 #include "engine/primitives/maintenance.h"
 
@@ -7,60 +10,101 @@ namespace penstock::engine {
 
 class WindowJoin::JoinCursor final : public Cursor {
  public:
-  struct RunOfSide {
-    size_t side;
-    size_t run;
-  };
-
-  JoinCursor(const WindowJoin& owner, ClosedWindowPtr window, Share share, std::optional<RunOfSide> only = {})
-      : owner_(owner), window_(std::move(window)), share_(share), only_(only) {}
+  JoinCursor(const WindowJoin& owner, ClosedWindow window, Share share)
+      : owner_(owner), window_(std::move(window)), share_(share) {}
 
   bool Next(Frame& frame, Task& task) override {
-    if (!join_) {
-      for (size_t side = 0; side < 2; ++side) {
-        const ClosedSlice& input = window_->inputs[side];
-        sides_[side] =
-            only_ && only_->side == side ? input.GatherRun(only_->run, task) : input.Gather(share_, task);
-      }
-      join_.emplace(sides_[0], owner_.shape(0).key, sides_[1], owner_.shape(1).key);
+    const RecordShape& right_shape = owner_.shape(1);
+    if (join_ == nullptr) {
+      for (size_t side = 0; side < 2; ++side) sides_[side] = owner_.Gather(window_, side, share_, task);
+      join_ = std::make_unique<Join>(sides_[0], sides_[1], right_shape.key);
     }
     Pair left[kBatchRows];
     Pair right[kBatchRows];
     const size_t count = join_->Next({left, task.batch_rows}, {right, task.batch_rows});
     if (count == 0) return false;
-    window_->StartBatch(count, frame, task);
-    uint64_t* keys = frame[kKeySlot].values<uint64_t>();
-    for (size_t i = 0; i < count; ++i) keys[i] = left[i].key;
-    const std::vector<Field>& left_fields = owner_.shape(0).layout->fields;
-    const std::span<Vector> out = frame.slots().subspan(kFirstColumnSlot);
-    Materialize({left, count}, left_fields, out);
-    Materialize({right, count}, owner_.shape(1).layout->fields, out.subspan(left_fields.size()));
+    window_.StartBatch(count, frame, task);
+    std::span<Vector> out = owner_.shape(0).Load({left, count}, frame);
+    if (!right_shape.key.codec().reversible()) {
+      right_shape.key.Load({right, count}, out);
+      out = out.subspan(right_shape.key_count());
+    }
+    Materialize({right, count}, right_shape.values, out);
     return true;
   }
 
  private:
   const WindowJoin& owner_;
-  ClosedWindowPtr window_;
+  ClosedWindow window_;
   Share share_;
-  std::optional<RunOfSide> only_;
   Groups sides_[2];
-  std::optional<Join> join_;
+  std::unique_ptr<Join> join_;
 };
 
-WindowJoin::WindowJoin(TumblingWindow window, const KeyedSchema& left, const KeyedSchema& right,
-                       Grouping grouping)
-    : WindowOperator(window, {RecordShape(left, left.columns.size(), grouping),
-                              RecordShape(right, right.columns.size(), grouping)}) {}
+// One run of the larger side, a batch at a time, beside each record of the smaller in turn.
+class WindowJoin::BroadcastCursor final : public Cursor {
+ public:
+  BroadcastCursor(const WindowJoin& owner, ClosedWindow window, size_t larger, const ClosedShard& shard, size_t run)
+      : owner_(owner), window_(std::move(window)), larger_(larger), shard_(shard), run_index_(run) {}
 
-std::vector<CursorPtr> WindowJoin::CursorsFor(const ClosedWindowPtr& window) const {
-  const std::vector<ClosedSlice>& inputs = window->inputs;
-  if (inputs[0].record_count() == 0 || inputs[1].record_count() == 0) return {};
-  if (shape(0).keyed()) return CursorPerShare<JoinCursor>(*this, window);
-  const size_t larger = inputs[0].record_count() >= inputs[1].record_count() ? 0 : 1;
-  std::vector<CursorPtr> cursors(inputs[larger].run_count());
-  for (size_t run = 0; run < cursors.size(); ++run) {
-    cursors[run] = std::make_unique<JoinCursor>(*this, window, Share{}, JoinCursor::RunOfSide{larger, run});
+  bool Next(Frame& frame, Task& task) override {
+    const size_t smaller = 1 - larger_;
+    if (!run_) {
+      run_ = shard_.Runs(true, task.workspace)[run_index_].All();
+      others_ = window_.Pieces(smaller, {}, task);
+      next_other_piece_ = others_.size();
+      task.workspace.allocator.Touched(memory::Tier::kDram, run_->size * owner_.shape(larger_).stride());
+    }
+    if (next_other_piece_ == others_.size()) {
+      first_row_ += batch_rows_;
+      batch_rows_ = std::min(task.batch_rows, run_->size - first_row_);
+      next_other_piece_ = 0;
+    }
+    if (batch_rows_ == 0 || others_.empty()) return false;
+    window_.StartBatch(batch_rows_, frame, task);
+    const size_t stride = owner_.shape(larger_).stride();
+    Load(larger_, run_->records + first_row_ * stride, stride, frame);
+    const RunPiece& other = others_[next_other_piece_];
+    Load(smaller, other.records + next_other_row_ * owner_.shape(smaller).stride(), 0, frame);
+    if (++next_other_row_ == other.size) {
+      next_other_row_ = 0;
+      ++next_other_piece_;
+    }
+    return true;
   }
+
+ private:
+  void Load(size_t side, const std::byte* first, size_t stride, Frame& frame) const {
+    Slot slot = kFirstColumnSlot + (side == 0 ? 0 : owner_.shape(0).values.size());
+    for (const Field& field : owner_.shape(side).values) LoadField(field, first, stride, batch_rows_, frame[slot++]);
+  }
+
+  const WindowJoin& owner_;
+  ClosedWindow window_;
+  size_t larger_;
+  const ClosedShard& shard_;  // The window's.
+  size_t run_index_;
+  std::optional<RunPiece> run_;
+  size_t first_row_ = 0;
+  size_t batch_rows_ = 0;
+  std::vector<RunPiece> others_;
+  size_t next_other_piece_ = 0;
+  size_t next_other_row_ = 0;
+};
+
+WindowJoin::WindowJoin(Windows windows, const KeyedSchema& left, const KeyedSchema& right, Grouping grouping)
+    : WindowOperator(windows, {{RecordShape(left, left.columns.size(), grouping), left.has_window},
+                               {RecordShape(right, right.columns.size(), grouping), right.has_window}}) {}
+
+std::vector<CursorPtr> WindowJoin::CursorsFor(const ClosedWindow& window) const {
+  if (window.record_count(0) == 0 || window.record_count(1) == 0) return {};
+  if (shape(0).keyed()) return CursorPerShare<JoinCursor>(*this, window);
+  const size_t larger = window.record_count(0) >= window.record_count(1) ? 0 : 1;
+  std::vector<CursorPtr> cursors;
+  window.ForEachShard(larger, [&](const ClosedShard& shard) {
+    for (size_t run = 0; run < shard.run_count; ++run)
+      cursors.push_back(std::make_unique<BroadcastCursor>(*this, window, larger, shard, run));
+  });
   return cursors;
 }
 

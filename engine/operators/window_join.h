@@ -7,19 +7,21 @@
 namespace penstock::engine {
 
 // The paper's temporal join: every pair of rows of two inputs with the same window and key, in which
-// NULL equals NULL. Its results are the left input's columns, then the right's. Without a key, the
-// smaller side is broadcast to a task for each run of the larger.
+// NULL equals NULL. Its results are the left input's columns, then the right's. The right's key is
+// left out if the resident key says all of it. Without a key, the smaller side is broadcast to a task
+// for each run of the larger.
 class WindowJoin final : public WindowOperator {
  public:
   // Both inputs have one codec.
-  WindowJoin(TumblingWindow window, const KeyedSchema& left, const KeyedSchema& right, Grouping grouping);
+  WindowJoin(Windows windows, const KeyedSchema& left, const KeyedSchema& right, Grouping grouping);
 
   void ExplainAdvance(std::vector<PlanLine>& lines) const override;
 
  private:
   class JoinCursor;
+  class BroadcastCursor;
 
-  std::vector<CursorPtr> CursorsFor(const ClosedWindowPtr& window) const override;
+  std::vector<CursorPtr> CursorsFor(const ClosedWindow& window) const override;
 };
 
 }  // namespace penstock::engine

@@ -1,102 +1,114 @@
 #include "engine/operators/window_operator.h"
 
 #include <algorithm>
-#include <bit>
-#include <deque>
+
+#include "engine/base/error.h"
+#include "engine/state/saved_run.h"
 
 namespace penstock::engine {
-namespace {
-
-// A task's pairs and their scratch space then fit in a core's own cache.
-constexpr size_t kRecordsPerTask = size_t{1} << 14;
-// What closing a window costs however empty it is, in records.
-constexpr size_t kWindowOverhead = 64;
 
 // Several small windows, one after the other, as one task.
-class ChainCursor final : public Cursor {
+class WindowOperator::ChainCursor final : public Cursor {
  public:
-  void Add(CursorPtr cursor) { cursors_.push_back(std::move(cursor)); }
-  bool Next(Frame& frame, Task& task) override {
-    while (!cursors_.empty() && !cursors_.front()->Next(frame, task)) cursors_.pop_front();
-    return !cursors_.empty();
+  ChainCursor(const WindowOperator& owner, ClosedWindow first) : owner_(owner), window_(std::move(first)) {}
+
+  // Takes the next window as well, if it has room for that.
+  bool Extend(size_t records) {
+    // What closing a window costs however empty it is, in records.
+    constexpr size_t kWindowOverhead = 64;
+    if (windows_left_ != 0 && records_ + records > kRecordsPerTask) return false;
+    records_ += records + kWindowOverhead;
+    ++windows_left_;
+    return true;
   }
 
- private:
-  std::deque<CursorPtr> cursors_;
-};
-
-}  // namespace
-
-size_t WindowOperator::ClosedWindow::record_count() const {
-  size_t count = 0;
-  for (const ClosedSlice& input : inputs) count += input.record_count();
-  return count;
-}
-
-void WindowOperator::ClosedWindow::StartBatch(size_t count, Frame& frame, Task& task) const {
-  frame.Reset(nullptr, 0, count);
-  std::fill_n(frame[kWindowEndSlot].values<EventTime>(), count, end);
-  task.window_end = end;
-}
-
-void WindowOperator::Open(size_t workers) {
-  stores_.reserve(shapes_.size());
-  for (const RecordShape& shape : shapes_) stores_.emplace_back(shape, workers);
-}
-
-void WindowOperator::Consume(size_t port, EventTime slice_end, const KeyedRows& rows, Task& task) {
-  ShardFor(port, slice_end, task).Append(rows, task.workspace);
-}
-
-std::vector<CursorPtr> WindowOperator::Advance(EventTime watermark) {
-  if (watermark < next_closing_watermark_) return {};
-  next_closing_watermark_ = watermark == kEndOfTime ? watermark : ClosingWatermark(watermark + 1);
-
-  std::map<EventTime, std::shared_ptr<ClosedWindow>> windows;
-  for (size_t port = 0; port < stores_.size(); ++port) {
-    for (auto& [end, slice] : stores_[port].TakeThrough(watermark)) {
-      auto& window = windows[end];
-      if (window == nullptr) {
-        window = std::make_shared<ClosedWindow>(ClosedWindow{end});
-        for (const RecordShape& shape : shapes_) window->inputs.emplace_back(shape);
+  bool Next(Frame& frame, Task& task) override {
+    while (true) {
+      for (; next_cursor_ < cursors_.size(); ++next_cursor_) {
+        if (cursors_[next_cursor_]->Next(frame, task)) return true;
       }
-      window->inputs[port] = std::move(slice);
+      if (windows_left_ == 0) return false;
+      cursors_ = owner_.CursorsFor(window_);
+      next_cursor_ = 0;
+      if (--windows_left_ != 0) window_.MoveToNext();
     }
   }
 
+ private:
+  const WindowOperator& owner_;
+  ClosedWindow window_;
+  size_t windows_left_ = 0;
+  size_t records_ = 0;
+  std::vector<CursorPtr> cursors_;
+  size_t next_cursor_ = 0;
+};
+
+void WindowOperator::Open(size_t workers) {
+  stores_.reserve(inputs_.size());
+  for (size_t port = 0; port < inputs_.size(); ++port) {
+    stores_.emplace_back(workers, [this, port](const memory::Allocator& allocator) { return MakeShard(port, allocator); });
+  }
+}
+
+std::unique_ptr<Shard> WindowOperator::MakeShard(size_t port, const memory::Allocator& allocator) const {
+  return std::make_unique<Shard>(shape(port), allocator);
+}
+
+void WindowOperator::Consume(size_t port, WindowRange windows, const KeyedRows& rows, Task& task) {
+  stores_[port].ShardFor(windows, task.worker, task.workspace.allocator).Add(rows, task.workspace);
+}
+
+std::vector<CursorPtr> WindowOperator::Advance(EventTime watermark) {
+  if (watermark != kEndOfTime && watermark + 1 < next_end_) return {};
+  next_end_ = watermark == kEndOfTime ? watermark : windows_.FirstEndAfter(watermark + 1);
+  ClosedWindow::Shards shards;
+  for (size_t port = 0; port < stores_.size(); ++port) shards[port] = stores_[port].TakeBefore(next_end_);
+
   std::vector<CursorPtr> tasks;
   ChainCursor* chain = nullptr;
-  size_t chain_records = 0;
-  for (const auto& [end, window] : windows) {
-    for (CursorPtr& cursor : CursorsFor(window)) {
-      const size_t records = window->record_count() + kWindowOverhead;
-      if (chain == nullptr || chain_records + records > kRecordsPerTask) {
-        auto fresh = std::make_unique<ChainCursor>();
-        chain = fresh.get();
-        chain_records = 0;
-        tasks.push_back(std::move(fresh));
-      }
-      chain->Add(std::move(cursor));
-      chain_records += records;
+  for (ClosedWindow window(std::move(shards), windows_.slide_ms, next_end_); window.MoveToNext();) {
+    const size_t records = window.record_count();
+    if (records > kRecordsPerTask) {
+      for (CursorPtr& cursor : CursorsFor(window)) tasks.push_back(std::move(cursor));
+      chain = nullptr;
+    } else if (chain == nullptr || !chain->Extend(records)) {
+      auto fresh = std::make_unique<ChainCursor>(*this, window);
+      chain = fresh.get();
+      chain->Extend(records);
+      tasks.push_back(std::move(fresh));
     }
   }
   return tasks;
 }
 
-EventTime WindowOperator::ClosingWatermark(EventTime time) const {
+EventTime WindowOperator::ClosingWatermark(size_t port, EventTime time) const {
   if (time == kBeforeTime || time == kEndOfTime) return time;
-  return (FloorDivide(time - window_.offset_ms, window_.size_ms) + 1) * window_.size_ms + window_.offset_ms -
-         1;
+  const WindowRange holding = windows_.Holding(time);
+  return std::max(time, (inputs_[port].has_window ? holding.first_end : holding.last_end) - 1);
+}
+
+Groups WindowOperator::Gather(const ClosedWindow& window, size_t port, Share share, Task& task) const {
+  return GroupPieces(window.Pieces(port, share, task), shape(port), shape(port).sorts_runs, task.workspace);
+}
+
+void WindowOperator::Snapshot(Share share, Workspace& workspace, const StateWriter& write) {
+  for (uint32_t port = 0; port < stores_.size(); ++port) {
+    for (const auto& [windows, pieces] : stores_[port].Contents(share, shape(port).keyed(), workspace))
+      SaveRecords({port, windows}, shape(port), pieces, write);
+  }
+}
+
+void WindowOperator::Restore(std::string_view bundle, Workspace& workspace) {
+  SavedRun saved(bundle);
+  const auto [port, windows] = saved.place();
+  const auto is_end = [&](EventTime end) { return end != kEndOfTime && windows_.FirstEndAfter(end - 1) == end; };
+  if (port >= stores_.size() || !is_end(windows.first_end) || !is_end(windows.last_end))
+    throw Error("saved state has other windows than this query");
+  stores_[port].ShardFor(windows, 0, workspace.allocator).AddCopies(saved.Read(shape(port)), workspace);
 }
 
 void WindowOperator::ExplainConsume(size_t port, std::vector<PlanLine>& lines) const {
-  shapes_[port].ExplainAppend(shapes_[port].column_names, lines);
-}
-
-size_t WindowOperator::ShareCount(const ClosedWindow& window) const {
-  if (!shapes_[0].keyed()) return 1;
-  return std::min(std::bit_ceil((window.record_count() + kRecordsPerTask - 1) / kRecordsPerTask),
-                  kPartitionCount);
+  shape(port).ExplainAppend(shape(port).column_names, lines);
 }
 
 }  // namespace penstock::engine

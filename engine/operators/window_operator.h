@@ -5,68 +5,58 @@
 #include <memory>
 #include <vector>
 
-#include "engine/operators/slice_store.h"
+#include "engine/operators/closed_window.h"
 #include "engine/pipeline/operator.h"
 
 namespace penstock::engine {
 
-struct TumblingWindow {
-  int64_t size_ms;
-  int64_t offset_ms = 0;
-  bool operator==(const TumblingWindow&) const = default;
-};
-
-// What the operators over windows share: a store for each input, and closing each window as
-// cache-sized tasks. A subclass says what it keeps and what it makes of a closed window.
+// What the operators over windows share: a store for each input, closing each window as cache-sized
+// tasks, and saving their state. A subclass says what it keeps and what it makes of a closed window.
 class WindowOperator : public Operator {
  public:
   void Open(size_t workers) final;
   void Close() final { stores_.clear(); }
-  // Keeps every column of every row.
-  void Consume(size_t port, EventTime slice_end, const KeyedRows& rows, Task& task) override;
+  void Consume(size_t port, WindowRange windows, const KeyedRows& rows, Task& task) final;
   std::vector<CursorPtr> Advance(EventTime watermark) final;
-  EventTime ClosingWatermark(EventTime time) const final;
+  EventTime ClosingWatermark(size_t port, EventTime time) const final;
+  void Snapshot(Share share, Workspace& workspace, const StateWriter& write) final;
+  void Restore(std::string_view bundle, Workspace& workspace) final;
   void ExplainConsume(size_t port, std::vector<PlanLine>& lines) const override;
 
  protected:
-  // Its memory goes when the last of its cursors does.
-  struct ClosedWindow {
-    EventTime end;
-    std::vector<ClosedSlice> inputs;
-
-    size_t record_count() const;
-    // Resets the frame to `count` results of this window.
-    void StartBatch(size_t count, Frame& frame, Task& task) const;
+  struct Input {
+    RecordShape shape;
+    bool has_window;  // See KeyedSchema.
   };
-  using ClosedWindowPtr = std::shared_ptr<const ClosedWindow>;
 
-  WindowOperator(TumblingWindow window, std::vector<RecordShape> shapes)
-      : window_(window), shapes_(std::move(shapes)) {}
+  WindowOperator(Windows windows, std::vector<Input> inputs) : windows_(windows), inputs_(std::move(inputs)) {}
 
-  // The work of closing one window.
-  virtual std::vector<CursorPtr> CursorsFor(const ClosedWindowPtr& window) const = 0;
+  // By default, one that keeps every row.
+  virtual std::unique_ptr<Shard> MakeShard(size_t port, const memory::Allocator& allocator) const;
+  // The work of closing one window. Called on any thread.
+  virtual std::vector<CursorPtr> CursorsFor(const ClosedWindow& window) const = 0;
 
   // A `ShareCursor(owner, window, share)` for each share that the window is worth cutting into.
   template <typename ShareCursor, typename Owner>
-  static std::vector<CursorPtr> CursorPerShare(const Owner& owner, const ClosedWindowPtr& window) {
-    std::vector<CursorPtr> cursors(owner.ShareCount(*window));
+  static std::vector<CursorPtr> CursorPerShare(const Owner& owner, const ClosedWindow& window) {
+    std::vector<CursorPtr> cursors(owner.shape(0).keyed() ? SharesFor(window.record_count()) : 1);
     for (size_t i = 0; i < cursors.size(); ++i) {
       cursors[i] = std::make_unique<ShareCursor>(owner, window, Share{i, cursors.size()});
     }
     return cursors;
   }
 
-  const RecordShape& shape(size_t port) const { return shapes_[port]; }
-  Shard& ShardFor(size_t port, EventTime slice_end, Task& task) {
-    return stores_[port].ShardFor(slice_end, task);
-  }
-  size_t ShareCount(const ClosedWindow& window) const;
+  const RecordShape& shape(size_t port) const { return inputs_[port].shape; }
+  // The share's records, grouped by key. The pairs are the caller's own, and the records stay the window's.
+  Groups Gather(const ClosedWindow& window, size_t port, Share share, Task& task) const;
 
  private:
-  TumblingWindow window_;
-  std::vector<RecordShape> shapes_;
+  class ChainCursor;
+
+  Windows windows_;
+  std::vector<Input> inputs_;
   std::vector<SliceStore> stores_;
-  EventTime next_closing_watermark_ = kBeforeTime;
+  EventTime next_end_ = kBeforeTime;  // Of the first window that is still open.
 };
 
 }  // namespace penstock::engine

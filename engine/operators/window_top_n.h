@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,17 +19,21 @@ class WindowTopN final : public WindowOperator {
     bool nulls_first = true;
   };
 
-  WindowTopN(TumblingWindow window, const KeyedSchema& input, const std::vector<Order>& order, size_t limit,
+  WindowTopN(Windows windows, const KeyedSchema& input, const std::vector<Order>& order, size_t limit,
              Grouping grouping, std::string order_text);
 
+  void ExplainConsume(size_t port, std::vector<PlanLine>& lines) const override;
   void ExplainAdvance(std::vector<PlanLine>& lines) const override;
 
  private:
+  class CutoffShard;
   class RankCursor;
 
-  std::vector<CursorPtr> CursorsFor(const ClosedWindowPtr& window) const override;
+  std::unique_ptr<Shard> MakeShard(size_t port, const memory::Allocator& allocator) const override;
+  std::vector<CursorPtr> CursorsFor(const ClosedWindow& window) const override;
 
   std::vector<OrderKey> order_;
+  std::optional<Order> cutoff_order_;  // Set if rows that cannot be among the first are dropped as they come.
   size_t limit_;
   std::string order_text_;
 };

@@ -2,10 +2,15 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
+#include "engine/base/windows.h"
 #include "engine/pipeline/task.h"
+#include "engine/primitives/grouping.h"
 
 namespace penstock::engine {
 
@@ -20,7 +25,7 @@ struct KeyedRows {
 // Where pipelines end and state is kept. Errors are exceptions, which fail the job.
 class Operator {
  public:
-  // The slots in which an operator's cursors leave their results.
+  // The slots in which an operator's cursors leave their results. The first is unused if it has no windows.
   static constexpr Slot kWindowEndSlot = 0;
   static constexpr Slot kKeySlot = 1;
   static constexpr Slot kFirstColumnSlot = 2;
@@ -31,17 +36,27 @@ class Operator {
   virtual void Open(size_t workers) = 0;
   virtual void Close() = 0;
 
-  // Takes rows of one input, all in the slice of time that ends at `slice_end`. Every worker may
-  // call at once, also during Advance, but never for a slice that a watermark has reached.
-  virtual void Consume(size_t port, EventTime slice_end, const KeyedRows& rows, Task& task) = 0;
+  // Takes rows of one input, which all count in `windows` if it has any. Every worker may call at once,
+  // also during Advance, but never for a window or a time that a watermark has reached.
+  virtual void Consume(size_t port, WindowRange windows, const KeyedRows& rows, Task& task) = 0;
 
   // Gives up the state that `watermark` completes, as cursors that may all run at once, and whose
   // results are wanted in the order given. Called by one thread at a time, with rising watermarks,
   // on the job's serial path: the work belongs in the cursors.
   virtual std::vector<CursorPtr> Advance(EventTime watermark) = 0;
+  // Whether cursors leave state for later ones. Advance then waits until the earlier ones are done.
+  virtual bool CarriesOver() const { return false; }
 
-  // The least watermark that completes everything that a row at `time` takes part in.
-  virtual EventTime ClosingWatermark(EventTime time) const = 0;
+  // The least watermark that completes everything that a row of this input at `time` takes part in.
+  virtual EventTime ClosingWatermark(size_t port, EventTime time) const = 0;
+
+  // Writes one share of the state, and keeps it. Shares may be written at once, but nothing else may
+  // be under way.
+  using StateWriter = std::function<void(std::string bundle)>;
+  virtual void Snapshot(Share share, Workspace& workspace, const StateWriter& write) = 0;
+  // Takes back one bundle, after Open and before the rest. Those of a share come in the order written.
+  // The workers, the shares and engine.grouping need not be as they were.
+  virtual void Restore(std::string_view bundle, Workspace& workspace) = 0;
 
   // What Consume does with a port's rows, and what the cursors do.
   virtual void ExplainConsume(size_t port, std::vector<PlanLine>& lines) const = 0;

@@ -60,18 +60,15 @@ void SkipOrFail(Frame& frame, Task& task) {
   frame.Keep(good_rows, every_slot);
 }
 
-bool AllEqual(std::span<const EventTime> times) {
-  uint64_t differences = 0;
-  for (const EventTime time : times) differences |= static_cast<uint64_t>(time ^ times[0]);
-  return differences == 0;
-}
-
 }  // namespace
 
-void ComputeStep::Run(Batch batch) const {
-  Frame& frame = batch.frame();
+void Compute(const Program& program, Frame& frame, Task& task) {
   RunProgram(program, frame);
-  if (!frame.errors().empty()) SkipOrFail(frame, batch.task());
+  if (!frame.errors().empty()) SkipOrFail(frame, task);
+}
+
+void ComputeStep::Run(Batch batch) const {
+  Compute(program, batch.frame(), batch.task());
   batch.Forward();
 }
 
@@ -126,76 +123,29 @@ void SinkStep::Run(Batch batch) const {
 
 void SinkStep::Explain(std::vector<PlanLine>& lines) const { lines.push_back({"Materialize", text}); }
 
-void StateStep::Run(Batch batch) const {
+void RepeatStep::Run(Batch batch) const {
   Frame& frame = batch.frame();
-  Task& task = batch.task();
-  if (!window_end) {
-    Deliver(frame, kEndOfTime, task);
-    return;
-  }
-  const EventTime* ends = frame[*window_end].values<EventTime>();
-  const bool one_window = AllEqual({ends, frame.size()});
-  const EventTime earliest_end = one_window ? ends[0] : *std::min_element(ends, ends + frame.size());
-  const EventTime table_watermark = task.arrival != nullptr ? task.arrival->exit_watermark : kBeforeTime;
-  if (earliest_end - 1 <= std::max({task.closed_through, task.withheld_through, table_watermark})) {
-    DropLateRows(frame, task);
-    if (frame.size() == 0) return;
-  }
-  if (one_window) {
-    Deliver(frame, ends[0], task);
-  } else {
-    PartitionByWindow(batch);
-  }
-}
-
-void StateStep::DropLateRows(Frame& frame, Task& task) const {
-  if (task.arrival != nullptr && task.row_watermarks.empty()) {
-    task.row_watermarks = task.arrival->RowWatermarks(*task.workspace.allocator.pool);
-  }
-  const EventTime* ends = frame[*window_end].values<EventTime>();
-  uint32_t kept[kBatchRows];
-  size_t kept_count = 0;
-  size_t late_count = 0;
-  for (uint32_t i = 0; i < frame.size(); ++i) {
-    const EventTime watermark =
-        task.arrival != nullptr ? task.row_watermarks[frame.RecordOf(i)] : kBeforeTime;
-    const bool late = ends[i] - 1 <= std::max(watermark, task.closed_through);
-    late_count += late;
-    kept[kept_count] = i;
-    kept_count += !late && ends[i] - 1 > task.withheld_through;
-  }
-  task.counters.late_rows.Add(late_count);
-  task.counters.withheld_rows.Add(frame.size() - kept_count - late_count);
-  frame.Keep({kept, kept_count}, live);
-}
-
-void StateStep::PartitionByWindow(Batch batch) const {
-  const Frame& frame = batch.frame();
-  const EventTime* ends = frame[*window_end].values<EventTime>();
-  // Each window's end stands in for its row as the record.
-  Pair pairs[kBatchRows];
-  for (size_t i = 0; i < frame.size(); ++i) {
-    pairs[i] = {static_cast<uint64_t>(ends[i]), reinterpret_cast<const std::byte*>(ends + i)};
-  }
-  Sort({pairs, frame.size()}, batch.task().workspace);
+  // There may be several batches of output, so the input has to be kept apart.
+  Frame& input = batch.spare_frame();
+  input.Gather(frame, EveryRow(frame.size()), live);
   uint32_t rows[kBatchRows];
-  for (size_t first = 0, end = 0; first < frame.size(); first = end) {
-    for (end = first; end < frame.size() && pairs[end].key == pairs[first].key; ++end) {
-      rows[end] = static_cast<uint32_t>(reinterpret_cast<const EventTime*>(pairs[end].record) - ends);
+  EventTime ends[kBatchRows];
+  size_t count = 0;
+  const auto emit = [&] {
+    frame.Gather(input, {rows, count}, live);
+    frame[window_end].ClearNulls();
+    std::copy_n(ends, std::exchange(count, 0), frame[window_end].values<EventTime>());
+    batch.Forward();
+  };
+  for (uint32_t i = 0; i < input.size(); ++i) {
+    const WindowRange range = windows.Holding(input[time].values<EventTime>()[i]);
+    for (EventTime end = range.first_end; end <= range.last_end; end += windows.slide_ms) {
+      if (count == kBatchRows) emit();
+      rows[count] = i;
+      ends[count++] = end;
     }
-    batch.spare_frame().Gather(frame, {rows + first, end - first}, live);
-    Deliver(batch.spare_frame(), ends[rows[first]], batch.task());
   }
-}
-
-void StateStep::Deliver(Frame& frame, EventTime slice_end, Task& task) const {
-  target->Consume(port, slice_end, {frame.ColumnsOf(columns), {frame[key].values<uint64_t>(), frame.size()}},
-                  task);
-}
-
-void StateStep::Explain(std::vector<PlanLine>& lines) const {
-  if (window_end) lines.push_back({"Partition", "by window: " + window_text});
-  target->ExplainConsume(port, lines);
+  emit();
 }
 
 }  // namespace penstock::engine

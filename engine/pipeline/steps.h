@@ -21,6 +21,9 @@ struct ComputeStep final : Step {
   void Explain(std::vector<PlanLine>& lines) const override;
 };
 
+// What ComputeStep does before it passes the rows on.
+void Compute(const Program& program, Frame& frame, Task& task);
+
 // A step that drops, repeats or reorders rows, and so moves the slots that later steps read.
 struct ReshapingStep : Step {
   std::vector<Slot> live;
@@ -63,23 +66,16 @@ struct SinkStep final : Step {
   void Explain(std::vector<PlanLine>& lines) const override;
 };
 
-// Ends a pipeline in an operator. With a window, it drops the late rows and partitions the rest.
-struct StateStep final : Step {
-  Operator* target = nullptr;
-  size_t port = 0;
-  std::vector<Slot> columns;
-  Slot key = 0;
-  std::optional<Slot> window_end;
-  std::vector<Slot> live;  // All of the above, each once.
-  std::string window_text;
+// HOP, for a query that reads a row's window before any operator does: repeats the row for each.
+struct RepeatStep final : ReshapingStep {
+  Windows windows{};
+  Slot time = 0;
+  Slot window_end = 0;
+  std::string text;
 
   void Run(Batch batch) const override;
-  void Explain(std::vector<PlanLine>& lines) const override;
-
- private:
-  void DropLateRows(Frame& frame, Task& task) const;
-  void PartitionByWindow(Batch batch) const;
-  void Deliver(Frame& frame, EventTime slice_end, Task& task) const;
+  size_t FanOut(Task& /*task*/) const override { return (windows.size_ms - 1) / windows.slide_ms + 1; }
+  void Explain(std::vector<PlanLine>& lines) const override { lines.push_back({"Map", text}); }
 };
 
 }  // namespace penstock::engine

@@ -3,10 +3,22 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/kernels/vectorised.h"
+#include "engine/primitives/record_value.h"
+
 namespace penstock::engine {
 namespace {
 
-size_t PartitionOf(const Pair& pair) { return pair.key >> (64 - kPartitionBits); }
+// For each set of eight rows, as bits, the numbers of those in it.
+constexpr auto kRowsOfMask = [] {
+  std::array<std::array<uint32_t, 8>, 256> rows{};
+  for (uint32_t mask = 0; mask < rows.size(); ++mask) {
+    for (uint32_t row = 0, count = 0; row < 8; ++row) {
+      if ((mask >> row & 1) != 0) rows[mask][count++] = row;
+    }
+  }
+  return rows;
+}();
 
 size_t TotalSize(std::span<const std::span<const Pair>> runs) {
   size_t size = 0;
@@ -31,12 +43,24 @@ std::span<const Pair> MergeTree(std::span<const std::span<const Pair>> runs, Pai
 size_t Select(const Vector& condition, size_t count, uint32_t* rows) {
   const uint8_t* values = condition.values<uint8_t>();
   const uint8_t* nulls = condition.nulls();
-  size_t selected = 0;
-  for (size_t i = 0; i < count; ++i) {
-    rows[selected] = static_cast<uint32_t>(i);
-    selected += values[i] & (nulls[i] ^ 1);
-  }
-  return selected;
+  return Vectorised([=] {
+    using EightRows = uint32_t __attribute__((vector_size(32), aligned(4), may_alias));
+    size_t selected = 0;
+    uint32_t i = 0;
+    for (; i + 8 <= count; i += 8) {
+      const uint64_t flags = LoadUnaligned<uint64_t>(reinterpret_cast<const std::byte*>(values + i)) &
+                             ~LoadUnaligned<uint64_t>(reinterpret_cast<const std::byte*>(nulls + i));
+      // One product moves the low bit of each byte to the top byte, and the other adds them up there.
+      const auto& chosen = kRowsOfMask[flags * 0x0102'0408'1020'4080 >> 56];
+      *reinterpret_cast<EightRows*>(rows + selected) = *reinterpret_cast<const EightRows*>(chosen.data()) + i;
+      selected += flags * 0x0101'0101'0101'0101 >> 56;
+    }
+    for (; i < count; ++i) {
+      rows[selected] = i;
+      selected += values[i] & (nulls[i] ^ 1);
+    }
+    return selected;
+  });
 }
 
 void Sort(std::span<Pair> pairs, Workspace& workspace) {
@@ -56,10 +80,30 @@ Kpa Merge(std::span<const std::span<const Pair>> runs, Workspace& workspace) {
 
 PartitionOffsets Partition(std::span<const Pair> pairs, std::span<Pair> out) {
   PartitionOffsets offsets{};
-  for (const Pair& pair : pairs) ++offsets[PartitionOf(pair) + 1];
+  for (const Pair& pair : pairs) ++offsets[PartitionOf(pair.key) + 1];
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
   PartitionOffsets next = offsets;
-  for (const Pair& pair : pairs) out[next[PartitionOf(pair)]++] = pair;
+  for (const Pair& pair : pairs) out[next[PartitionOf(pair.key)]++] = pair;
+  return offsets;
+}
+
+PartitionOffsets Partition(std::span<const uint64_t> keys, const std::byte* records, size_t stride,
+                           uint64_t* keys_out, std::byte* records_out) {
+  PartitionOffsets offsets{};
+  const size_t count = keys.size();
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; ++i) ++offsets[PartitionOf(keys[i]) + 1];
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  WithCopier(stride, [=](auto copy) {
+    PartitionOffsets next = offsets;
+#pragma GCC unroll 2
+    for (size_t i = 0; i < count; ++i) {
+      const uint64_t key = keys[i];
+      const size_t place = next[PartitionOf(key)]++;
+      keys_out[place] = key;
+      copy(records + i * stride, records_out + place * stride);
+    }
+  });
   return offsets;
 }
 

@@ -8,7 +8,7 @@
 #include "engine/data/vector.h"
 #include "engine/primitives/kpa.h"
 
-// The paper's grouping primitives but Join. They read and write in sequence, and look at no record.
+// The paper's grouping primitives but Join. They read and write in sequence, and look into no record.
 namespace penstock::engine {
 
 // Select: lists, in order, those of `count` rows whose condition is TRUE, and returns how many.
@@ -23,10 +23,23 @@ Kpa Merge(std::span<const std::span<const Pair>> runs, Workspace& workspace);
 // A partition is a range of resident keys: those with the same top bits.
 inline constexpr int kPartitionBits = 8;
 inline constexpr size_t kPartitionCount = size_t{1} << kPartitionBits;
+inline size_t PartitionOf(uint64_t key) { return key >> (64 - kPartitionBits); }
 // Partition p of an array starts at offsets[p] and ends at offsets[p + 1].
 using PartitionOffsets = std::array<uint32_t, kPartitionCount + 1>;
 
+// One of `count` equal ranges of the partitions: what one task works on. `count` is a power of two.
+struct Share {
+  size_t index = 0;
+  size_t count = 1;
+
+  size_t first_partition() const { return index * kPartitionCount / count; }
+  size_t end_partition() const { return (index + 1) * kPartitionCount / count; }
+};
+
 // Partition: copies `pairs` to `out`, partition after partition, each in its old order.
 PartitionOffsets Partition(std::span<const Pair> pairs, std::span<Pair> out);
+// The same fused with Materialize, for keys whose records are consecutive: it copies both.
+PartitionOffsets Partition(std::span<const uint64_t> keys, const std::byte* records, size_t stride,
+                           uint64_t* keys_out, std::byte* records_out);
 
 }  // namespace penstock::engine

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "engine/primitives/record_value.h"
+#include "engine/kernels/vectorised.h"
 
 namespace penstock::engine {
 namespace {
@@ -22,8 +22,9 @@ int BitsOf(Type type) {
       const IntRange range = RangeOf(type);
       const int bits = kKeyBits - std::countl_zero(static_cast<uint64_t>(range.greatest) -
                                                    static_cast<uint64_t>(range.least));
-      // A window's bounds can lie a window's length outside the range of timestamps.
-      return type.IsTimestamp() ? bits + 2 : bits;
+      // A window's bounds can lie a window's length outside the range of timestamps. Decode needs
+      // room for the sign as well.
+      return type.IsTimestamp() || type.id == TypeId::kDate ? bits + 2 : bits;
     }
     default:
       return kKeyBits + 1;
@@ -51,8 +52,20 @@ void Accumulate(const Vector& column, size_t count, uint64_t* keys, Combine comb
   WithLane(column.lane(), [&]<typename T>(T) {
     const T* values = column.values<T>();
     const uint8_t* nulls = column.nulls();
-    for (size_t i = 0; i < count; ++i) keys[i] = combine(keys[i], Word(values[i]), nulls[i] != 0);
+    if (column.may_have_nulls()) {
+      for (size_t i = 0; i < count; ++i) keys[i] = combine(keys[i], Word(values[i]), nulls[i] != 0);
+    } else {
+#pragma GCC unroll 4
+      for (size_t i = 0; i < count; ++i) keys[i] = combine(keys[i], Word(values[i]), false);
+    }
   });
+}
+
+// Of an odd number, modulo 2^64. Each of Newton's steps doubles the bits that are right.
+consteval uint64_t Inverse(uint64_t odd) {
+  uint64_t inverse = odd;
+  for (int step = 0; step < 5; ++step) inverse *= 2 - odd * inverse;
+  return inverse;
 }
 
 }  // namespace
@@ -66,17 +79,19 @@ KeyCodec::KeyCodec(std::vector<Part> parts) : parts_(std::move(parts)) {
 }
 
 void KeyCodec::Encode(Columns columns, size_t count, uint64_t* keys) const {
+  if (!hashed() && parts_.size() == 1 && BitsOf(parts_[0].type) == kKeyBits) {
+    Accumulate(*columns[0], count, keys,
+               [](uint64_t, uint64_t word, bool null) { return Mix(null ? kNullStandIn : word); });
+    return;
+  }
   std::fill_n(keys, count, 0);
   for (size_t c = 0; c < parts_.size(); ++c) {
-    const int bits = BitsOf(parts_[c].type);
-    if (method_ == Method::kHashed) {
+    if (hashed()) {
       Accumulate(*columns[c], count, keys, [](uint64_t key, uint64_t word, bool null) {
-        return Fold(key, null ? kNullStandIn : word);
+        return Fold(key, null ? kNullStandIn : word) | 1;
       });
-    } else if (bits == kKeyBits) {
-      Accumulate(*columns[c], count, keys,
-                 [](uint64_t, uint64_t word, bool null) { return null ? kNullStandIn : word; });
     } else {
+      const int bits = BitsOf(parts_[c].type);
       const uint64_t null_bit = uint64_t{1} << bits;
       // In two steps, since one column may take all 64 bits with its flag.
       const int flag_bits = parts_[c].nullable ? 1 : 0;
@@ -85,7 +100,43 @@ void KeyCodec::Encode(Columns columns, size_t count, uint64_t* keys) const {
       });
     }
   }
+  if (hashed()) return;
+#pragma GCC unroll 4
   for (size_t i = 0; i < count; ++i) keys[i] = Mix(keys[i]);
+}
+
+// A real number's key has lost the sign of a zero.
+bool KeyCodec::reversible() const {
+  return !hashed() && std::none_of(parts_.begin(), parts_.end(), [](const Part& part) { return part.type.IsReal(); });
+}
+
+uint64_t KeyCodec::Unmix(uint64_t key) {
+  key *= Inverse(kSecondFactor);
+  return (key ^ key >> 32) * Inverse(kFirstFactor);
+}
+
+void KeyCodec::Decode(std::span<const Pair> pairs, std::span<Vector> out) const {
+  int place = 0;
+  for (size_t c = parts_.size(); c-- > 0;) {
+    const int bits = BitsOf(parts_[c].type);
+    out[c].ClearNulls();
+    if (out[c].lane() == Lane::kBool) {
+      uint8_t* values = out[c].values<uint8_t>();
+      for (size_t i = 0; i < pairs.size(); ++i) values[i] = Unmix(pairs[i].key) >> place & 1;
+    } else {
+      int64_t* values = out[c].values<int64_t>();
+      const int above = kKeyBits - place - bits;
+      const int below = kKeyBits - bits;
+      for (size_t i = 0; i < pairs.size(); ++i) values[i] = static_cast<int64_t>(Unmix(pairs[i].key) << above) >> below;
+    }
+    place += bits;
+    if (!parts_[c].nullable || !exact()) continue;
+    uint8_t* nulls = out[c].OverwriteNulls();
+    uint8_t any_null = 0;
+    for (size_t i = 0; i < pairs.size(); ++i) any_null |= nulls[i] = Unmix(pairs[i].key) >> place & 1;
+    if (any_null == 0) out[c].ClearNulls();
+    ++place;
+  }
 }
 
 bool KeyCodec::Covers(const KeyCodec& other) const {
@@ -97,23 +148,11 @@ bool KeyCodec::Covers(const KeyCodec& other) const {
 
 bool KeyCodec::AnyAmbiguous(std::span<const uint64_t> keys) const {
   if (method_ != Method::kPackedButNull) return hashed();
-  return std::find(keys.begin(), keys.end(), Mix(kNullStandIn)) != keys.end();
-}
-
-void MarkOtherKeys(std::span<const Field> fields, Columns columns, std::span<const Pair> records,
-                   uint8_t* differs) {
-  for (size_t c = 0; c < fields.size(); ++c) {
-    const Field field = fields[c];
-    WithReader(field, [&]<typename T>(T, auto read) {
-      const T* values = columns[c]->values<T>();
-      const uint8_t* nulls = columns[c]->nulls();
-      for (size_t i = 0; i < records.size(); ++i) {
-        const bool null = field.IsNull(records[i].record);
-        if (null != (nulls[i] != 0) || (!null && !SameKey(values[i], read(records[i].record))))
-          differs[i] = 1;
-      }
-    });
-  }
+  return Vectorised([=] {
+    uint64_t found = 0;
+    for (const uint64_t key : keys) found |= key == Mix(kNullStandIn) ? 1 : 0;
+    return found != 0;
+  });
 }
 
 }  // namespace penstock::engine

@@ -8,7 +8,6 @@
 #include <span>
 #include <vector>
 
-#include "engine/data/layout.h"
 #include "engine/data/vector.h"
 #include "engine/kernels/kernels.h"
 
@@ -52,8 +51,12 @@ class KeyCodec {
   explicit KeyCodec(std::vector<Part> parts);
 
   void Encode(Columns columns, size_t count, uint64_t* keys) const;
+  // Whether a key gives back its columns, but for telling NULL from kNullStandIn.
+  bool reversible() const;
+  // If it does: the columns of at most kBatchRows pairs.
+  void Decode(std::span<const Pair> pairs, std::span<Vector> out) const;
 
-  // Whether records that differ may share `key`, so that they have to be compared.
+  // Whether records that differ may share `key`, so that they have to be compared. Never for 0.
   bool IsAmbiguous(uint64_t key) const {
     return method_ == Method::kHashed || (method_ == Method::kPackedButNull && key == Mix(kNullStandIn));
   }
@@ -62,6 +65,8 @@ class KeyCodec {
   // Whether this can encode whatever `other` can.
   bool Covers(const KeyCodec& other) const;
   bool hashed() const { return method_ == Method::kHashed; }
+  bool exact() const { return method_ == Method::kPacked; }
+  const std::vector<Part>& parts() const { return parts_; }
   size_t column_count() const { return parts_.size(); }
   bool operator==(const KeyCodec&) const = default;
 
@@ -72,23 +77,17 @@ class KeyCodec {
     kHashed,
   };
 
+  // Saved state holds keys, so these can never change.
+  static constexpr uint64_t kFirstFactor = 0x9e37'79b9'7f4a'7c15;
+  static constexpr uint64_t kSecondFactor = 0xd6e8'feb8'6659'fd93;
   static constexpr uint64_t Mix(uint64_t bits) {
-    bits *= 0x9e37'79b9'7f4a'7c15;
-    return (bits ^ bits >> 32) * 0xd6e8'feb8'6659'fd93;
+    bits *= kFirstFactor;
+    return (bits ^ bits >> 32) * kSecondFactor;
   }
+  static uint64_t Unmix(uint64_t key);
 
   std::vector<Part> parts_;
   Method method_ = Method::kPacked;
 };
-
-// A key, and where records keep its columns.
-struct RecordKey {
-  KeyCodec codec;
-  std::vector<Field> fields;
-};
-
-// Sets differs[i] if row i of `columns` is not the key in records[i]; else leaves it alone.
-void MarkOtherKeys(std::span<const Field> fields, Columns columns, std::span<const Pair> records,
-                   uint8_t* differs);
 
 }  // namespace penstock::engine

@@ -9,22 +9,6 @@
 namespace penstock::engine {
 namespace {
 
-// Copies records of kChunk to 2 * kChunk bytes as two chunks that may overlap, which spares a call
-// of memcpy for each.
-template <size_t kChunk>
-void CopyRecords(std::span<Pair> pairs, size_t stride, std::byte* to) {
-  for (Pair& pair : pairs) {
-    if constexpr (kChunk == 0) {
-      std::memcpy(to, pair.record, stride);
-    } else {
-      std::memcpy(to, pair.record, kChunk);
-      std::memcpy(to + stride - kChunk, pair.record + stride - kChunk, kChunk);
-    }
-    pair.record = to;
-    to += stride;
-  }
-}
-
 uint64_t OrderedKey(uint8_t value, bool& /*exact*/) { return value; }
 uint64_t OrderedKey(int64_t value, bool& /*exact*/) {
   return static_cast<uint64_t>(value) ^ uint64_t { 1 } << 63;
@@ -54,18 +38,12 @@ void Extract(std::span<const uint64_t> keys, const std::byte* first, size_t stri
   allocator.Touched(out.tier(), pairs.size_bytes());
 }
 
-void Materialize(std::span<Pair> pairs, BundleBuilder& out) {
+void Materialize(std::span<const Pair> pairs, BundleBuilder& out) {
   const size_t stride = out.layout().stride;
-  std::byte* to = out.Append(pairs.size());
-  if (stride < 8 || stride > 64) {
-    CopyRecords<0>(pairs, stride, to);
-  } else if (stride <= 16) {
-    CopyRecords<8>(pairs, stride, to);
-  } else if (stride <= 32) {
-    CopyRecords<16>(pairs, stride, to);
-  } else {
-    CopyRecords<32>(pairs, stride, to);
-  }
+  std::byte* const first = out.Append(pairs.size());
+  WithCopier(stride, [=](auto copy) {
+    for (size_t i = 0; i < pairs.size(); ++i) copy(pairs[i].record, first + i * stride);
+  });
 }
 
 void Materialize(std::span<const Pair> pairs, std::span<const Field> fields, std::span<Vector> out) {
@@ -78,6 +56,15 @@ bool KeySwap(std::span<Pair> pairs, const Field& field, bool descending) {
     bool exact = true;
     for (Pair& pair : pairs) pair.key = OrderedKey(read(pair.record), exact) ^ flip;
     return exact;
+  });
+}
+
+void OrderedKeys(const Vector& values, size_t count, bool descending, uint64_t* keys) {
+  const uint64_t flip = descending ? UINT64_MAX : 0;
+  WithLane(values.lane(), [=, &values]<typename T>(T) {
+    const T* in = values.values<T>();
+    bool exact = true;
+    for (size_t i = 0; i < count; ++i) keys[i] = OrderedKey(in[i], exact) ^ flip;
   });
 }
 

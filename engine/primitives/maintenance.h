@@ -16,9 +16,9 @@ namespace penstock::engine {
 void Extract(std::span<const uint64_t> keys, const std::byte* first, size_t stride, Kpa& out,
              const memory::Allocator& allocator);
 
-// Materialize, to a bundle: appends the records of `pairs` to `out` in that order, and points the
-// pairs at the copies, which is the Extract that would otherwise follow. Long strings are shared.
-void Materialize(std::span<Pair> pairs, BundleBuilder& out);
+// Materialize, to a bundle: appends copies of the records of `pairs` to `out`, in that order.
+// Long strings are shared.
+void Materialize(std::span<const Pair> pairs, BundleBuilder& out);
 // Materialize, to the vectors of a batch: field i of at most kBatchRows records goes to out[i].
 void Materialize(std::span<const Pair> pairs, std::span<const Field> fields, std::span<Vector> out);
 
@@ -26,5 +26,7 @@ void Materialize(std::span<const Pair> pairs, std::span<const Field> fields, std
 // order as the values do. Returns whether equal keys mean equal values; a long string or a wide
 // decimal gives only its start.
 bool KeySwap(std::span<Pair> pairs, const Field& field, bool descending);
+// The same keys for the rows of a batch, whether or not they are NULL.
+void OrderedKeys(const Vector& values, size_t count, bool descending, uint64_t* keys);
 
 }  // namespace penstock::engine

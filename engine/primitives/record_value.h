@@ -38,4 +38,25 @@ decltype(auto) WithReader(const Field& field, Function&& function) {
   }
 }
 
+// Calls function(copy), where copy(from, to) copies a record of `stride` bytes. It moves two chunks of
+// a fixed size, which may overlap, and so spares a call of memcpy for each record.
+template <typename Function>
+void WithCopier(size_t stride, Function function) {
+  const auto in_chunks = [&]<size_t kChunk>() {
+    function([rest = stride - kChunk](const std::byte* from, std::byte* to) {
+      std::memcpy(to, from, kChunk);
+      std::memcpy(to + rest, from + rest, kChunk);
+    });
+  };
+  if (stride == 0) return function([](const std::byte* /*from*/, std::byte* /*to*/) {});
+  if (stride == 8) return function([](const std::byte* from, std::byte* to) { std::memcpy(to, from, 8); });
+  if (stride <= 2) return in_chunks.template operator()<1>();
+  if (stride <= 4) return in_chunks.template operator()<2>();
+  if (stride <= 8) return in_chunks.template operator()<4>();
+  if (stride <= 16) return in_chunks.template operator()<8>();
+  if (stride <= 32) return in_chunks.template operator()<16>();
+  if (stride <= 64) return in_chunks.template operator()<32>();
+  function([stride](const std::byte* from, std::byte* to) { std::memcpy(to, from, stride); });
+}
+
 }  // namespace penstock::engine

@@ -4,140 +4,17 @@
 #include <cmath>
 
 #include "engine/base/error.h"
+#include "engine/data/fields.h"
+#include "engine/primitives/folds.h"
 
 namespace penstock::engine {
 namespace {
 
-constexpr Type kWideType{TypeId::kDecimal, kMaxDecimalPrecision};
-
-// The type that stores T with no conversion.
-template <typename T>
-constexpr Type kTypeOf = std::is_same_v<T, uint8_t>   ? Type::kBoolean
-                         : std::is_same_v<T, int64_t> ? Type::kBigInt
-                         : std::is_same_v<T, double>  ? Type::kDouble
-                         : std::is_same_v<T, Int128>  ? kWideType
-                                                      : Type::kString;
-
-template <typename T>
-T Owned(const T& value, TextArena& texts) {
-  if constexpr (std::is_same_v<T, Text>) {
-    return texts.Copy(value.view());
-  } else {
-    return value;
-  }
-}
-
-// A fold has an Input, a State that is all zero bytes for no rows and is declared by AddFields, and
-// an Output. Add takes in a value, Merge another state, and Result says whether there is an output.
-
-struct CountFold {
-  using Input = uint8_t;  // Never looked at, so any lane will do.
-  using State = int64_t;
-  using Output = int64_t;
-  static void AddFields(Layout& layout) { layout.Add(Type::kBigInt, false); }
-  template <typename T>
-  static void Add(State& state, const T& /*value*/, TextArena& /*texts*/) {
-    ++state;
-  }
-  static void Merge(State& state, const State& other) { state += other; }
-  static bool Result(const State& state, Output& out) {
-    out = state;
-    return true;
-  }
-};
-
-template <typename In, typename Sum>
-struct SumFold {
-  using Input = In;
-  struct __attribute__((packed)) State {
-    Sum sum;
-    uint8_t seen;
-  };
-  using Output = Sum;
-  static void AddFields(Layout& layout) {
-    layout.Add(kTypeOf<Sum>, false);
-    layout.Add(Type::kBoolean, false);
-  }
-  static void Add(State& state, In value, TextArena& /*texts*/) { state = {state.sum + value, 1}; }
-  static void Merge(State& state, const State& other) {
-    state = {state.sum + other.sum, static_cast<uint8_t>(state.seen | other.seen)};
-  }
-  static bool Result(const State& state, Output& out) {
-    out = state.sum;
-    return state.seen != 0;
-  }
-};
-
-// Counts how often the sum has wrapped, so that whether it fits does not depend on the rows' order.
-struct DecimalSumFold {
-  using Input = Int128;
-  struct __attribute__((packed)) State {
-    Int128 sum;
-    int64_t wraps;
-    uint8_t seen;
-  };
-  using Output = Int128;
-  static void AddFields(Layout& layout) {
-    for (const Type type : {kWideType, Type::kBigInt, Type::kBoolean}) layout.Add(type, false);
-  }
-  static void Add(State& state, Int128 value, TextArena& /*texts*/) { Merge(state, {value, 0, 1}); }
-  static void Merge(State& state, const State& other) {
-    Int128 sum = 0;
-    const int wrap = !__builtin_add_overflow(state.sum, other.sum, &sum) ? 0 : other.sum < 0 ? -1 : 1;
-    state = {sum, state.wraps + other.wraps + wrap, static_cast<uint8_t>(state.seen | other.seen)};
-  }
-  static bool Result(const State& state, Output& out) {
-    out = state.wraps == 0 ? state.sum : PowerOfTen(kMaxDecimalPrecision);
-    return state.seen != 0;
-  }
-};
-
-template <typename T, bool kGreatest>
-struct ExtremeFold {
-  using Input = T;
-  struct State {
-    std::byte value[sizeof(T)];
-    uint8_t seen;
-  };
-  using Output = T;
-  static void AddFields(Layout& layout) {
-    layout.Add(kTypeOf<T>, false);
-    layout.Add(Type::kBoolean, false);
-  }
-  static bool Beats(const T& value, const State& state) {
-    if (state.seen == 0) return true;
-    const T best = LoadUnaligned<T>(state.value);
-    if constexpr (std::is_same_v<T, double>) {
-      return kGreatest ? OrderedBits(best) < OrderedBits(value) : OrderedBits(value) < OrderedBits(best);
-    } else {
-      return kGreatest ? best < value : value < best;
-    }
-  }
-  static void Add(State& state, const T& value, TextArena& texts) {
-    if (!Beats(value, state)) return;
-    if constexpr (std::is_same_v<T, Text>) {
-      // The old string's bytes are ours. Reusing them keeps a rising column from filling the arena.
-      const Text old = LoadUnaligned<Text>(state.value);
-      if (!value.is_inline() && value.size() <= old.size()) {
-        char* bytes = const_cast<char*>(old.view().data());
-        StoreUnaligned(state.value, Text({bytes, value.view().copy(bytes, value.size())}));
-        return;
-      }
-    }
-    StoreUnaligned(state.value, Owned(value, texts));
-    state.seen = 1;
-  }
-  static void Merge(State& state, const State& other) {
-    if (other.seen != 0 && Beats(LoadUnaligned<T>(other.value), state)) state = other;
-  }
-  static bool Result(const State& state, Output& out) {
-    out = LoadUnaligned<T>(state.value);
-    return state.seen != 0;
-  }
-};
+using namespace folds;
 
 template <typename Fold>
-class MergeableReducer final : public Reducer {
+class MergeableReducer final : public FoldingReducer {
+  using Input = typename Fold::Input;
   using State = typename Fold::State;
 
  public:
@@ -147,9 +24,18 @@ class MergeableReducer final : public Reducer {
     PENSTOCK_CHECK(layout.stride == offset_ + sizeof(State));
   }
 
+  void Start(Columns columns, size_t count, std::byte* first, size_t stride, TextArena& texts) const override {
+    std::byte* const at = first + offset_;
+    ForEachRow(columns, count, [=, &texts](size_t row, const Input& value, bool is_null) {
+      State state{};
+      if (!is_null) Fold::Add(state, value, texts);
+      StoreUnaligned(at + row * stride, state);
+    });
+  }
+
   void Update(Columns columns, std::span<std::byte* const> records, TextArena& texts) const override {
-    const size_t offset = offset_;
-    ForEachValue(columns, records.size(), [&](size_t row, const auto& value) {
+    ForEachRow(columns, records.size(), [=, &texts, offset = offset_](size_t row, const Input& value, bool is_null) {
+      if (is_null) return;
       std::byte* at = records[row] + offset;
       auto state = LoadUnaligned<State>(at);
       Fold::Add(state, value, texts);
@@ -159,37 +45,77 @@ class MergeableReducer final : public Reducer {
 
   void UpdateOne(Columns columns, size_t count, std::byte* record, TextArena& texts) const override {
     auto state = LoadUnaligned<State>(record + offset_);
-    ForEachValue(columns, count, [&](size_t, const auto& value) { Fold::Add(state, value, texts); });
+    if (std::is_same_v<Input, double> && argument_ && !columns[*argument_]->may_have_nulls()) {
+      Fold::Merge(state, InLanes(columns[*argument_]->template values<Input>(), count, texts));
+    } else {
+      ForEachRow(columns, count, [&](size_t, const Input& value, bool is_null) {
+        if (!is_null) Fold::Add(state, value, texts);
+      });
+    }
     StoreUnaligned(record + offset_, state);
+  }
+
+  void Merge(const Groups& groups, size_t first, size_t count, std::byte* out, size_t stride) const override {
+    for (size_t i = 0; i < count; ++i) StoreUnaligned(out + i * stride + offset_, StateOf(groups[first + i]));
+  }
+
+  void Combine(std::span<const Combination> in_order) const override {
+    const size_t offset = offset_;
+    for (const auto [to, a, b] : in_order) {
+      auto state = LoadUnaligned<State>(a + offset);
+      Fold::Merge(state, LoadUnaligned<State>(b + offset));
+      StoreUnaligned(to + offset, state);
+    }
+  }
+
+  void Results(const std::byte* first, size_t stride, size_t count, Vector& out) const override {
+    Output(count, [&](size_t i) { return LoadUnaligned<State>(first + i * stride + offset_); }, out);
   }
 
   void Finish(Groups& groups, size_t first, size_t count, Vector& out,
               Workspace& /*workspace*/) const override {
-    out.ClearNulls();
-    for (size_t i = 0; i < count; ++i) {
-      State state{};
-      for (const Pair& pair : groups[first + i])
-        Fold::Merge(state, LoadUnaligned<State>(pair.record + offset_));
-      if (!Fold::Result(state, out.values<typename Fold::Output>()[i])) out.SetNull(i);
-    }
+    Output(count, [&](size_t i) { return StateOf(groups[first + i]); }, out);
   }
 
  private:
   template <typename Function>
-  void ForEachValue(Columns columns, size_t count, Function function) const {
-    if (!argument_) {
-      for (size_t i = 0; i < count; ++i) function(i, typename Fold::Input{});
+  void ForEachRow(Columns columns, size_t count, Function function) const {
+    const Vector* column = argument_ ? columns[*argument_] : nullptr;
+    const Input* values = column != nullptr ? column->values<Input>() : nullptr;
+    const auto value = [=](size_t row) { return std::is_same_v<Fold, CountFold> ? Input{} : values[row]; };
+    if (column == nullptr || !column->may_have_nulls()) {
+#pragma GCC unroll 4
+      for (size_t i = 0; i < count; ++i) function(i, value(i), false);
       return;
     }
-    const Vector& column = *columns[*argument_];
-    const auto* values = column.values<typename Fold::Input>();
-    if (!column.may_have_nulls()) {
-      for (size_t i = 0; i < count; ++i) function(i, values[i]);
-      return;
+    const uint8_t* nulls = column->nulls();
+    for (size_t i = 0; i < count; ++i) function(i, value(i), nulls[i] != 0);
+  }
+
+  // Each step of floating-point arithmetic waits for the one before, so several go side by side.
+  static State InLanes(const Input* values, size_t count, TextArena& texts) {
+    State lanes[4] = {};
+    size_t i = 0;
+    for (; i + std::size(lanes) <= count; i += std::size(lanes)) {
+      for (size_t lane = 0; lane < std::size(lanes); ++lane) Fold::Add(lanes[lane], values[i + lane], texts);
     }
-    const uint8_t* nulls = column.nulls();
+    State all{};
+    for (const State& lane : lanes) Fold::Merge(all, lane);
+    for (; i < count; ++i) Fold::Add(all, values[i], texts);
+    return all;
+  }
+
+  State StateOf(std::span<const Pair> group) const {
+    auto state = LoadUnaligned<State>(group[0].record + offset_);
+    for (const Pair& pair : group.subspan(1)) Fold::Merge(state, LoadUnaligned<State>(pair.record + offset_));
+    return state;
+  }
+
+  template <typename StateAt>
+  static void Output(size_t count, StateAt state_at, Vector& out) {
+    out.ClearNulls();
     for (size_t i = 0; i < count; ++i) {
-      if (nulls[i] == 0) function(i, values[i]);
+      if (!Fold::Result(state_at(i), out.values<typename Fold::Output>()[i])) out.SetNull(i);
     }
   }
 
@@ -201,22 +127,11 @@ class MergeableReducer final : public Reducer {
 template <typename T>
 class SortingReducer : public Reducer {
  public:
-  SortingReducer(size_t argument, Layout& layout)
-      : argument_(argument), field_(layout.Add(kTypeOf<T>, true)) {}
+  SortingReducer(const Reduction& reduction, Layout& layout)
+      : argument_(*reduction.argument), field_(layout.Add(kTypeOf<T>, reduction.argument_nullable)) {}
 
-  void Update(Columns columns, std::span<std::byte* const> records, TextArena& texts) const final {
-    const T* values = columns[argument_]->template values<T>();
-    const uint8_t* nulls = columns[argument_]->nulls();
-    const Field field = field_;
-    for (size_t i = 0; i < records.size(); ++i) {
-      StoreUnaligned(records[i] + field.offset, Owned(values[i], texts));
-      records[i][field.null_offset] = std::byte{nulls[i]};
-    }
-  }
-
-  void UpdateOne(Columns /*columns*/, size_t /*count*/, std::byte* /*record*/,
-                 TextArena& /*texts*/) const final {
-    PENSTOCK_CHECK(!"a reduction that sorts is not mergeable");
+  void Start(Columns columns, size_t count, std::byte* first, size_t stride, TextArena& texts) const final {
+    StoreField(field_, *columns[argument_], count, first, stride, texts);
   }
 
  protected:
@@ -256,8 +171,7 @@ class DistinctReducer final : public SortingReducer<T> {
 
 class PercentileReducer final : public SortingReducer<double> {
  public:
-  PercentileReducer(size_t argument, double fraction, Layout& layout)
-      : SortingReducer(argument, layout), fraction_(fraction) {}
+  PercentileReducer(const Reduction& reduction, Layout& layout) : SortingReducer(reduction, layout), fraction_(reduction.fraction) {}
 
   void Finish(Groups& groups, size_t first, size_t count, Vector& out, Workspace& workspace) const override {
     out.ClearNulls();
@@ -281,8 +195,14 @@ class PercentileReducer final : public SortingReducer<double> {
 
 template <typename T, typename Fold>
 std::unique_ptr<Reducer> MakeFolding(const Reduction& reduction, Layout& layout) {
-  if (reduction.distinct) return std::make_unique<DistinctReducer<T, Fold>>(*reduction.argument, layout);
+  if (reduction.distinct) return std::make_unique<DistinctReducer<T, Fold>>(reduction, layout);
   return std::make_unique<MergeableReducer<Fold>>(reduction.argument, layout);
+}
+
+template <typename T, typename Sum>
+std::unique_ptr<Reducer> MakeSum(const Reduction& reduction, Layout& layout) {
+  if (reduction.distinct || reduction.argument_nullable) return MakeFolding<T, SumFold<T, Sum>>(reduction, layout);
+  return std::make_unique<MergeableReducer<PlainSumFold<T, Sum>>>(reduction.argument, layout);
 }
 
 }  // namespace
@@ -298,11 +218,11 @@ std::unique_ptr<Reducer> Reducer::Create(const Reduction& reduction, Layout& lay
   using Kind = Reduction::Kind;
   const Lane lane = reduction.argument_type.lane();
   if (reduction.kind == Kind::kPercentile) {
-    return std::make_unique<PercentileReducer>(*reduction.argument, reduction.fraction, layout);
+    return std::make_unique<PercentileReducer>(reduction, layout);
   }
   if (reduction.kind == Kind::kSum) {
-    if (lane == Lane::kInt) return MakeFolding<int64_t, SumFold<int64_t, Int128>>(reduction, layout);
-    if (lane == Lane::kReal) return MakeFolding<double, SumFold<double, double>>(reduction, layout);
+    if (lane == Lane::kInt) return MakeSum<int64_t, Int128>(reduction, layout);
+    if (lane == Lane::kReal) return MakeSum<double, double>(reduction, layout);
     return MakeFolding<Int128, DecimalSumFold>(reduction, layout);
   }
   return WithLane(lane, [&]<typename T>(T) -> std::unique_ptr<Reducer> {
@@ -314,12 +234,21 @@ std::unique_ptr<Reducer> Reducer::Create(const Reduction& reduction, Layout& lay
   });
 }
 
+std::optional<std::vector<const FoldingReducer*>> AsFolding(const Reducers& reducers) {
+  std::vector<const FoldingReducer*> folding;
+  for (const auto& reducer : reducers) {
+    folding.push_back(dynamic_cast<const FoldingReducer*>(reducer.get()));
+    if (folding.back() == nullptr) return std::nullopt;
+  }
+  return folding;
+}
+
 void KeyedReduce(const Reducers& reducers, Groups& groups, size_t first, size_t count, std::span<Vector> out,
                  Workspace& workspace) {
   for (size_t i = 0; i < reducers.size(); ++i) reducers[i]->Finish(groups, first, count, out[i], workspace);
 }
 
-void UnkeyedReduce(const Reducers& reducers, Columns columns, size_t count, std::byte* record,
+void UnkeyedReduce(std::span<const FoldingReducer* const> reducers, Columns columns, size_t count, std::byte* record,
                    TextArena& texts) {
   for (const auto& reducer : reducers) reducer->UpdateOne(columns, count, record, texts);
 }

@@ -29,6 +29,7 @@ struct Reduction {
   Type argument_type;
   bool distinct = false;  // For kCount and kSum.
   double fraction = 0;    // For kPercentile.
+  bool argument_nullable = true;
 
   bool operator==(const Reduction&) const = default;
   // A sum too large for its type comes out as a value beyond it, which the next cast refuses.
@@ -45,10 +46,9 @@ class Reducer {
   static std::unique_ptr<Reducer> Create(const Reduction& reduction, Layout& layout);
   virtual ~Reducer() = default;
 
-  // Adds row i to records[i]. Long strings that the state keeps are copied to `texts`.
-  virtual void Update(Columns columns, std::span<std::byte* const> records, TextArena& texts) const = 0;
-  // Adds all `count` rows to one record. Only if mergeable.
-  virtual void UpdateOne(Columns columns, size_t count, std::byte* record, TextArena& texts) const = 0;
+  // Makes the state of each of `count` consecutive records that of one row. Here and below, long
+  // strings that the state keeps are copied to `texts`.
+  virtual void Start(Columns columns, size_t count, std::byte* first, size_t stride, TextArena& texts) const = 0;
   // Combines the records of `count` groups, from `first` on. May reorder the pairs within a group
   // and overwrite their keys.
   virtual void Finish(Groups& groups, size_t first, size_t count, Vector& out,
@@ -56,13 +56,36 @@ class Reducer {
 };
 using Reducers = std::vector<std::unique_ptr<Reducer>>;
 
+// The reducer of a mergeable reduction.
+class FoldingReducer : public Reducer {
+ public:
+  // The state in `to` becomes that of both `a` and `b`, either of which it may be.
+  struct Combination {
+    std::byte* to;
+    const std::byte* a;
+    const std::byte* b;
+  };
+
+  // Adds row i to records[i].
+  virtual void Update(Columns columns, std::span<std::byte* const> records, TextArena& texts) const = 0;
+  // Adds all `count` rows to one record.
+  virtual void UpdateOne(Columns columns, size_t count, std::byte* record, TextArena& texts) const = 0;
+  // These two borrow strings. The first gives consecutive records the states of `count` groups.
+  virtual void Merge(const Groups& groups, size_t first, size_t count, std::byte* out, size_t stride) const = 0;
+  virtual void Combine(std::span<const Combination> in_order) const = 0;
+  // The result of each of `count` consecutive records.
+  virtual void Results(const std::byte* first, size_t stride, size_t count, Vector& out) const = 0;
+};
+// Empty unless all are mergeable.
+std::optional<std::vector<const FoldingReducer*>> AsFolding(const Reducers& reducers);
+
 // KeyedReduce: follows the pointers of up to kBatchRows groups, and gives reducer i's result for
 // each in out[i]. Strings borrow from the records.
 void KeyedReduce(const Reducers& reducers, Groups& groups, size_t first, size_t count, std::span<Vector> out,
                  Workspace& workspace);
 
-// UnkeyedReduce: folds `count` rows into the one record that holds the mergeable reducers' states.
-void UnkeyedReduce(const Reducers& reducers, Columns columns, size_t count, std::byte* record,
+// UnkeyedReduce: folds `count` rows into the one record that holds the reducers' states.
+void UnkeyedReduce(std::span<const FoldingReducer* const> reducers, Columns columns, size_t count, std::byte* record,
                    TextArena& texts);
 
 }  // namespace penstock::engine

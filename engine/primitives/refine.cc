@@ -20,17 +20,17 @@ int Compare(const T& a, const T& b) {
 
 int CompareRecords(std::span<const OrderKey> keys, const Pair& a, const Pair& b) {
   for (const OrderKey& key : keys) {
-    if (const int order = CompareFields(key, a.record, key.field, b.record); order != 0) return order;
+    if (const int order = CompareField(key, a.record, b.record); order != 0) return order;
   }
   return 0;
 }
 
 // Whether some record differs from the one before it, although their resident keys are equal.
 bool HasCollision(std::span<const Pair> pairs, const RecordKey& key) {
-  return std::any_of(key.fields.begin(), key.fields.end(), [&](const Field& field) {
+  return std::any_of(key.fields().begin(), key.fields().end(), [&](const Field& field) {
     return WithReader(field, [&](auto, auto read) {
       for (size_t i = 1; i < pairs.size(); ++i) {
-        if (pairs[i].key != pairs[i - 1].key || !key.codec.IsAmbiguous(pairs[i].key)) continue;
+        if (pairs[i].key != pairs[i - 1].key || !key.codec().IsAmbiguous(pairs[i].key)) continue;
         const std::byte* a = pairs[i - 1].record;
         const std::byte* b = pairs[i].record;
         if (field.IsNull(a) != field.IsNull(b) || (!field.IsNull(a) && !SameKey(read(a), read(b))))
@@ -43,8 +43,8 @@ bool HasCollision(std::span<const Pair> pairs, const RecordKey& key) {
 
 void SplitCollisions(Groups& groups, const RecordKey& key, Workspace& workspace) {
   std::vector<OrderKey> order;
-  order.reserve(key.fields.size());
-  for (const Field& field : key.fields) order.push_back({field});
+  order.reserve(key.fields().size());
+  for (const Field& field : key.fields()) order.push_back({field});
   std::vector<uint32_t> starts;
   for (size_t group = 0; group < groups.size(); ++group) {
     starts.push_back(groups.starts[group]);
@@ -64,14 +64,12 @@ void SplitCollisions(Groups& groups, const RecordKey& key, Workspace& workspace)
 
 }  // namespace
 
-int CompareFields(const OrderKey& key, const std::byte* record, const Field& other_field,
-                  const std::byte* other_record) {
+int CompareField(const OrderKey& key, const std::byte* record, const std::byte* other_record) {
   const bool null = key.field.IsNull(record);
-  const bool other_null = other_field.IsNull(other_record);
+  const bool other_null = key.field.IsNull(other_record);
   if (null || other_null) return null == other_null ? 0 : null == key.nulls_first ? -1 : 1;
-  const int order = WithReader(key.field, [&](auto, auto read) {
-    return Compare(read(record), read(other_record + other_field.offset - key.field.offset));
-  });
+  const int order =
+      WithReader(key.field, [&](auto, auto read) { return Compare(read(record), read(other_record)); });
   return key.descending ? -order : order;
 }
 
@@ -116,19 +114,22 @@ Groups FindGroups(Kpa sorted, const RecordKey& key, Workspace& workspace) {
   if (pairs.empty()) return groups;
   // Branch-free: every index is written, and kept only if a group starts there.
   groups.starts.resize(pairs.size() + 1);
+  uint32_t* const starts = groups.starts.data();
   size_t count = 1;
-  for (size_t i = 1; i < pairs.size(); ++i) {
-    groups.starts[count] = static_cast<uint32_t>(i);
+  const size_t size = pairs.size();
+#pragma GCC unroll 4
+  for (size_t i = 1; i < size; ++i) {
+    starts[count] = static_cast<uint32_t>(i);
     count += pairs[i].key != pairs[i - 1].key;
   }
-  groups.starts[count] = static_cast<uint32_t>(pairs.size());
+  starts[count] = static_cast<uint32_t>(pairs.size());
   groups.starts.resize(count + 1);
+  if (key.codec().exact()) return groups;
 
-  bool any_ambiguous = false;
-  for (size_t group = 0; group < count && !any_ambiguous; ++group) {
-    any_ambiguous = key.codec.IsAmbiguous(groups.first(group).key);
+  for (size_t group = 0; group < count && !groups.any_ambiguous; ++group) {
+    groups.any_ambiguous = key.codec().IsAmbiguous(groups.first(group).key);
   }
-  if (any_ambiguous && HasCollision(pairs, key)) SplitCollisions(groups, key, workspace);
+  if (groups.any_ambiguous && HasCollision(pairs, key)) SplitCollisions(groups, key, workspace);
   return groups;
 }
 

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "engine/primitives/key_codec.h"
 #include "engine/primitives/kpa.h"
+#include "engine/primitives/record_key.h"
 
 // Where 64 bits of key are not enough: ordering pairs by what their records hold. This one step
 // serves hash collisions, NULLs and secondary order.
@@ -18,9 +18,8 @@ struct OrderKey {
   bool nulls_first = true;
 };
 
-// Negative, zero or positive. The fields may be of different layouts, but have one type.
-int CompareFields(const OrderKey& key, const std::byte* record, const Field& other_field,
-                  const std::byte* other_record);
+// Negative, zero or positive.
+int CompareField(const OrderKey& key, const std::byte* record, const std::byte* other_record);
 
 // Orders pairs by `keys`, with KeySwap and Sort, and so overwrites their resident keys. Only the
 // first `needed` are sure to be in their final places.
@@ -32,6 +31,7 @@ void Refine(std::span<Pair> pairs, std::span<const OrderKey> keys, Workspace& wo
 struct Groups {
   Kpa kpa;
   std::vector<uint32_t> starts = {0};  // And the end of the last.
+  bool any_ambiguous = false;  // See KeyCodec::IsAmbiguous.
 
   size_t size() const { return starts.size() - 1; }
   std::span<Pair> operator[](size_t group) {

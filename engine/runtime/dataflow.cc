@@ -5,6 +5,7 @@
 #include "engine/runtime/engine.h"
 #include "engine/runtime/outbox.h"
 #include "engine/runtime/scheduler.h"
+#include "engine/state/run.h"
 
 namespace penstock::engine {
 namespace {
@@ -44,8 +45,8 @@ class OneRowCursor final : public Cursor {
 };
 
 // The watermark by which `target` closes windows, given its input's progress.
-EventTime EffectiveWatermark(const Progress& progress, const Operator& target) {
-  return std::max(progress.watermark, target.ClosingWatermark(progress.flushed_through));
+EventTime EffectiveWatermark(const Progress& progress, const Operator& target, const Pipeline& input) {
+  return std::max(progress.watermark, target.ClosingWatermark(input.to->port, progress.flushed_through));
 }
 
 }  // namespace
@@ -95,6 +96,7 @@ struct Dataflow::Node {
   Queue* output = nullptr;
   EventTime watermark = kBeforeTime;
   EventTime withheld_through = kBeforeTime;
+  std::vector<Marker> waiting;  // For the cursors of an operator that carries state over.
 };
 
 Dataflow::Dataflow(Environment environment, std::shared_ptr<Plan> plan,
@@ -151,9 +153,9 @@ bool Dataflow::Withhold(size_t input, EventTime time) {
     if (queue.pipeline->from_input != input) continue;
     // What an operator withholds is missing from the windows of the next one.
     EventTime missed = time;
-    for (Node* node = TargetOf(queue); node != nullptr && node->output != nullptr;
-         node = TargetOf(*node->output)) {
-      missed = node->withheld_through = std::max(node->withheld_through, node->op->ClosingWatermark(missed));
+    for (const Queue* from = &queue; TargetOf(*from) != nullptr && TargetOf(*from)->output != nullptr; from = TargetOf(*from)->output) {
+      Node& node = *TargetOf(*from);
+      missed = node.withheld_through = std::max(node.withheld_through, node.op->ClosingWatermark(from->pipeline->to->port, missed));
       has_windows = true;
     }
   }
@@ -163,7 +165,9 @@ bool Dataflow::Withhold(size_t input, EventTime time) {
 void Dataflow::Admit(size_t input, const std::shared_ptr<const Arrival>& rows, const Marker& marker) {
   for (Queue& queue : queues_) {
     if (queue.pipeline->from_input != input) continue;
-    if (rows != nullptr)
+    // A static table that was restored is whole already.
+    const Node* target = TargetOf(queue);
+    if (rows != nullptr && (target == nullptr || target->output != nullptr || target->watermark != kEndOfTime))
       Enqueue(queue, std::make_unique<BundleCursor>(rows->bundle), rows, memory::Impact::kHigh);
     Enqueue(queue, marker);
   }
@@ -176,7 +180,7 @@ void Dataflow::Enqueue(Queue& queue, CursorPtr cursor, std::shared_ptr<const Arr
   if (const Node* target = TargetOf(queue)) {
     // The operator may be ahead of this input, if the input has been idle. It gets no further ahead
     // while the entry is queued, so no window that takes these rows can close under them.
-    entry->closed_through = std::max(target->watermark, EffectiveWatermark(queue.admitted, *target->op));
+    entry->closed_through = std::max(target->watermark, EffectiveWatermark(queue.admitted, *target->op, *queue.pipeline));
     entry->withheld_through = target->withheld_through;
   }
   queue.entries.push_back(std::move(entry));
@@ -192,6 +196,10 @@ void Dataflow::Enqueue(Queue& queue, Marker marker) {
 void Dataflow::Pump() {
   for (Queue& queue : queues_) {
     Retire(queue);
+    if (queue.pipeline->from_operator && queue.entries.empty()) {
+      Advance(nodes_[*queue.pipeline->from_operator]);
+      Retire(queue);
+    }
     if (!queue.broken && !IsWaiting(queue)) Start(queue);
   }
 }
@@ -216,7 +224,8 @@ void Dataflow::Retire(Queue& queue) {
     } else if (entry->marker) {
       queue.retired = entry->marker->progress;
       if (Node* target = TargetOf(queue)) {
-        Advance(*target, std::move(*entry->marker));
+        target->waiting.push_back(std::move(*entry->marker));
+        if (!target->op->CarriesOver()) Advance(*target);
       } else {
         environment_.outbox.ReleaseWhenWritten(std::move(*entry->marker));
       }
@@ -256,13 +265,12 @@ void Dataflow::Launch(Queue& queue, Entry& entry) {
 }
 
 void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
-  Engine& engine = environment_.engine;
   Outbox::Chunk chunk;
   std::optional<Error> error;
   bool finished = true;
   try {
     Task task{.worker = worker,
-              .workspace = {{&engine.pool(), &environment_.account, entry.impact}, &engine.kernels()},
+              .workspace = MakeWorkspace(entry.impact),
               .counters = environment_.counters,
               .sink = environment_.outbox.sink(),
               .skipped_rows = queue.skipped_rows,
@@ -297,11 +305,12 @@ void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
 
 // The watermark is the least of the inputs that are neither idle nor ended. If all that have not
 // ended are idle it is the greatest of those: an input that has ended must not close their windows.
-void Dataflow::Advance(Node& node, Marker marker) {
+void Dataflow::Advance(Node& node) {
+  if (node.waiting.empty()) return;
   std::optional<EventTime> least_active;
   std::optional<EventTime> greatest_idle;
   for (const Queue* input : node.inputs) {
-    const EventTime watermark = EffectiveWatermark(input->retired, *node.op);
+    const EventTime watermark = EffectiveWatermark(input->retired, *node.op, *input->pipeline);
     if (watermark == kEndOfTime) continue;
     if (input->retired.idle && !IsBusy(*input)) {
       greatest_idle = std::max(greatest_idle.value_or(kBeforeTime), watermark);
@@ -316,16 +325,19 @@ void Dataflow::Advance(Node& node, Marker marker) {
       Enqueue(*node.output, std::move(cursor), nullptr, memory::Impact::kUrgent);
     }
   }
-  if (node.output == nullptr) return;
+  if (node.output == nullptr) return node.waiting.clear();
 
-  marker.progress = {node.watermark, node.output->admitted.flushed_through, !least_active && greatest_idle};
+  Progress progress{node.watermark, node.output->admitted.flushed_through, !least_active && greatest_idle};
   for (const Queue* input : node.inputs) {
     // A flush goes on to larger windows downstream only once it has taken effect here.
-    const EventTime flushed = node.op->ClosingWatermark(input->retired.flushed_through);
-    if (flushed <= node.watermark)
-      marker.progress.flushed_through = std::max(marker.progress.flushed_through, flushed);
+    const EventTime flushed = node.op->ClosingWatermark(input->pipeline->to->port, input->retired.flushed_through);
+    if (flushed <= node.watermark) progress.flushed_through = std::max(progress.flushed_through, flushed);
   }
-  Enqueue(*node.output, std::move(marker));
+  for (Marker& marker : node.waiting) {
+    marker.progress = progress;
+    Enqueue(*node.output, std::move(marker));
+  }
+  node.waiting.clear();
 }
 
 // An input that last said that it was idle is not, if anything is on its way here.
@@ -354,6 +366,34 @@ void Dataflow::Abandon() {
 bool Dataflow::IsEmpty() const {
   return std::all_of(queues_.begin(), queues_.end(),
                      [](const Queue& queue) { return queue.entries.empty(); });
+}
+
+Workspace Dataflow::MakeWorkspace(memory::Impact impact) const {
+  return {{&environment_.engine.pool(), &environment_.account, impact}, &environment_.engine.kernels()};
+}
+
+JobSnapshot Dataflow::Snapshot() {
+  Workspace workspace = MakeWorkspace(memory::Impact::kLow);
+  JobSnapshot snapshot;
+  for (const Node& node : nodes_) {
+    JobSnapshot::Operator& saved = snapshot.operators.emplace_back(JobSnapshot::Operator{node.watermark, node.withheld_through});
+    // A share at a time, so that a bundle's keys are neighbours.
+    const size_t shares = SharesFor(environment_.account.bytes() / sizeof(Pair));
+    for (size_t index = 0; index < shares; ++index)
+      node.op->Snapshot({index, shares}, workspace, [&](std::string bundle) { saved.bundles.push_back(std::move(bundle)); });
+  }
+  return snapshot;
+}
+
+void Dataflow::Restore(const JobSnapshot& snapshot) {
+  if (snapshot.operators.size() != nodes_.size()) throw Error("saved state has other operators than this query");
+  Workspace workspace = MakeWorkspace(memory::Impact::kLow);
+  for (size_t n = 0; n < nodes_.size(); ++n) {
+    const JobSnapshot::Operator& saved = snapshot.operators[n];
+    nodes_[n].watermark = saved.watermark;
+    nodes_[n].withheld_through = saved.withheld_through;
+    for (const std::string& bundle : saved.bundles) nodes_[n].op->Restore(bundle, workspace);
+  }
 }
 
 bool Dataflow::FillsLookupTable(size_t input) const {

@@ -12,6 +12,7 @@
 #include "engine/base/callback.h"
 #include "engine/pipeline/pipeline.h"
 #include "engine/runtime/feed.h"
+#include "engine/runtime/job.h"
 #include "engine/runtime/progress.h"
 
 namespace penstock::engine {
@@ -66,6 +67,11 @@ class Dataflow {
   // Drops all work, and has the running tasks give up.
   void Abandon();
 
+  // Requires IsEmpty, and that every static table has been read.
+  JobSnapshot Snapshot();
+  // Before any Admit, and in place of Withhold.
+  void Restore(const JobSnapshot& snapshot);
+
   bool IsEmpty() const;
   bool FillsLookupTable(size_t input) const;
 
@@ -80,7 +86,8 @@ class Dataflow {
   void Start(Queue& queue);
   void Launch(Queue& queue, Entry& entry);
   void RunTask(Queue& queue, Entry& entry, size_t worker);
-  void Advance(Node& node, Marker marker);
+  void Advance(Node& node);
+  Workspace MakeWorkspace(memory::Impact impact) const;
   bool IsBusy(const Queue& queue) const;
   bool IsWaiting(const Queue& queue) const;
   Node* TargetOf(const Queue& queue);

@@ -43,7 +43,8 @@ Execution::Execution(Engine& engine, JobSpec& spec)
                   self->Post([job = self.get(), error] { job->OnWritten(error); });
                 };
               }),
-      awaited_subscriptions_(spec.inputs.size()) {
+      awaited_subscriptions_(spec.inputs.size()),
+ restored_(spec.restored.has_value()) {
   PENSTOCK_CHECK(spec.inputs.size() == spec.plan->inputs.size());
   std::vector<const FeedConfig*> configs;
   for (const JobInput& input : spec.inputs) {
@@ -52,14 +53,16 @@ Execution::Execution(Engine& engine, JobSpec& spec)
   }
   dataflow_ = std::make_unique<Dataflow>(Dataflow::Environment{engine, *this, outbox_, counters_, account_},
                                          std::move(spec.plan), configs);
+  if (spec.restored) dataflow_->Restore(*spec.restored);
 }
 
 void Execution::Post(Callback<void()> action) {
   const auto keep_alive = shared_from_this();
   strand_.Post([this, action = std::move(action)] {
     action();
+    if (dataflow_ != nullptr) dataflow_->Pump();
+    SnapshotIfQuiet();
     if (dataflow_ == nullptr) return;
-    dataflow_->Pump();
     ReleaseSourcesThatAreNotAhead();
     CloseSinkIfDone();
   });
@@ -84,13 +87,13 @@ void Execution::Subscribe() {
 
 void Execution::OnSubscribed(size_t input, Progress progress, EventTime greatest_time) {
   if (dataflow_ == nullptr) return;
-  if (greatest_time != kBeforeTime && dataflow_->Withhold(input, greatest_time) && on_notice_) {
+  if (!restored_ && greatest_time != kBeforeTime && dataflow_->Withhold(input, greatest_time) && on_notice_) {
     on_notice_("table " + Quoted(inputs_[input].feed->config().table) + " already had rows up to " +
                TimestampText(greatest_time) + ", so the windows that start at or before then are withheld");
   }
   OnArrival(input, nullptr, {progress, nullptr, engine_.clock().Now()});
   if (--awaited_subscriptions_ > 0) return;
-  for (const auto& admit : std::exchange(early_arrivals_, {})) admit();
+  for (const auto& admit : std::exchange(held_arrivals_, {})) admit();
   const std::lock_guard lock(mutex_);
   receiving_ = true;
   changed_.notify_all();
@@ -100,8 +103,9 @@ void Execution::OnArrival(size_t input, const std::shared_ptr<const Arrival>& ro
   Input& from = inputs_[input];
   if (from.closed) return;
   // What to withhold depends on every input, so no row may start before all have answered.
-  if (awaited_subscriptions_ > 0) {
-    early_arrivals_.emplace_back([=, this] { OnArrival(input, rows, marker); });
+  // And a snapshot waits for the rows that are under way, which wait for the static tables.
+  if (awaited_subscriptions_ > 0 || (!wanted_snapshots_.empty() && !dataflow_->FillsLookupTable(input))) {
+    held_arrivals_.emplace_back([=, this] { OnArrival(input, rows, marker); });
     return;
   }
   if (rows != nullptr) counters_.input_rows.Add(rows->bundle->size());
@@ -172,6 +176,34 @@ void Execution::StartFailing(const Error& error) {
   if (dataflow_ != nullptr) dataflow_->DropWorkThatWaits();
 }
 
+std::future<JobSnapshot> Execution::Snapshot() {
+  std::promise<JobSnapshot> wanted;
+  std::future<JobSnapshot> snapshot = wanted.get_future();
+  Post([this, wanted = std::move(wanted)]() mutable { wanted_snapshots_.push_back(std::move(wanted)); });
+  return snapshot;
+}
+
+void Execution::SnapshotIfQuiet() {
+  if (wanted_snapshots_.empty()) return;
+  const bool ending = dataflow_ == nullptr || failure_ || stop_mode_;
+  for (size_t i = 0; !ending && i < inputs_.size(); ++i) {
+    if (!dataflow_->IsEmpty() || (dataflow_->FillsLookupTable(i) && !inputs_[i].closed)) return;
+  }
+  for (std::promise<JobSnapshot>& wanted : std::exchange(wanted_snapshots_, {})) {
+    try {
+      if (ending) throw Error("the job ended before its state could be saved");
+      wanted.set_value(dataflow_->Snapshot());
+    } catch (const std::exception&) {
+      wanted.set_exception(std::make_exception_ptr(CurrentError()));
+      // An operator that ran out of memory part of the way may have lost rows.
+      if (!ending) StartFailing(CurrentError());
+    }
+  }
+  if (dataflow_ == nullptr) return;
+  for (const auto& admit : std::exchange(held_arrivals_, {})) admit();
+  dataflow_->Pump();
+}
+
 void Execution::Detach(Input& input) {
   if (input.subscription == nullptr) return;
   if (input.source != nullptr) input.source->Stop();
@@ -184,7 +216,7 @@ void Execution::CloseInputs() {
     input.closed = true;
     input.held.clear();
   }
-  early_arrivals_.clear();
+  held_arrivals_.clear();
 }
 
 void Execution::CloseSinkIfDone() {
@@ -254,6 +286,7 @@ Job::~Job() {
 void Job::Stop(StopMode mode) { execution_->Stop(mode); }
 void Job::Wait() const { execution_->Wait(std::nullopt); }
 bool Job::WaitFor(std::chrono::milliseconds timeout) const { return execution_->Wait(timeout); }
+JobSnapshot Job::Snapshot() { return execution_->Snapshot().get(); }
 JobState Job::state() const { return execution_->state(); }
 std::optional<Error> Job::error() const { return execution_->error(); }
 const JobCounters& Job::counters() const { return execution_->counters(); }

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <deque>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -28,6 +29,7 @@ class Execution final : public Dataflow::Owner, public std::enable_shared_from_t
   void Stop(StopMode mode);
   // Ends the job with `error`, after the work that it has taken.
   void Fail(const Error& error);
+  std::future<JobSnapshot> Snapshot();
   // Whether it has ended. With no timeout, always true.
   bool Wait(std::optional<std::chrono::milliseconds> timeout) const;
 
@@ -59,6 +61,7 @@ class Execution final : public Dataflow::Owner, public std::enable_shared_from_t
   void StartStopping(StopMode mode);
   void StartFailing(const Error& error);
   static void Detach(Input& input);
+  void SnapshotIfQuiet();
   void CloseInputs();
   void CloseSinkIfDone();
   void End();
@@ -75,7 +78,9 @@ class Execution final : public Dataflow::Owner, public std::enable_shared_from_t
   Outbox outbox_;
   std::unique_ptr<Dataflow> dataflow_;  // Null once the sink is being closed.
   size_t awaited_subscriptions_;
-  std::vector<Callback<void()>> early_arrivals_;
+  bool restored_;
+  std::vector<std::promise<JobSnapshot>> wanted_snapshots_;
+  std::vector<Callback<void()>> held_arrivals_;
   std::optional<StopMode> stop_mode_;
   std::optional<Error> failure_;
 

@@ -37,10 +37,22 @@ struct JobInput {
   std::unique_ptr<Source> source;  // Null if producers fill the feed, which other jobs may share.
 };
 
+// A job's state between two bundles, in plain bytes that do not depend on the engine's settings.
+struct JobSnapshot {
+  struct Operator {
+    EventTime watermark;
+    EventTime withheld_through;
+    std::vector<std::string> bundles;  // See state/saved_run.h.
+  };
+  std::vector<Operator> operators;  // In the plan's order.
+};
+
 struct JobSpec {
   std::shared_ptr<Plan> plan;    // A plan holds its operators' state, so it runs once.
   std::vector<JobInput> inputs;  // In the order of the plan's inputs.
   std::unique_ptr<Sink> sink;
+  // Of a job with the same query, whose inputs this one's go on from. If it does not fit, Job throws Error.
+  std::optional<JobSnapshot> restored;
   // Both are optional, are called from any thread, must not block, and must not destroy the job.
   std::function<void(const std::string&)> on_notice;
   std::function<void(JobState, const std::optional<Error>&)> on_end;  // After the sink has closed.
@@ -60,6 +72,10 @@ class Job {
   void Wait() const;
   // False if the job is still running after `timeout`.
   bool WaitFor(std::chrono::milliseconds timeout) const;
+
+  // Waits until the rows that it has taken have had all their effects, and holds back later ones
+  // meanwhile. The job goes on. Throws Error if it ends first.
+  JobSnapshot Snapshot();
 
   JobState state() const;
   std::optional<Error> error() const;

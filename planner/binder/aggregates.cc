@@ -90,7 +90,10 @@ ExpressionPtr ReductionList::Add(Reduction reduction, ExpressionPtr argument) {
     while (argument->IsCall("CAST")) argument = argument->arguments[0];
     if (!argument->nullable) argument = nullptr;
   }
-  if (argument != nullptr) reduction.argument_type = argument->type;
+  if (argument != nullptr) {
+    reduction.argument_type = argument->type;
+    reduction.argument_nullable = argument->nullable;
+  }
   auto found = std::find_if(entries_.begin(), entries_.end(), [&](const Entry& entry) {
     if (entry.reduction != reduction || (entry.argument == nullptr) != (argument == nullptr)) return false;
     return argument == nullptr || Equal(*entry.argument, *argument);

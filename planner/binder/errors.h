@@ -38,5 +38,7 @@ auto At(const dsl::Position& position, Function function) {
 
 inline constexpr std::string_view kTumbleExample =
     "TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE))";
+inline constexpr std::string_view kHopExample =
+    "TABLE(HOP(TABLE t, DESCRIPTOR(ts), INTERVAL '10' SECOND, INTERVAL '1' MINUTE))";
 
 }  // namespace penstock::planner

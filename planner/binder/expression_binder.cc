@@ -192,6 +192,15 @@ ExpressionPtr ExpressionBinder::BindAggregate(const dsl::Expression& call,
 }
 
 ExpressionPtr ExpressionBinder::BindOver(const dsl::Expression& call) const {
+  if (const AggregateFunction* function = FindAggregate(call.text)) {
+    if (over == nullptr) throw Error("OVER cannot stand in " + clause, "select it in a subquery, and use its alias outside");
+    ExpressionPtr value = ExpressionBinder{scope, clause, &over->reductions}.BindAggregate(call, *function);
+    for (const ReductionList::Entry& entry : over->reductions.entries()) {
+      if (!entry.reduction.IsMergeable()) throw Unsupported((call.distinct ? "DISTINCT" : call.text) + " with OVER", call.position);
+    }
+    over->calls.push_back(&call);
+    return value;
+  }
   if (call.text != "ROW_NUMBER") {
     throw Unsupported(
         call.text + " with OVER", call.position,

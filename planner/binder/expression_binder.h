@@ -27,15 +27,22 @@ struct Scope {
   std::vector<size_t> Expand(const dsl::Expression& star) const;
 };
 
+// The aggregates with OVER in one SELECT.
+struct OverCalls {
+  ReductionList reductions;
+  std::vector<const dsl::Expression*> calls;
+};
+
 // Resolves the names and types in the expressions of one clause. Borrows everything.
 struct ExpressionBinder {
   // What ROW_NUMBER() is known as until its relation is built.
   static constexpr size_t kRowNumberColumn = SIZE_MAX;
 
   const Scope& scope;
-  std::string clause;                            // For refusing the next two, if they are null.
+  std::string clause;                            // For refusing the next three, if they are null.
   ReductionList* reductions = nullptr;           // Gets those of any aggregates.
   const dsl::Expression** row_number = nullptr;  // Gets the call of ROW_NUMBER, of which there may be one.
+  OverCalls* over = nullptr;
 
   ExpressionPtr Bind(const dsl::Expression& expression) const;
   ExpressionPtr BindCondition(const dsl::Expression& expression) const;

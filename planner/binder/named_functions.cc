@@ -4,6 +4,7 @@
 
 #include "engine/base/utf8.h"
 #include "engine/base/value_text.h"
+#include "engine/expression/arithmetic.h"
 #include "engine/expression/decimal.h"
 #include "engine/expression/logic.h"
 #include "engine/expression/strings.h"
@@ -82,32 +83,12 @@ ExpressionPtr Round(const Arguments& arguments) {
                   {value});
 }
 
-// NULL outside the range of timestamps.
-template <typename Number>
-engine::Kernel EpochKernel(int64_t unit_ms) {
-  const Number least = static_cast<Number>(kEarliestTimestamp) / static_cast<Number>(unit_ms);
-  const Number greatest = static_cast<Number>(kLatestTimestamp) / static_cast<Number>(unit_ms);
-  return [=](const Call& call) {
-    call.PropagateNulls();
-    const Number* in = call.in<Number>(0);
-    int64_t* out = call.out.values<int64_t>();
-    for (size_t i = 0, rows = call.rows; i < rows; ++i) {
-      if (in[i] >= least && in[i] <= greatest) [[likely]] {
-        out[i] = static_cast<int64_t>(in[i] * static_cast<Number>(unit_ms));
-      } else {
-        out[i] = 0;
-        call.out.SetNull(i);
-      }
-    }
-  };
-}
-
 ExpressionPtr FromEpoch(ExpressionPtr number, int64_t precision) {
   const int64_t unit_ms = precision == 0 ? 1000 : 1;
   const bool whole = number->type.IsInteger();
   return MakeCall({.name = "TO_TIMESTAMP_LTZ",
                    .type = kInstant,
-                   .kernel = whole ? EpochKernel<int64_t>(unit_ms) : EpochKernel<double>(unit_ms),
+                   .kernel = engine::EpochKernel(whole ? Lane::kInt : Lane::kReal, unit_ms),
                    .nulls = Operation::Nulls::kAlways,
                    .spelling = {"TO_TIMESTAMP_LTZ(", ", " + std::to_string(precision) + ")"}},
                   {whole ? number : Cast(number, Type::kDouble)});

@@ -1,15 +1,12 @@
 #include "planner/binder/query_binder.h"
 
 #include <algorithm>
-#include <array>
 
-#include "engine/expression/arithmetic.h"
 #include "planner/binder/errors.h"
+#include "planner/binder/window_call.h"
 
 namespace penstock::planner {
 namespace {
-
-using Kind = dsl::ExpressionKind;
 
 BoundFrom Named(RelationPtr relation, const std::string& qualifier, std::string description) {
   Scope scope{.description = std::move(description)};
@@ -24,110 +21,6 @@ RelationPtr WithQualifiedNames(const BoundFrom& from) {
   for (const auto& [column, qualifier] : from.scope.entries)
     names.push_back(qualifier.empty() ? column.name : qualifier + "." + column.name);
   return MakeProject(from.relation, from.relation->AllColumns(), names);
-}
-
-struct TumbleArguments {
-  const dsl::Expression* data;
-  const dsl::Expression* time_column;
-  const dsl::Expression* size;
-  const dsl::Expression* offset;  // May be null.
-};
-
-TumbleArguments MatchTumbleArguments(const dsl::Expression& call) {
-  static const std::vector<std::string> kNames = {"DATA", "TIMECOL", "SIZE", "OFFSET"};
-  const auto misused = [&](const dsl::Position& position) {
-    return Mistake("TUMBLE takes a table, its time column, a size and perhaps an offset", position,
-                   "as in " + std::string(kTumbleExample));
-  };
-  std::array<const dsl::Expression*, 4> given{};
-  for (size_t i = 0; i < call.arguments.size(); ++i) {
-    const dsl::Expression* argument = &call.arguments[i];
-    size_t place = i;
-    if (argument->kind == Kind::kNamedArgument) {
-      place = static_cast<size_t>(std::find(kNames.begin(), kNames.end(), argument->text) - kNames.begin());
-      if (place == kNames.size()) {
-        throw Mistake("TUMBLE has no parameter " + argument->text, argument->position,
-                      DidYouMean(argument->text, kNames));
-      }
-      argument = argument->arguments.data();
-    }
-    if (place >= given.size() || given[place] != nullptr) throw misused(argument->position);
-    given[place] = argument;
-  }
-  const auto [data, descriptor, size, offset] = given;
-  if (data == nullptr || descriptor == nullptr || size == nullptr) throw misused(call.position);
-  if ((data->kind != Kind::kTable && data->kind != Kind::kSubquery) || !data->arguments.empty())
-    throw misused(data->position);
-  if (descriptor->kind != Kind::kCall || descriptor->text != "DESCRIPTOR" ||
-      descriptor->arguments.size() != 1 || descriptor->arguments[0].kind != Kind::kColumn) {
-    throw misused(descriptor->position);
-  }
-  return {data, descriptor->arguments.data(), size, offset};
-}
-
-int64_t BindLength(const dsl::Expression& expression, const std::string& what) {
-  ExpressionPtr length;
-  try {
-    length = ExpressionBinder{{.description = "a constant"}, what}.Bind(expression);
-  } catch (const Error& error) {
-    throw Error(what + ": " + error.what(), error.hint(), error.position());
-  }
-  const auto* milliseconds = std::get_if<int64_t>(&length->value);
-  if (milliseconds == nullptr || length->type != Type::kInterval) {
-    throw Mistake(what + " must be a constant interval", expression.position, "as in INTERVAL '10' SECOND");
-  }
-  return *milliseconds;
-}
-
-TumblingWindow BindLengths(const TumbleArguments& arguments) {
-  TumblingWindow window{BindLength(*arguments.size, "the size of TUMBLE")};
-  if (window.size_ms <= 0 || window.size_ms > kLatestTimestamp - kEarliestTimestamp) {
-    throw Mistake("the size of TUMBLE must be from 1 millisecond to 10,000 years", arguments.size->position);
-  }
-  if (arguments.offset == nullptr) return window;
-  const int64_t offset = BindLength(*arguments.offset, "the offset of TUMBLE");
-  if (offset <= -window.size_ms || offset >= window.size_ms) {
-    throw Mistake("the offset of TUMBLE must be shorter than its size", arguments.offset->position);
-  }
-  window.offset_ms = (offset + window.size_ms) % window.size_ms;
-  return window;
-}
-
-bool IsEventTime(const RelationColumn& column) {
-  return column.role == TimeRole::kEventTime || column.role == TimeRole::kWindowTime;
-}
-
-Error NotAnEventTime(const Relation& relation, const std::string& name, const dsl::Position& position) {
-  const auto actual = std::find_if(relation.columns.begin(), relation.columns.end(), IsEventTime);
-  return Mistake(
-      Quoted(name) + " is not an event time", position,
-      actual != relation.columns.end()
-          ? "did you mean " + Quoted(actual->name) + "?"
-          : "declare it in the table, as in WATERMARK FOR " + name + " AS " + name +
-                " - INTERVAL '5' SECOND, and pass it on unchanged; processing time is not supported yet");
-}
-
-RelationPtr WithWindowColumns(const RelationPtr& input, size_t time_column, TumblingWindow window) {
-  const std::string offset = window.offset_ms == 0 ? "" : ", offset " + DurationText(window.offset_ms);
-  const ExpressionPtr time = input->ColumnAt(time_column);
-  const ExpressionPtr end =
-      MakeCall({.name = "TUMBLE_END",
-                .type = Type::kTimestamp,
-                .kernel = engine::WindowEndKernel(window.size_ms, window.offset_ms),
-                .spelling = {"TUMBLE_END(", ", " + DurationText(window.size_ms) + offset + ")"}},
-               {time});
-  Relation windowed{.inputs = {input}, .columns = input->columns, .window = window};
-  for (RelationColumn& column : windowed.columns) column.role = TimeRole::kNone;
-  windowed.columns[time_column].role = TimeRole::kWindowedTime;
-  windowed.columns.push_back({{"window_start", Type::kTimestamp, false}, TimeRole::kWindowStart});
-  windowed.columns.push_back({{"window_end", Type::kTimestamp, false}, TimeRole::kWindowEnd});
-  windowed.columns.push_back({{"window_time", {time->type.id, 3}, false}, TimeRole::kWindowTime});
-  Expressions values = input->AllColumns();
-  for (const RelationColumn& column : std::span(windowed.columns).last(3)) {
-    values.push_back(WindowBound(end, window, column.role, column.type));
-  }
-  windowed.node = Project{std::move(values)};
-  return MakeRelation(std::move(windowed));
 }
 
 }  // namespace
@@ -216,30 +109,11 @@ BoundFrom QueryBinder::BindName(const dsl::Name& name) const {
 }
 
 BoundFrom QueryBinder::BindWindow(const dsl::Expression& call) {
-  if (call.text == "HOP" || call.text == "CUMULATE" || call.text == "SESSION") {
-    throw Unsupported("the " + call.text + " window", call.position,
-                      "TUMBLE is, as in " + std::string(kTumbleExample));
-  }
-  if (call.text != "TUMBLE") {
-    const std::string known = "TUMBLE";
-    throw Unsupported("the table function " + call.text, call.position, DidYouMean(call.text, {&known, 1}));
-  }
-  const TumbleArguments arguments = MatchTumbleArguments(call);
-  const dsl::Expression& data = *arguments.data;
+  const WindowCall window(call);
+  const dsl::Expression& data = window.data();
   const BoundFrom input = data.query != nullptr ? Named(Bind(*data.query), "", "the subquery")
                                                 : BindName({data.text, data.position});
-  const dsl::Expression& time = *arguments.time_column;
-  const size_t time_column = input.scope.Find(nullptr, time.text, time.position);
-  if (!IsEventTime(input.relation->columns[time_column]))
-    throw NotAnEventTime(*input.relation, time.text, time.position);
-  for (const RelationColumn& column : input.relation->columns) {
-    if (column.name == "window_start" || column.name == "window_end" || column.name == "window_time") {
-      throw Mistake("the input of TUMBLE already has a column " + Quoted(column.name), data.position,
-                    "rename it with AS");
-    }
-  }
-  return Named(WithWindowColumns(input.relation, time_column, BindLengths(arguments)), "",
-               input.scope.description);
+  return Named(window.Apply(input.relation, input.scope), "", input.scope.description);
 }
 
 BoundFrom QueryBinder::BindJoin(const dsl::Relation& join) {
@@ -306,7 +180,7 @@ void QueryBinder::BindAsOf(const dsl::Relation& table, const BoundFrom& left, co
         "add PRIMARY KEY (...) NOT ENFORCED, or remove the watermark to make it a static table");
   }
   const RelationColumn* column = time->IsColumn() ? &left.relation->columns[time->column] : nullptr;
-  if (column == nullptr || !(IsEventTime(*column) || column->role == TimeRole::kWindowedTime)) {
+  if (column == nullptr || !(column->IsEventTime() || column->role == TimeRole::kWindowedTime)) {
     throw NotAnEventTime(*left.relation, ToString(*time), position);
   }
   join.as_of = time;

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "planner/binder/errors.h"
+#include "planner/binder/over_binder.h"
 #include "planner/binder/query_binder.h"
 
 namespace penstock::planner {
@@ -165,19 +166,7 @@ SelectList BindSelectList(const dsl::Select& select, const ExpressionBinder& bin
 }
 
 Ranking BindRanking(const dsl::Select& select, const dsl::Expression& call, const ExpressionBinder& binder) {
-  Ranking ranking{call.over.get()};
-  if (const std::optional<dsl::Name>& base = ranking.syntax->base) {
-    const auto named =
-        std::find_if(select.windows.begin(), select.windows.end(),
-                     [&](const dsl::NamedWindow& window) { return window.name.text == base->text; });
-    if (named == select.windows.end())
-      throw Mistake("there is no window " + Quoted(base->text), base->position);
-    if (!ranking.syntax->partition_by.empty() || !ranking.syntax->order_by.empty() ||
-        named->specification.base) {
-      throw Unsupported("adding to a named window", base->position);
-    }
-    ranking.syntax = &named->specification;
-  }
+  Ranking ranking{&SpecificationOf(select, call)};
   if (ranking.syntax->frame) throw Mistake("ROW_NUMBER takes no frame", ranking.syntax->frame->position);
   if (ranking.syntax->order_by.empty())
     throw Mistake("ROW_NUMBER needs an ORDER BY", ranking.syntax->position);
@@ -222,7 +211,8 @@ RelationPtr BindSelect(const dsl::Select& select, const BoundFrom& from) {
   const Expressions keys = BindGroupBy(select, scope);
   ReductionList reductions(relation->columns.size());
   const dsl::Expression* row_number = nullptr;
-  SelectList list = BindSelectList(select, {scope, "SELECT", &reductions, &row_number});
+  OverCalls over{reductions};
+  SelectList list = BindSelectList(select, {scope, "SELECT", &reductions, &row_number, &over});
   Expressions having;
   if (select.having)
     having.push_back(ExpressionBinder{scope, "HAVING", &reductions}.BindCondition(*select.having));
@@ -230,7 +220,15 @@ RelationPtr BindSelect(const dsl::Select& select, const BoundFrom& from) {
   if (row_number != nullptr) ranking = BindRanking(select, *row_number, {scope, "OVER", &reductions});
 
   const dsl::Position& first_item = select.items[0].expression.position;
-  if (!select.group_by.empty() || select.having || !reductions.entries().empty()) {
+  const bool groups = !select.group_by.empty() || select.having || !reductions.entries().empty();
+  if (!over.calls.empty()) {
+    if (groups || row_number != nullptr) {
+      throw Unsupported(std::string("an aggregate with OVER beside ") + (groups ? "a grouping" : "ROW_NUMBER"), over.calls[0]->position,
+                        "put one of them in a subquery");
+    }
+    relation = BindOverAggregates(select, over, relation, scope);
+  }
+  if (groups) {
     const std::optional<WindowedKeys> windowed = FindWindow(*relation, keys);
     if (!windowed)
       throw NeedsWindow("an aggregate", "GROUP BY", *relation,

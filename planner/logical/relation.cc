@@ -105,7 +105,12 @@ std::string DurationText(int64_t milliseconds) {
   return std::to_string(milliseconds) + " ms";
 }
 
-ExpressionPtr WindowBound(ExpressionPtr end, TumblingWindow window, TimeRole role, Type type) {
+std::string WindowsText(Windows windows) {
+  return DurationText(windows.size_ms) + (windows.tumbling() ? "" : " every " + DurationText(windows.slide_ms)) +
+         (windows.offset_ms == 0 ? "" : ", offset " + DurationText(windows.offset_ms));
+}
+
+ExpressionPtr WindowBound(ExpressionPtr end, Windows window, TimeRole role, Type type) {
   if (role == TimeRole::kWindowEnd) return end;
   const int64_t before_end = role == TimeRole::kWindowStart ? window.size_ms : 1;
   return MakeCall({.name = "WINDOW BOUND",

@@ -11,13 +11,13 @@
 #include "dsl/ast.h"
 #include "engine/operators/window_top_n.h"
 #include "engine/primitives/reduction.h"
+#include "engine/state/frame_store.h"
 #include "planner/catalog.h"
 #include "planner/logical/expression.h"
 
 // The logical plan: a tree of relations, immutable so that views can share it.
 namespace penstock::planner {
 
-using engine::TumblingWindow;
 using RelationPtr = std::shared_ptr<const Relation>;
 
 // What a column says about its row's time. Only a column passed on untouched keeps its role.
@@ -34,6 +34,7 @@ struct RelationColumn : Column {
   TimeRole role = TimeRole::kNone;
   bool used = true;  // False once pruning has found that nothing reads it.
 
+  bool IsEventTime() const { return role == TimeRole::kEventTime || role == TimeRole::kWindowTime; }
   bool DescribesWindow() const { return role >= TimeRole::kWindowStart; }
 };
 
@@ -51,6 +52,11 @@ struct Filter {
 
 struct Project {
   Expressions values;
+};
+
+// TUMBLE or HOP. Gives the input's columns and the end of a window, for each window that holds the row.
+struct Windowing {
+  size_t time_column;
 };
 
 // As it was written. Rewriting turns each into a WindowJoin or an ExternalJoin.
@@ -92,13 +98,21 @@ struct ExternalJoin {
   bool keeps_unmatched;
 };
 
+// Gives the input's columns and the reductions over each row's frame. The input starts with the key and
+// the event time.
+struct Over {
+  size_t key_count;
+  engine::FrameExtent frame;
+  std::vector<engine::Reduction> reductions;
+};
+
 struct Relation {
-  using Node = std::variant<Scan, OneRow, Filter, Project, Join, Aggregate, TopN, WindowJoin, ExternalJoin>;
+  using Node = std::variant<Scan, OneRow, Filter, Project, Windowing, Join, Aggregate, TopN, WindowJoin, ExternalJoin, Over>;
 
   Node node;
   std::vector<RelationPtr> inputs;
   std::vector<RelationColumn> columns;
-  std::optional<TumblingWindow> window;  // That the columns with a window's roles describe.
+  std::optional<Windows> window;  // That the columns with a window's roles describe.
   size_t size = 1;                       // In relations, counting shared ones as often as they occur.
 
   template <typename Kind>
@@ -128,8 +142,11 @@ std::vector<TablePtr> TablesOf(const Relation& relation);
 // In the largest unit that divides it: "90 s", "1 day".
 std::string DurationText(int64_t milliseconds);
 
+// As EXPLAIN puts it: "10 s every 2 s, offset 1 s".
+std::string WindowsText(Windows windows);
+
 // A window's start, end or last millisecond, from its end.
-ExpressionPtr WindowBound(ExpressionPtr end, TumblingWindow window, TimeRole role, Type type);
+ExpressionPtr WindowBound(ExpressionPtr end, Windows window, TimeRole role, Type type);
 
 // Lays out the input of a stateful relation, and says how to get the original columns back.
 class StateLayout {

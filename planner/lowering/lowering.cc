@@ -4,9 +4,11 @@
 #include <numeric>
 
 #include "engine/operators/external_join.h"
+#include "engine/operators/over_aggregate.h"
 #include "engine/operators/window_aggregate.h"
 #include "engine/operators/window_join.h"
 #include "engine/pipeline/event_time.h"
+#include "engine/pipeline/state_step.h"
 #include "planner/lowering/pipeline_builder.h"
 
 namespace penstock::planner {
@@ -15,10 +17,33 @@ namespace {
 using engine::KeyCodec;
 using engine::Operator;
 
+using Timing = engine::StateStep::Timing;
+
+// The latest TUMBLE or HOP of a pipeline. Unless something reads a row's window first, the operator
+// takes rows by their time, and so keeps each once however many windows it is in.
+struct PendingWindows {
+  Windows windows;
+  Location time;
+  std::string time_name;
+  bool is_table_time;
+  std::shared_ptr<Deferred> end;
+};
+
 // A relation's rows, in the pipeline that is being built for them.
 struct Stream {
   PipelineBuilder builder;
   std::vector<Location> columns;
+  std::optional<PendingWindows> pending;
+
+  // For whatever is to get a row for each window.
+  void RepeatForWindows() {
+    if (pending && !pending->windows.tumbling() && !pending->end->slot) builder.Read(pending->end);
+  }
+  // Whether the first column is the end of a window that was assigned in this pipeline.
+  bool StartsWithOwnWindow() const {
+    const auto* first = std::get_if<std::shared_ptr<Deferred>>(columns.data());
+    return pending && first != nullptr && *first == pending->end;
+  }
 };
 
 // What an operator takes from a stream.
@@ -54,7 +79,7 @@ KeyCodec CodecFor(const std::vector<RelationPtr>& inputs, size_t first, size_t c
 
 // The used columns from `first` on, the first of which are the key.
 Intake TakeColumns(Stream& stream, const Relation& relation, size_t first, size_t end, KeyCodec codec) {
-  Intake intake{{.codec = std::move(codec)}};
+  Intake intake{{.codec = std::move(codec), .has_window = first != 0 && !stream.StartsWithOwnWindow()}};
   std::vector<std::string> key_names;
   for (size_t i = first; i < end; ++i) {
     if (!relation.columns[i].used) continue;
@@ -84,6 +109,32 @@ Intake TakeForGrouping(Stream& stream, const Relation& relation, size_t key_coun
   return intake;
 }
 
+bool IsTableTime(Stream& stream, const RelationColumn& column) {
+  return column.role == TimeRole::kEventTime && stream.builder.pipeline().from_input.has_value();
+}
+
+// Of the reductions that are the relation's last columns: those that are used, and their names. Adds their
+// columns to `results`.
+std::pair<std::vector<engine::Reduction>, std::string> UsedReductions(const Relation& relation, const std::vector<engine::Reduction>& all,
+                                                                      const Intake& intake, std::vector<size_t>& results) {
+  std::vector<engine::Reduction> used;
+  std::vector<std::string> names;
+  const size_t first = relation.columns.size() - all.size();
+  for (size_t column = first; column < relation.columns.size(); ++column) {
+    if (!relation.columns[column].used) continue;
+    engine::Reduction& reduction = used.emplace_back(all[column - first]);
+    if (reduction.argument) reduction.argument = intake.PlaceOf(*reduction.argument);
+    names.push_back(relation.columns[column].name);
+    results.push_back(column);
+  }
+  return {std::move(used), Joined(names)};
+}
+
+std::string FrameText(engine::FrameExtent frame) {
+  if (!frame.preceding) return "all rows so far";
+  return "each row and the " + (frame.by_time ? DurationText(*frame.preceding) : std::to_string(*frame.preceding)) + " before it";
+}
+
 class Lowering {
  public:
   explicit Lowering(engine::Grouping grouping) : grouping_(grouping) {
@@ -92,6 +143,7 @@ class Lowering {
 
   QueryPlan Run(const Relation& relation) {
     Stream stream = Lower(relation);
+    stream.RepeatForWindows();
     auto sink = std::make_unique<engine::SinkStep>();
     std::vector<std::string> names;
     for (size_t i = 0; i < relation.columns.size(); ++i) {
@@ -144,15 +196,66 @@ class Lowering {
     std::vector<Location> columns(project.values.size());
     for (size_t i = 0; i < columns.size(); ++i) {
       if (!relation.columns[i].used) continue;
-      const Expression& value = *project.values[i];
-      columns[i] =
-          value.IsColumn() ? stream.columns[value.column] : stream.builder.Compute(value, stream.columns);
-      if (value.kind != Expression::Kind::kCall || !value.operation->kernel) continue;
-      const std::string text = ToString(value);
-      stream.builder.Note(text == relation.columns[i].name ? text : relation.columns[i].name + " = " + text);
+      const ExpressionPtr& value = project.values[i];
+      const auto compute = [value, inputs = value->IsColumn() ? std::vector<Location>() : stream.columns,
+                            name = relation.columns[i].name](PipelineBuilder& builder) {
+        const Slot slot = builder.Compute(*value, inputs);
+        if (value->kind == Expression::Kind::kCall && value->operation->kernel) {
+          const std::string text = ToString(*value);
+          builder.Note(text == name ? text : name + " = " + text);
+        }
+        return slot;
+      };
+      if (value->IsColumn()) {
+        columns[i] = stream.columns[value->column];
+      } else if (relation.columns[i].role == TimeRole::kEventTime) {
+        // The table has computed it once already, so it cannot fail, and its bounds are often enough.
+        columns[i] = std::make_shared<Deferred>(Deferred{compute});
+      } else {
+        columns[i] = compute(stream.builder);
+      }
     }
     stream.columns = std::move(columns);
     return stream;
+  }
+
+  Stream Lower(const Relation& relation, const Windowing& windowing) {
+    Stream stream = Lower(*relation.inputs[0]);
+    stream.RepeatForWindows();
+    const RelationColumn& time = relation.inputs[0]->columns[windowing.time_column];
+    PendingWindows pending{*relation.window, stream.columns[windowing.time_column], time.name, IsTableTime(stream, time)};
+    pending.end = std::make_shared<Deferred>(Deferred{[pending](PipelineBuilder& builder) {
+      return builder.WindowEnd(builder.Read(pending.time), pending.windows, pending.time_name);
+    }});
+    stream.columns.emplace_back(pending.end);
+    stream.pending = std::move(pending);
+    return stream;
+  }
+
+  Stream Lower(const Relation& relation, const Over& over) {
+    const Relation& rows = *relation.inputs[0];
+    Stream input = Lower(rows);
+    input.RepeatForWindows();
+    Intake intake = TakeColumns(input, rows, 0, rows.columns.size(), CodecFor(relation.inputs, 0, over.key_count));
+    std::vector<size_t> results = intake.columns;
+    // As in a top-N, ties go by input order and then by value. Rows of a RANGE that tie share a result.
+    std::vector<size_t> ties(over.frame.by_time ? 0 : intake.columns.size() - over.key_count - 1);
+    std::iota(ties.begin(), ties.end(), over.key_count + 1);
+    if (!ties.empty() && input.builder.pipeline().from_input) {
+      ties.insert(ties.begin(), intake.slots.size());
+      intake.AddOrdinal(input.builder);
+      results.push_back(kDiscarded);
+    }
+    const auto [reductions, names] = UsedReductions(relation, over.reductions, intake, results);
+    const size_t state = AddOperator(std::make_unique<engine::OverAggregate>(intake.schema, ties, over.frame, reductions,
+                                                                              (names.empty() ? "nothing" : names) + " over " + FrameText(over.frame)));
+    auto step = StepInto({state, 0}, input, intake);
+    step->timing = Timing::kRowTime;
+    step->time = intake.slots[over.key_count];
+    step->is_table_time = IsTableTime(input, rows.columns[over.key_count]);
+    step->text = "rows whose " + rows.columns[over.key_count].name + " is ahead of the watermark, dropping late rows";
+    EndIn(std::move(step), {state, 0}, input);
+    return ResultsOf(state, relation, results, intake.schema, false);
   }
 
   Stream Lower(const Relation& relation, const Aggregate& aggregate) {
@@ -160,20 +263,10 @@ class Lowering {
     const Intake intake = TakeForGrouping(input, relation, aggregate.key_count);
     std::vector<size_t> results(aggregate.key_count);
     std::iota(results.begin(), results.end(), 1);
-    std::vector<engine::Reduction> reductions;
-    std::vector<std::string> names;
-    for (size_t column = 1 + aggregate.key_count; column < relation.columns.size(); ++column) {
-      if (!relation.columns[column].used) continue;
-      engine::Reduction& reduction =
-          reductions.emplace_back(aggregate.reductions[column - 1 - aggregate.key_count]);
-      if (reduction.argument) reduction.argument = intake.PlaceOf(*reduction.argument);
-      names.push_back(relation.columns[column].name);
-      results.push_back(column);
-    }
-    const size_t state =
-        AddOperator(engine::WindowAggregate::Create(*relation.window, intake.schema, reductions, grouping_,
-                                                    names.empty() ? "the key alone" : Joined(names)));
-    EndInState(input, intake, {state, 0}, relation.window);
+    const auto [reductions, names] = UsedReductions(relation, aggregate.reductions, intake, results);
+    const size_t state = AddOperator(engine::WindowAggregate::Create(*relation.window, intake.schema, reductions, grouping_,
+                                                    names.empty() ? "the key alone" : names));
+    EndInWindows(input, intake, {state, 0}, *relation.window);
     return ResultsOf(state, relation, results, intake.schema);
   }
 
@@ -204,7 +297,7 @@ class Lowering {
     results.push_back(relation.columns.size() - 1);
     const size_t state = AddOperator(std::make_unique<engine::WindowTopN>(
         *relation.window, intake.schema, order, top.limit, grouping_, Joined(names)));
-    EndInState(input, intake, {state, 0}, relation.window);
+    EndInWindows(input, intake, {state, 0}, *relation.window);
     return ResultsOf(state, relation, results, intake.schema);
   }
 
@@ -219,10 +312,11 @@ class Lowering {
     const size_t state = AddOperator(std::make_unique<engine::WindowJoin>(*relation.window, intakes[0].schema,
                                                                           intakes[1].schema, grouping_));
     for (size_t side = 0; side < 2; ++side)
-      EndInState(inputs[side], intakes[side], {state, side}, relation.window);
+      EndInWindows(inputs[side], intakes[side], {state, side}, *relation.window);
     const size_t right_start = inputs[0].columns.size();
     std::vector<size_t> results = intakes[0].columns;
-    for (const size_t column : intakes[1].columns) results.push_back(right_start + column);
+    for (const size_t column : std::span(intakes[1].columns).subspan(codec.reversible() ? join.key_count : 0))
+      results.push_back(right_start + column);
     Stream joined = ResultsOf(state, relation, results, intakes[0].schema);
     // Both sides' windows and keys are one and the same, which lets either key count as resident.
     joined.columns[right_start] = joined.columns[0];
@@ -253,7 +347,7 @@ class Lowering {
 
     const size_t table_start = stream.columns.size();
     stream.columns.resize(relation.columns.size());
-    for (size_t field = 0; field < table_intake.columns.size(); ++field) {
+    for (size_t field = join.key_count; field < table_intake.columns.size(); ++field) {
       const size_t column = table_start + table_intake.columns[field];
       if (!relation.columns[column].used) continue;
       step.outputs.push_back({field, stream.builder.NewSlot(relation.columns[column].type.lane())});
@@ -267,13 +361,20 @@ class Lowering {
     ++lookup_depth_;
     Stream stream = Lower(relation);
     --lookup_depth_;
+    stream.RepeatForWindows();
     Intake intake = TakeColumns(stream, relation, 0, relation.columns.size(), codec);
+    // The probe reads only what follows the key, so the key's columns are kept there again.
+    for (size_t key = 0; key < join.key_count; ++key) {
+      intake.schema.columns.push_back(Column(intake.schema.columns[key]));
+      intake.slots.push_back(Slot{intake.slots[key]});
+      intake.columns.push_back(key);
+    }
     for (Column& column : intake.schema.columns) column.nullable |= join.keeps_unmatched;
     if (join.versioned) intake.AddOrdinal(stream.builder);
     auto lookup = std::make_unique<engine::LookupTable>(intake.schema, join.versioned);
     table = lookup.get();
     const size_t state = AddOperator(std::move(lookup));
-    EndInState(stream, intake, {state, 0}, std::nullopt);
+    EndIn(StepInto({state, 0}, stream, intake), {state, 0}, stream);
     return {state, std::move(intake)};
   }
 
@@ -282,19 +383,31 @@ class Lowering {
     return plan().operators.size() - 1;
   }
 
-  // With a window, the stream's first column is its end.
-  void EndInState(Stream& stream, const Intake& intake, engine::Port port,
-                  const std::optional<TumblingWindow>& window) const {
+  std::unique_ptr<engine::StateStep> StepInto(engine::Port port, Stream& stream, const Intake& intake) const {
     auto step = std::make_unique<engine::StateStep>();
     step->target = plan().operators[port.operator_index].get();
     step->port = port.port;
     step->columns = step->live = intake.slots;
-    if (window) {
-      step->window_end = step->live.emplace_back(stream.builder.Read(stream.columns[0]));
-      step->window_text = DurationText(window->size_ms) + ", dropping late rows";
-    }
     step->key = step->live.emplace_back(stream.builder.Key(KeySlots(intake.slots, intake.schema.codec),
                                                            intake.schema.codec, intake.schema.key_name));
+    return step;
+  }
+
+  // The stream's first column is the end of its window.
+  void EndInWindows(Stream& stream, const Intake& intake, engine::Port port, Windows windows) const {
+    const bool by_time = stream.StartsWithOwnWindow() && !stream.pending->end->slot;
+    if (!by_time) stream.RepeatForWindows();
+    auto step = StepInto(port, stream, intake);
+    step->timing = by_time ? Timing::kTimeInWindows : Timing::kWindowEnd;
+    step->windows = windows;
+    step->time = step->live.emplace_back(stream.builder.ReadOnDemand(by_time ? stream.pending->time : stream.columns[0], step->load_time));
+    step->is_table_time = by_time && stream.pending->is_table_time;
+    step->text = std::string(by_time && !windows.tumbling() ? "by slice: " : "by window: ") + WindowsText(windows) +
+                 (by_time ? " of " + stream.pending->time_name : "") + ", dropping late rows";
+    EndIn(std::move(step), port, stream);
+  }
+
+  void EndIn(std::unique_ptr<engine::StateStep> step, engine::Port port, Stream& stream) const {
     std::sort(step->live.begin(), step->live.end());
     step->live.erase(std::unique(step->live.begin(), step->live.end()), step->live.end());
     stream.builder.Add(std::move(step));
@@ -306,10 +419,11 @@ class Lowering {
   // key and then `results`, which are columns of `relation`; so the next operator needs no Extract if
   // it has the same key.
   static Stream ResultsOf(size_t state, const Relation& relation, const std::vector<size_t>& results,
-                          const engine::KeyedSchema& keyed) {
+                          const engine::KeyedSchema& keyed, bool windowed = true) {
     Stream stream{.columns = std::vector<Location>(relation.columns.size())};
     stream.builder.pipeline().from_operator = state;
-    stream.columns[0] = stream.builder.NewSlot(Lane::kInt);
+    const Slot window_end = stream.builder.NewSlot(Lane::kInt);
+    if (windowed) stream.columns[0] = window_end;
     const Slot key = stream.builder.NewSlot(Lane::kInt);
     PENSTOCK_CHECK(key == Operator::kKeySlot);
     std::vector<Slot> slots;

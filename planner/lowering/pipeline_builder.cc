@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "engine/base/utf8.h"
+#include "engine/expression/arithmetic.h"
 #include "engine/expression/cast.h"
 #include "engine/expression/logic.h"
+#include "planner/logical/relation.h"
 
 namespace penstock::planner {
 namespace {
@@ -58,6 +60,11 @@ Slot PipelineBuilder::Emit(std::string identity, Lane lane, engine::Instruction 
 
 Slot PipelineBuilder::Read(const Location& location) {
   if (const auto* slot = std::get_if<Slot>(&location)) return Use(*slot);
+  if (const auto* deferred = std::get_if<std::shared_ptr<Deferred>>(&location)) {
+    std::optional<Slot>& slot = (*deferred)->slot;
+    if (!slot) slot = (*deferred)->compute(*this);
+    return Use(*slot);
+  }
   const auto& field = std::get<engine::Field>(location);
   return Emit("field " + std::to_string(field.offset), field.type.lane(), {field});
 }
@@ -120,6 +127,33 @@ std::vector<Slot> PipelineBuilder::ComputeArguments(const Expression& call,
     slots.push_back(Compute(*arguments[i], columns, own));
   }
   return slots;
+}
+
+Slot PipelineBuilder::ReadOnDemand(const Location& location, engine::Program& program) {
+  engine::ComputeStep apart;
+  computation_ = &apart;
+  const Slot slot = Read(location);
+  computation_ = nullptr;
+  program = std::move(apart.program);
+  return slot;
+}
+
+Slot PipelineBuilder::WindowEnd(Slot time, Windows windows, const std::string& time_name) {
+  const std::string call = "(" + time_name + ", " + WindowsText(windows) + ")";
+  if (windows.tumbling()) {
+    Note("window_end = TUMBLE_END" + call);
+    return Emit("TUMBLE_END " + WindowsText(windows), Lane::kInt, {.action = engine::WindowEndKernel(windows), .arguments = {time}});
+  }
+  auto step = std::make_unique<engine::RepeatStep>();
+  step->windows = windows;
+  step->time = time;
+  step->text = "a row for each window_end of HOP" + call;
+  engine::RepeatStep& repeat = Add(std::move(step));
+  // This may come in the middle of an expression, whose other operands have been read already.
+  for (Slot slot = 0; slot < pipeline_.slots.size(); ++slot) {
+    if (valid_through_[slot] + 1 == reshaping_.size()) Use(slot);
+  }
+  return repeat.window_end = NewSlot(Lane::kInt);
 }
 
 Slot PipelineBuilder::Ordinal() {

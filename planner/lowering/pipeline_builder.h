@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -15,8 +16,17 @@ namespace penstock::planner {
 
 using engine::Slot;
 
-// Where a column of the rows in a pipeline is: pruned away, still in their records, or in a slot.
-using Location = std::variant<std::monostate, engine::Field, Slot>;
+class PipelineBuilder;
+struct Deferred;
+
+// Where a column of the rows in a pipeline is: pruned away, still in their records, in a slot, or not
+// computed until something reads it.
+using Location = std::variant<std::monostate, engine::Field, Slot, std::shared_ptr<Deferred>>;
+
+struct Deferred {
+  std::function<Slot(PipelineBuilder&)> compute;
+  std::optional<Slot> slot;
+};
 
 // Assembles one pipeline, step by step. It loads a field only when something first reads it,
 // computes equal expressions once, and tells each step that moves rows which slots are still needed.
@@ -36,6 +46,10 @@ class PipelineBuilder {
   // Each gives a slot that is valid at the current end of the pipeline.
   Slot Read(const Location& location);
   Slot Compute(const Expression& expression, const std::vector<Location>& columns);
+  // The same as Read, for the pipeline's last step, which runs `program` first if it needs the value.
+  Slot ReadOnDemand(const Location& location, engine::Program& program);
+  // Of each window that holds the time. With HOP that repeats the rows.
+  Slot WindowEnd(Slot time, Windows windows, const std::string& time_name);
   Slot Ordinal();
   // With no KeySwap if that key is resident already.
   Slot Key(const std::vector<Slot>& columns, const engine::KeyCodec& codec, const std::string& name);

@@ -35,6 +35,18 @@ struct ColumnsRead {
       if (used[i]) Add(*project.values[i]);
     }
   }
+  void operator()(const Windowing& windowing) {
+    PassThrough();
+    read[windowing.time_column] = true;
+  }
+  void operator()(const Over& over) {
+    PassThrough();
+    AddLeading(over.key_count + 1);
+    for (size_t i = 0; i < over.reductions.size(); ++i) {
+      const std::optional<size_t>& argument = over.reductions[i].argument;
+      if (argument && used[read.size() + i]) read[*argument] = true;
+    }
+  }
   void operator()(const Aggregate& aggregate) {
     AddLeading(1 + aggregate.key_count);
     for (size_t i = 0; i < aggregate.reductions.size(); ++i) {

@@ -55,13 +55,11 @@ RelationPtr PushThroughProject(const Relation& relation, const Project& project,
                     std::move(conditions));
 }
 
-// A condition on the window and the key keeps or drops a whole group, which leaves every other
-// group's result the same.
-RelationPtr PushThroughGrouping(const Relation& relation, size_t key_count, Expressions conditions) {
-  Expressions below =
-      TakeIf(conditions, [&](const Expression& condition) { return ReadsOnly(condition, 0, 1 + key_count); });
-  return MakeFilter(WithInputs(relation, {Push(relation.inputs[0], std::move(below))}),
-                    std::move(conditions));
+// For conditions on the first `count` columns alone. On a grouping's window and key, one keeps or drops
+// a whole group, which leaves every other group's result the same.
+RelationPtr PushOnLeadingColumns(const Relation& relation, size_t count, Expressions conditions) {
+  Expressions below = TakeIf(conditions, [&](const Expression& condition) { return ReadsOnly(condition, 0, count); });
+  return MakeFilter(WithInputs(relation, {Push(relation.inputs[0], std::move(below))}), std::move(conditions));
 }
 
 // The greatest value of `column` that a comparison with a constant allows, if that is what it is.
@@ -84,7 +82,7 @@ RelationPtr PushIntoTopN(Relation relation, Expressions conditions) {
     if (bound) top.limit = std::min(top.limit, static_cast<size_t>(*bound));
     return bound && !condition->IsCall("=");
   });
-  return PushThroughGrouping(relation, top.key_count, std::move(conditions));
+  return PushOnLeadingColumns(relation, 1 + top.key_count, std::move(conditions));
 }
 
 // A condition on one side may go below the join if it comes from WHERE and that side is never padded,
@@ -121,7 +119,9 @@ RelationPtr Push(const RelationPtr& relation, Expressions conditions) {
   if (const auto* project = relation->As<Project>())
     return PushThroughProject(*relation, *project, std::move(conditions));
   if (const auto* aggregate = relation->As<Aggregate>())
-    return PushThroughGrouping(*relation, aggregate->key_count, std::move(conditions));
+    return PushOnLeadingColumns(*relation, 1 + aggregate->key_count, std::move(conditions));
+  if (const auto* over = relation->As<Over>()) return PushOnLeadingColumns(*relation, over->key_count, std::move(conditions));
+  if (relation->As<Windowing>() != nullptr) return PushOnLeadingColumns(*relation, relation->columns.size() - 1, std::move(conditions));
   if (relation->As<TopN>() != nullptr) return PushIntoTopN(*relation, std::move(conditions));
   if (const auto* join = relation->As<Join>()) return PushIntoJoin(*relation, *join, std::move(conditions));
   return MakeFilter(relation, std::move(conditions));

@@ -79,6 +79,10 @@ class RecordingSink final : public Sink {
     changed_.wait(lock, [&] { return text_.size() >= count; });
     return text_.size();
   }
+  void Discard() {
+    const std::lock_guard lock(mutex_);
+    text_.clear();
+  }
   // The rows since the last call, in order.
   std::vector<std::string> Take() {
     const std::lock_guard lock(mutex_);
@@ -129,26 +133,17 @@ class Rig final : planner::Catalog {
         engine_(std::move(config), pool, clock_) {}
 
   void CreateTable(const std::string& name, int delay_ms = 0, FeedConfig config = {}) {
-    const auto script = dsl::ParseScript(
-        "CREATE TABLE " + name +
-        " (ts TIMESTAMP(3), k BIGINT, v BIGINT, WATERMARK FOR ts AS ts - INTERVAL '0.001' SECOND * " +
-        std::to_string(delay_ms) + ")");
-    auto table =
-        std::make_shared<planner::Table>(planner::BindTable(std::get<dsl::CreateTable>(script[0].body)));
-    table->layout = Layout::Packed(table->stored);
-    config.table = name;
-    config.event_time = planner::CompileEventTime(*table);
-    config.idle_timeout = kIdleTimeout;
-    feeds_[name] = Feed::Create(engine_, config);
-    tables_[name] = table;
+    Create(name, ", WATERMARK FOR ts AS ts - INTERVAL '0.001' SECOND * " + std::to_string(delay_ms), std::move(config));
   }
+  // A join with it waits for its feed's End.
+  void CreateStaticTable(const std::string& name) { Create(name, "", {}); }
 
-  RunningJob Start(const std::string& query, Grouping grouping = Grouping::kAuto) {
+  RunningJob Start(const std::string& query, Grouping grouping = Grouping::kAuto, std::optional<JobSnapshot> restored = {}) {
     planner::QueryPlan plan =
         planner::PlanQuery(std::get<dsl::Query>(dsl::ParseScript(query)[0].body), *this, grouping);
     auto sink = std::make_unique<RecordingSink>();
     RunningJob running{sink.get()};
-    JobSpec spec{.plan = std::move(plan.plan), .sink = std::move(sink)};
+    JobSpec spec{.plan = std::move(plan.plan), .sink = std::move(sink), .restored = std::move(restored)};
     for (const planner::TablePtr& table : plan.inputs) spec.inputs.push_back({feeds_.at(table->name)});
     running.job = std::make_unique<Job>(engine_, std::move(spec));
     return running;
@@ -183,6 +178,18 @@ class Rig final : planner::Catalog {
   memory::Pool pool;
 
  private:
+  void Create(const std::string& name, const std::string& watermark, FeedConfig config) {
+    const auto script = dsl::ParseScript("CREATE TABLE " + name + " (ts TIMESTAMP(3), k BIGINT, v BIGINT" + watermark + ")");
+    auto table = std::make_shared<planner::Table>(planner::BindTable(std::get<dsl::CreateTable>(script[0].body)));
+    table->layout = Layout::Packed(table->stored);
+    table->bounded = watermark.empty();
+    config.table = name;
+    config.event_time = planner::CompileEventTime(*table);
+    config.idle_timeout = kIdleTimeout;
+    feeds_[name] = Feed::Create(engine_, config);
+    tables_[name] = table;
+  }
+
   planner::TablePtr FindTable(const std::string& name) const override { return tables_.at(name); }
   planner::ViewPtr FindView(const std::string& /*name*/) const override { return nullptr; }
   std::vector<std::string> Names() const override { return {}; }

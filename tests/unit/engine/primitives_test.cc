@@ -67,7 +67,8 @@ struct Fixture {
   }
 
   // Keyed by both columns, through a hash so poor that most keys collide.
-  RecordKey both{KeyCodec({{Type::kBigInt, true}, {Type::kString, false}}), layout->fields};
+  Layout key_layout;
+  RecordKey both{KeyCodec({{Type::kBigInt, true}, {Type::kString, false}}), key_layout};
   Groups GroupWithCollisions(const std::vector<Row>& rows) {
     Kpa kpa = MakeKpa(rows, [](const Row& row) { return row.text.size() % 3; });
     Sort(kpa.pairs(), workspace);
@@ -112,15 +113,14 @@ TEST_CASE_METHOD(Fixture,
 }
 
 TEST_CASE_METHOD(Fixture,
-                 "Materialize copies records in the pairs' order, and points the pairs at the copies") {
+                 "Materialize copies records in the pairs' order") {
   Kpa kpa = MakeKpa(RandomRows(500, 50));
   Sort(kpa.pairs(), workspace);
   const std::vector<Row> expected = RowsOf(kpa.pairs());
   BundleBuilder builder(layout, workspace.allocator);
   Materialize(kpa.pairs(), builder);
   const BundleRef copy = builder.Finish();
-  CHECK(RowsOf(kpa.pairs()) == expected);
-  for (size_t i = 0; i < expected.size(); ++i) REQUIRE(kpa.pairs()[i].record == copy->record(i));
+  for (size_t i = 0; i < expected.size(); ++i) REQUIRE(RowOf({0, copy->record(i)}) == expected[i]);
 
   Vector columns[] = {Vector(Lane::kInt), Vector(Lane::kText)};
   Materialize(kpa.pairs(), layout->fields, columns);
@@ -152,6 +152,16 @@ TEST_CASE_METHOD(Fixture, "Select keeps the rows whose condition is TRUE, and no
   std::vector<uint32_t> rows(6);
   rows.resize(Select(condition, 6, rows.data()));
   CHECK(rows == std::vector<uint32_t>{0, 3, 5});
+
+  std::vector<uint32_t> expected;
+  for (uint32_t row = 0; row < 1021; ++row) {
+    if (random() % 9 == 0) condition.SetNull(row);
+    condition.values<uint8_t>()[row] = random() % 1000 < row;
+    if (!condition.IsNull(row) && condition.values<uint8_t>()[row] != 0) expected.push_back(row);
+  }
+  rows.resize(1021);
+  rows.resize(Select(condition, rows.size(), rows.data()));
+  CHECK(rows == expected);
 }
 
 TEST_CASE_METHOD(Fixture, "Partition puts each pair in the range of its key, keeping their order") {
@@ -165,6 +175,29 @@ TEST_CASE_METHOD(Fixture, "Partition puts each pair in the range of its key, kee
       REQUIRE(out.pairs()[i].key >> 56 == p);
       REQUIRE((i == offsets[p] || out.pairs()[i - 1].record < out.pairs()[i].record));
     }
+  }
+}
+
+TEST_CASE_METHOD(Fixture, "Partition fused with Materialize moves records of any size with their keys") {
+  constexpr size_t kCount = 700;
+  std::vector<uint64_t> keys(kCount);
+  std::generate(keys.begin(), keys.end(), std::ref(random));
+  std::vector<size_t> order(kCount);
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return keys[a] >> 56 < keys[b] >> 56; });
+  for (size_t stride = 1; stride < 70; ++stride) {
+    std::vector<std::byte> records(kCount * stride);
+    for (std::byte& byte : records) byte = static_cast<std::byte>(random());
+    std::vector<uint64_t> expected_keys;
+    std::vector<std::byte> expected_records;
+    for (const size_t row : order) {
+      expected_keys.push_back(keys[row]);
+      expected_records.insert(expected_records.end(), &records[row * stride], records.data() + (row + 1) * stride);
+    }
+    std::vector<uint64_t> keys_out(kCount);
+    std::vector<std::byte> records_out(records.size());
+    Partition(keys, records.data(), stride, keys_out.data(), records_out.data());
+    REQUIRE((keys_out == expected_keys && records_out == expected_records));
   }
 }
 
@@ -222,7 +255,7 @@ TEST_CASE_METHOD(Fixture, "Join lists every match once, however often it is inte
   size_t expected = 0;
   for (const Row& row : left_rows) expected += std::count(right_rows.begin(), right_rows.end(), row);
   for (const size_t room : {1, 7, 1024}) {
-    Join join(left, both, right, both);
+    Join join(left, right, both);
     std::vector<Pair> lefts(room);
     std::vector<Pair> rights(room);
     std::set<std::pair<const std::byte*, const std::byte*>> matches;
@@ -277,9 +310,7 @@ TEST_CASE_METHOD(ReductionFixture, "KeyedReduce gives each key's result, and NUL
   SetValues({-4, -9, std::nullopt, -4, -1, std::nullopt, INT64_MAX, INT64_MAX});
   BundleBuilder builder(states, workspace.allocator);
   Groups groups = EmptyStates({1, 1, 1, 1, 1, 2, 3, 3}, builder);
-  std::vector<std::byte*> records(builder.size());
-  for (size_t i = 0; i < records.size(); ++i) records[i] = builder.record(i);
-  for (const auto& reducer : reducers) reducer->Update(columns, records, builder.texts());
+  for (const auto& reducer : reducers) reducer->Start(columns, builder.size(), builder.record(0), states->stride, builder.texts());
 
   KeyedReduce(reducers, groups, 0, 3, results, workspace);
   const auto integers_of = [&](size_t result) {
@@ -302,9 +333,9 @@ TEST_CASE_METHOD(ReductionFixture, "UnkeyedReduce folds batches into partial sta
   SetValues({3, std::nullopt, 8, 2});
   BundleBuilder builder(states, workspace.allocator);
   Groups groups = EmptyStates({0, 0, 0}, builder);
-  UnkeyedReduce(reducers, columns, 4, builder.record(0), builder.texts());
-  UnkeyedReduce(reducers, columns, 1, builder.record(0), builder.texts());
-  UnkeyedReduce(reducers, columns, 3, builder.record(2), builder.texts());
+  UnkeyedReduce(*AsFolding(reducers), columns, 4, builder.record(0), builder.texts());
+  UnkeyedReduce(*AsFolding(reducers), columns, 1, builder.record(0), builder.texts());
+  UnkeyedReduce(*AsFolding(reducers), columns, 3, builder.record(2), builder.texts());
   KeyedReduce(reducers, groups, 0, 1, results, workspace);
   CHECK(results[0].values<int64_t>()[0] == 6);
   CHECK(results[1].values<double>()[0] == 27);

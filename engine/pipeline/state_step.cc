@@ -1,0 +1,134 @@
+#include "engine/pipeline/state_step.h"
+
+#include <algorithm>
+
+#include "engine/pipeline/arrival.h"
+#include "engine/pipeline/steps.h"
+
+namespace penstock::engine {
+
+WindowRange StateStep::WindowsOf(EventTime value) const {
+  if (timing == Timing::kTimeInWindows) return windows.Holding(value);
+  // As far as lateness goes, a row's own time is a window of one millisecond.
+  const EventTime end = timing == Timing::kRowTime ? value + 1 : value;
+  return {end, end};
+}
+
+// The first greater value whose rows the operator has to get apart.
+EventTime StateStep::SliceEnd(EventTime value) const {
+  if (timing == Timing::kRowTime) return kEndOfTime;
+  return timing == Timing::kTimeInWindows ? windows.SliceEnd(value) : value + 1;
+}
+
+void StateStep::Run(Batch batch) const {
+  Frame& frame = batch.frame();
+  Task& task = batch.task();
+  if (timing == Timing::kNone) return Deliver(frame, {}, task);
+  const EventTime table_watermark = task.arrival != nullptr ? task.arrival->exit_watermark : kBeforeTime;
+  const EventTime refused_through = std::max({task.closed_through, task.withheld_through, table_watermark});
+  if (is_table_time && task.arrival->greatest_time < SliceEnd(task.arrival->least_time)) {
+    const WindowRange range = WindowsOf(task.arrival->least_time);
+    if (range.first_end - 1 > refused_through) return Deliver(frame, range, task);
+  }
+
+  Compute(load_time, frame, task);
+  if (frame.size() == 0) return;
+  IntRange times = RangeOf({frame[time].values<EventTime>(), frame.size()});
+  if (WindowsOf(times.least).first_end - 1 <= refused_through) {
+    DropLateRows(batch);
+    if (frame.size() == 0) return;
+    times = RangeOf({frame[time].values<EventTime>(), frame.size()});
+  }
+  if (times.greatest < SliceEnd(times.least)) {
+    Deliver(frame, WindowsOf(times.least), task);
+  } else {
+    PartitionBySlice(batch, times);
+  }
+}
+
+// A row of HOP may have missed only its first windows. It is delivered here, to a slice of the others.
+void StateStep::DropLateRows(Batch batch) const {
+  Frame& frame = batch.frame();
+  Task& task = batch.task();
+  if (task.arrival != nullptr && task.row_watermarks.empty()) {
+    task.row_watermarks = task.arrival->RowWatermarks(*task.workspace.allocator.pool);
+  }
+  const EventTime* times = frame[time].values<EventTime>();
+  uint32_t kept[kBatchRows];
+  size_t kept_count = 0;
+  uint32_t narrowed[kBatchRows];
+  size_t narrowed_count = 0;
+  WindowRange narrowed_range;
+  size_t late_count = 0;
+  size_t withheld_count = 0;
+  for (uint32_t i = 0; i < frame.size(); ++i) {
+    const EventTime closed =
+        std::max(task.closed_through, task.arrival != nullptr ? task.row_watermarks[frame.RecordOf(i)] : kBeforeTime);
+    const EventTime refused = std::max(closed, task.withheld_through);
+    // No window ends before its rows' time, which spares most rows a division.
+    WindowRange range = times[i] - 1 > refused ? WindowRange{} : WindowsOf(times[i]);
+    if (range.empty()) continue;
+    if (range.first_end - 1 > refused) {
+      kept[kept_count++] = i;
+      continue;
+    }
+    ++(range.first_end - 1 <= closed ? late_count : withheld_count);
+    if (range.last_end - 1 <= refused) continue;
+    range.first_end = windows.FirstEndAfter(refused + 1);
+    if (range != narrowed_range) DeliverSome(batch, {narrowed, std::exchange(narrowed_count, 0)}, narrowed_range);
+    narrowed_range = range;
+    narrowed[narrowed_count++] = i;
+  }
+  DeliverSome(batch, {narrowed, narrowed_count}, narrowed_range);
+  task.counters.late_rows.Add(late_count);
+  task.counters.withheld_rows.Add(withheld_count);
+  frame.Keep({kept, kept_count}, live);
+}
+
+void StateStep::PartitionBySlice(Batch batch, IntRange bounds) const {
+  const size_t count = batch.frame().size();
+  const EventTime* times = batch.frame()[time].values<EventTime>();
+  uint32_t rows[kBatchRows];
+  // Rows that are a little out of order meet two slices at a time.
+  if (const EventTime middle = SliceEnd(bounds.least); timing == Timing::kTimeInWindows && bounds.greatest < SliceEnd(middle)) {
+    uint32_t later[kBatchRows];
+    size_t earlier_count = 0;
+    for (uint32_t i = 0; i < count; ++i) {
+      rows[earlier_count] = later[i - earlier_count] = i;
+      earlier_count += times[i] < middle;
+    }
+    DeliverSome(batch, {rows, earlier_count}, WindowsOf(bounds.least));
+    DeliverSome(batch, {later, count - earlier_count}, WindowsOf(middle));
+    return;
+  }
+  // Each time stands in for its row as the record.
+  Pair pairs[kBatchRows];
+  for (size_t i = 0; i < count; ++i) {
+    pairs[i] = {static_cast<uint64_t>(times[i] - bounds.least), reinterpret_cast<const std::byte*>(times + i)};
+  }
+  Sort({pairs, count}, batch.task().workspace);
+  for (size_t i = 0; i < count; ++i) rows[i] = static_cast<uint32_t>(reinterpret_cast<const EventTime*>(pairs[i].record) - times);
+  for (size_t first = 0, end = 0; first < count; first = end) {
+    const EventTime slice_end = SliceEnd(times[rows[first]]);
+    for (end = first; end < count && times[rows[end]] < slice_end;) ++end;
+    DeliverSome(batch, {rows + first, end - first}, WindowsOf(times[rows[first]]));
+  }
+}
+
+void StateStep::DeliverSome(Batch batch, std::span<const uint32_t> rows, WindowRange range) const {
+  if (rows.empty()) return;
+  batch.spare_frame().Gather(batch.frame(), rows, live);
+  Deliver(batch.spare_frame(), range, batch.task());
+}
+
+void StateStep::Deliver(Frame& frame, WindowRange range, Task& task) const {
+  if (range.empty()) return;
+  target->Consume(port, range, {frame.ColumnsOf(columns), {frame[key].values<uint64_t>(), frame.size()}}, task);
+}
+
+void StateStep::Explain(std::vector<PlanLine>& lines) const {
+  if (timing != Timing::kNone) lines.push_back({timing == Timing::kRowTime ? "Select" : "Partition", text});
+  target->ExplainConsume(port, lines);
+}
+
+}  // namespace penstock::engine

@@ -1,0 +1,217 @@
+#include "engine/state/key_table.h"
+
+#include <algorithm>
+#include <bit>
+#include <vector>
+
+#include "engine/primitives/record_value.h"
+
+namespace penstock::engine {
+namespace {
+
+// No slot that would fit in a cache line lies across two.
+size_t SlotBytes(size_t record_bytes) {
+  constexpr size_t kHalfLineBytes = 32;
+  const size_t bytes = sizeof(uint64_t) + record_bytes;
+  return bytes <= kHalfLineBytes ? std::bit_ceil(bytes)
+                                 : (bytes + kHalfLineBytes - 1) / kHalfLineBytes * kHalfLineBytes;
+}
+
+constexpr size_t kCachedTableBytes = 256 << 10;
+
+}  // namespace
+
+// A slot is a resident key and then a record, and is known by its record's address. A key that finds
+// its home taken goes on to the next slot. A key of 0 marks a vacant one, so the key that really is 0
+// has the first slot to itself, where 1 does.
+struct KeyTable::Slots {
+  explicit Slots(const KeyTable& table)
+      : first(table.block_.data() + sizeof(uint64_t)),
+        end(first + table.slot_count_ * table.slot_bytes_),
+        bytes(table.slot_bytes_),
+        shift(std::countl_zero(table.slot_count_) + 1) {}
+
+  static uint64_t KeyIn(const std::byte* slot) { return LoadUnaligned<uint64_t>(slot - sizeof(uint64_t)); }
+  static void SetKey(std::byte* slot, uint64_t key) { StoreUnaligned(slot - sizeof(uint64_t), key); }
+  static bool IsVacantFor(const std::byte* slot, uint64_t key) { return KeyIn(slot) == uint64_t{key == 0}; }
+  bool IsTaken(const std::byte* slot) const { return (KeyIn(slot) == 0) == (slot == first); }
+
+  // Mixed again, or an operator's results, which come in the order of their keys, would all crowd together.
+  std::byte* Home(uint64_t key) const {
+    return first + std::max<size_t>(key * 0xa24b'aed4'963e'e407 >> shift, key != 0) * bytes;
+  }
+  std::byte* Next(std::byte* slot) const { return slot + bytes == end ? first + bytes : slot + bytes; }
+
+  // Puts each row in its home slot, and lists those whose key is not there.
+  size_t Start(std::span<const uint64_t> keys, std::byte** __restrict slots,
+               uint32_t* __restrict unsettled) const {
+    constexpr size_t kAhead = 32;
+    const Slots self = *this;
+    const auto look_ahead = [&](size_t row) { __builtin_prefetch(slots[row] = self.Home(keys[row])); };
+    size_t count = 0;
+    const auto compare = [&](size_t row) {
+      unsettled[count] = static_cast<uint32_t>(row);
+      count += KeyIn(slots[row]) != keys[row];
+    };
+    const size_t ahead = std::min(kAhead, keys.size());
+    for (size_t row = 0; row < ahead; ++row) look_ahead(row);
+    for (size_t row = ahead; row < keys.size(); ++row) {
+      look_ahead(row);
+      compare(row - kAhead);
+    }
+    for (size_t row = keys.size() - ahead; row < keys.size(); ++row) compare(row);
+    return count;
+  }
+
+  // Moves the rows on, a slot in each round, until they find their key or `on_vacant(row)` settles them.
+  template <typename OnVacant>
+  void Settle(const uint64_t* keys, std::byte** slots, uint32_t* unsettled, size_t count,
+              OnVacant on_vacant) const {
+    const Slots self = *this;
+    while (count != 0) {
+      for (const uint32_t row : std::span(unsettled, std::exchange(count, 0))) {
+        const uint64_t key = keys[row];
+        std::byte* slot = slots[row];
+        if (IsVacantFor(slot, key)) {
+          on_vacant(row);
+          continue;
+        }
+        // An earlier row may have brought the key meanwhile.
+        slots[row] = slot = KeyIn(slot) == key ? slot : self.Next(slot);
+        unsettled[count] = row;
+        count += KeyIn(slot) != key;
+      }
+    }
+  }
+
+  // Moves on, and lists, the rows that have found another key's record.
+  size_t PassCollisions(const RecordKey& key, const KeyedRows& rows, std::byte** slots,
+                        uint32_t* unsettled) const {
+    if (!key.codec().AnyAmbiguous(rows.keys)) return 0;
+    const size_t count = key.FindCollisions(rows.columns, {slots, rows.size()}, unsettled);
+    for (const uint32_t row : std::span(unsettled, count)) slots[row] = Next(slots[row]);
+    return count;
+  }
+
+  std::byte* first;
+  std::byte* end;
+  size_t bytes;
+  int shift;
+};
+
+KeyTable::KeyTable(const RecordKey& key, size_t record_bytes, const memory::Allocator& allocator)
+    : key_(&key), slot_bytes_(SlotBytes(record_bytes)), allocator_(allocator), texts_(allocator) {
+  Allocate(16);
+}
+
+void KeyTable::Allocate(size_t slot_count) {
+  const size_t bytes = slot_count * slot_bytes_;
+  block_ = allocator_.Pairs(bytes);
+  std::memset(block_.data(), 0, bytes);
+  slot_count_ = slot_count;
+  // While room costs little, it keeps nearly every key at home.
+  size_limit_ = slot_count / (bytes < kCachedTableBytes ? 8 : 2);
+  Slots::SetKey(Slots(*this).first, 1);
+}
+
+void KeyTable::Grow() {
+  const Slots old(*this);
+  const memory::Block old_block = std::move(block_);
+  Allocate(slot_count_ * (slot_count_ * slot_bytes_ < 4 * kCachedTableBytes ? 4 : 2));
+  const Slots grown(*this);
+  WithCopier(slot_bytes_, [&](auto copy) {
+    for (const std::byte* slot = old.first; slot != old.end; slot += old.bytes) {
+      if (!old.IsTaken(slot)) continue;
+      const uint64_t key = Slots::KeyIn(slot);
+      std::byte* to = grown.Home(key);
+      while (!Slots::IsVacantFor(to, key)) to = grown.Next(to);
+      copy(slot - sizeof(key), to - sizeof(key));
+    }
+  });
+}
+
+void KeyTable::FindOrAdd(const KeyedRows& rows, std::byte** records) {
+  while (!TryFindOrAdd(rows, records)) Grow();
+}
+
+void KeyTable::FindOrAdd(std::span<const Pair> pairs, std::byte** records) {
+  uint64_t keys[kBatchRows];
+  for (size_t i = 0; i < pairs.size(); ++i) keys[i] = pairs[i].key;
+  std::vector<Vector> vectors;
+  std::vector<const Vector*> columns;
+  if (key_->bytes() != 0) {
+    for (const KeyCodec::Part& part : key_->codec().parts()) vectors.emplace_back(part.type.lane());
+    for (const Vector& vector : vectors) columns.push_back(&vector);
+    key_->Load(pairs, vectors);
+  }
+  FindOrAdd({columns, {keys, pairs.size()}}, records);
+}
+
+bool KeyTable::TryFindOrAdd(const KeyedRows& rows, std::byte** records) {
+  const Slots slots(*this);
+  uint32_t unsettled[kBatchRows];
+  size_t count = slots.Start(rows.keys, records, unsettled);
+  do {
+    uint32_t added[kBatchRows];
+    size_t added_count = 0;
+    const size_t room = size_limit_ - size_;
+    bool full = false;
+    slots.Settle(rows.keys.data(), records, unsettled, count, [&](uint32_t row) {
+      full = added_count == room;
+      if (full) return;
+      Slots::SetKey(records[row], rows.keys[row]);
+      added[added_count++] = row;
+    });
+    size_ += added_count;
+    StoreKeys(rows, {added, added_count}, records);
+    if (full) return false;
+  } while ((count = slots.PassCollisions(*key_, rows, records, unsettled)) != 0);
+  return true;
+}
+
+void KeyTable::StoreKeys(const KeyedRows& rows, std::span<const uint32_t> added, std::byte* const* records) {
+  const size_t bytes = key_->bytes();
+  if (added.empty() || bytes == 0) return;
+  std::vector<std::byte> fields(added.size() * bytes);
+  key_->Store(rows.columns, added, fields.data(), bytes, texts_);
+  WithCopier(bytes, [&](auto copy) {
+    for (size_t i = 0; i < added.size(); ++i) copy(&fields[i * bytes], records[added[i]]);
+  });
+}
+
+void KeyTable::Find(const KeyedRows& rows, std::byte** records) const {
+  const Slots slots(*this);
+  uint32_t unsettled[kBatchRows];
+  size_t count = slots.Start(rows.keys, records, unsettled);
+  do {
+    slots.Settle(rows.keys.data(), records, unsettled, count, [=](uint32_t row) { records[row] = nullptr; });
+  } while ((count = slots.PassCollisions(*key_, rows, records, unsettled)) != 0);
+}
+
+size_t KeyTable::List(size_t& position, std::span<Pair> out) const {
+  const Slots slots(*this);
+  size_t count = 0;
+  size_t next = position;
+  for (; next < slot_count_ && count < out.size(); ++next) {
+    const std::byte* slot = slots.first + next * slots.bytes;
+    out[count] = {Slots::KeyIn(slot), slot};
+    count += slots.IsTaken(slot);
+  }
+  position = next;
+  return count;
+}
+
+// A table goes on while a tenth of the rows have met their key before, which is looked at each time
+// that it doubles, and until every probe misses the cache.
+TableReview::Verdict TableReview::After(size_t rows, const KeyTable& table, const memory::Pool& pool) {
+  constexpr size_t kMostBytes = size_t{64} << 20;
+  constexpr size_t kShareOfLimit = 32;
+  rows_ += rows;
+  const bool full = table.bytes() >= std::min(kMostBytes, pool.limit_bytes() / kShareOfLimit);
+  if (!full && table.size() < next_review_keys_) return Verdict::kKeep;
+  next_review_keys_ *= 2;
+  if (rows_ < table.size() + table.size() / 10) return Verdict::kUseless;
+  return full ? Verdict::kFull : Verdict::kKeep;
+}
+
+}  // namespace penstock::engine

@@ -1,0 +1,146 @@
+#include "engine/state/run.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "engine/data/fields.h"
+#include "engine/primitives/maintenance.h"
+
+namespace penstock::engine {
+namespace {
+
+void Prefetch(const void* start, size_t bytes) {
+  constexpr size_t kCacheLineBytes = 64;
+  // From there on, the hardware follows the stream.
+  constexpr size_t kMostBytes = 16 << 10;
+  for (size_t at = 0; at < std::min(bytes, kMostBytes); at += kCacheLineBytes)
+    __builtin_prefetch(static_cast<const std::byte*>(start) + at, 0, 2);
+}
+
+}  // namespace
+
+RunPiece Run::Piece(Share share) const {
+  if (share.count == 1) return All();
+  const size_t first = (*partitions)[share.first_partition()];
+  return All().Slice(first, (*partitions)[share.end_partition()] - first, records->layout().stride);
+}
+
+size_t SharesFor(size_t record_count) {
+  return std::min(std::bit_ceil((record_count + kRecordsPerTask - 1) / kRecordsPerTask), kPartitionCount);
+}
+
+Kpa ExtractPieces(std::span<const RunPiece> pieces, size_t stride, Workspace& workspace) {
+  size_t size = 0;
+  for (const RunPiece& piece : pieces) size += piece.size;
+  Kpa kpa;
+  kpa.Reserve(size, workspace.allocator);
+  for (size_t p = 0; p < pieces.size(); ++p) {
+    const auto [keys, records, count] = pieces[p];
+    if (keys == nullptr) {
+      static constexpr uint64_t kNoKeys[kBatchRows] = {};
+      for (size_t i = 0; i < count; i += kBatchRows)
+        Extract({kNoKeys, std::min(kBatchRows, count - i)}, records + i * stride, stride, kpa, workspace.allocator);
+      continue;
+    }
+    if (p + 1 < pieces.size()) Prefetch(pieces[p + 1].keys, pieces[p + 1].size * sizeof(uint64_t));
+    // The records will be read in the order of their keys, which is no order at all. Asking for them
+    // now, while they are still neighbours, brings them in at the speed of a sequential read.
+    Prefetch(records, count * stride);
+    Extract({keys, count}, records, stride, kpa, workspace.allocator);
+  }
+  workspace.allocator.Touched(memory::Tier::kDram, size * stride);
+  return kpa;
+}
+
+Groups GroupPieces(std::span<const RunPiece> pieces, const RecordShape& shape, bool sorted, Workspace& workspace) {
+  Kpa kpa = ExtractPieces(pieces, shape.stride(), workspace);
+  if (sorted && pieces.size() > 1) {
+    std::vector<std::span<const Pair>> runs;
+    const Pair* next = kpa.pairs().data();
+    for (const RunPiece& piece : pieces) runs.emplace_back(std::exchange(next, next + piece.size), piece.size);
+    kpa = Merge(runs, workspace);
+  } else if (!sorted && shape.keyed()) {
+    Sort(kpa.pairs(), workspace);
+  }
+  workspace.allocator.Touched(kpa.tier(), 2 * kpa.pairs().size_bytes());
+  return FindGroups(std::move(kpa), shape.key, workspace);
+}
+
+void RunBuilder::Reserve(size_t count) {
+  if (count <= capacity_) return;
+  records_.Reserve(count);
+  if (shape_.keyed()) {
+    memory::Block grown = allocator_.Pairs(count * sizeof(uint64_t));
+    std::copy_n(keys(), size(), reinterpret_cast<uint64_t*>(grown.data()));
+    keys_ = std::move(grown);
+  }
+  capacity_ = count;
+}
+
+uint64_t* RunBuilder::MakeRoom(size_t count) {
+  if (size() + count > capacity_) Reserve(std::bit_ceil(size() + count));
+  allocator_.Touched(memory::Tier::kDram, count * shape_.stride());
+  if (!shape_.keyed()) return nullptr;
+  allocator_.Touched(keys_.tier(), count * sizeof(uint64_t));
+  return keys() + size();
+}
+
+std::byte* RunBuilder::Append(const KeyedRows& rows, std::span<const uint32_t> chosen) {
+  if (uint64_t* keys = MakeRoom(chosen.size()); keys != nullptr && chosen.size() == rows.size()) {
+    std::copy(rows.keys.begin(), rows.keys.end(), keys);
+  } else if (keys != nullptr) {
+    for (size_t i = 0; i < chosen.size(); ++i) keys[i] = rows.keys[chosen[i]];
+  }
+  std::byte* first = records_.Append(chosen.size());
+  shape_.Store(rows.columns, chosen, first, texts());
+  return first;
+}
+
+std::byte* RunBuilder::AppendCopies(std::span<const Pair> pairs, bool with_texts) {
+  if (uint64_t* keys = MakeRoom(pairs.size())) {
+    for (size_t i = 0; i < pairs.size(); ++i) keys[i] = pairs[i].key;
+  }
+  Materialize(pairs, records_);
+  std::byte* first = record(size() - pairs.size());
+  if (with_texts) CopyTexts(*shape_.layout, first, pairs.size(), texts());
+  return first;
+}
+
+Run RunBuilder::Finish() {
+  capacity_ = 0;
+  return {std::move(keys_), records_.Finish()};
+}
+
+Run RunBuilder::FinishPartitioned() {
+  if (size() > UINT32_MAX) throw Error("a window has more than 4 billion keys");
+  auto partitions = std::make_unique<PartitionOffsets>();
+  const uint64_t* const first = keys();
+  const uint64_t* start = first;
+  for (size_t p = 1; p <= kPartitionCount; ++p) {
+    start = std::partition_point(start, first + size(), [&](uint64_t key) { return PartitionOf(key) < p; });
+    (*partitions)[p] = static_cast<uint32_t>(start - first);
+  }
+  Run run = Finish();
+  run.partitions = std::move(partitions);
+  return run;
+}
+
+Run RunBuilder::Partitioned() {
+  RunBuilder out(shape_, allocator_);
+  out.Reserve(size());
+  uint64_t* const keys_out = out.MakeRoom(size());
+  auto partitions = std::make_unique<PartitionOffsets>(
+      Partition({keys(), size()}, record(0), shape_.stride(), keys_out, out.records_.Append(size())));
+  std::swap(out.texts(), texts());
+  Clear();
+  Run run = out.Finish();
+  run.partitions = std::move(partitions);
+  return run;
+}
+
+void RunBuilder::Clear() {
+  records_.Clear();
+  texts().Clear();
+}
+
+}  // namespace penstock::engine
