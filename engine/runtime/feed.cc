@@ -188,6 +188,10 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   void Conclude(Attempt& attempt) {
     --decoding_;
     if (attempt.try_again || !put_back_.empty()) return PutBack(attempt);
+    if (attempt.delivery.confirm && !attempt.delivery.confirm()) {
+      attempt.bundles = {};
+      attempt.error.reset();
+    }
     // The rest of what cannot be decoded does not wait all over again.
     if (!attempt.error || waiting_.empty()) shortage_.reset();
     // A producer hears of a refused message and can send it again. A file would just have a hole.

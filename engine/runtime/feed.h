@@ -40,6 +40,9 @@ struct Delivery {
   // Run on a worker, in parallel with other deliveries. Empty if there are no rows. A connector's is
   // run once, and fails the jobs if it throws. A producer's is run again while memory is short.
   Callback<Decoded()> decode;
+  // For a connector whose `decode` rests on a guess. Called once after it, in the order of pushing and
+  // never two at a time, so it must be brief. False drops whatever `decode` returned or threw.
+  Callback<bool()> confirm;
   // For a producer's: how many rows to count as rejected if `decode` never succeeds. One, if empty.
   Callback<uint64_t()> count_rows;
   // For a producer's: its share of Engine::in_flight_bytes, and what is added to its line numbers.

@@ -1,8 +1,10 @@
 #include "ingress/connectors/threads.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/stat.h>
 
+#include <atomic>
 #include <climits>
 #include <condition_variable>
 #include <csignal>
@@ -28,6 +30,7 @@ class ThreadSource final : public engine::Source {
 
  private:
   void Run(engine::Feed& feed) {
+    pthread_setname_np(pthread_self(), "source");
     try {
       Pump pump(feed, stop_.get_token());
       std::exchange(body_, {})(pump);  // What it holds open is closed as soon as it returns.
@@ -94,6 +97,7 @@ class ThreadSink final : public engine::Sink {
   }
 
   void Run(const std::stop_token& destroyed) {
+    pthread_setname_np(pthread_self(), "sink");
     // A closed pipe or a file-size limit must fail this job, not end the process.
     sigset_t signals;
     sigemptyset(&signals);
@@ -174,7 +178,9 @@ class DescriptorOutlet final : public Outlet {
 struct Pump::Outstanding {
   std::mutex mutex;
   std::condition_variable_any fell;
-  size_t bytes = 0;
+  std::atomic<size_t> bytes = 0;  // Falls only under the mutex.
+  size_t awaited_bytes = 0;       // No fall is worth a wake-up until this is reached.
+  bool confirmed = false;
 };
 
 Pump::Pump(engine::Feed& feed, const std::stop_token& stop)
@@ -186,6 +192,7 @@ void Pump::WaitUntilOutstanding(size_t most_bytes) {
   const std::shared_ptr<TableCounters>& counters = feed_.config().counters;
   const auto few_enough = [&] { return outstanding_->bytes <= most_bytes; };
   std::unique_lock lock(outstanding_->mutex);
+  outstanding_->awaited_bytes = most_bytes;
   while (!few_enough() && !stop_.stop_requested()) {
     const Instant start = std::chrono::steady_clock::now();
     outstanding_->fell.wait_for(lock, stop_, kStep, few_enough);
@@ -197,17 +204,30 @@ void Pump::WaitUntilOutstanding(size_t most_bytes) {
 
 void Pump::Push(engine::Delivery delivery, size_t bytes) {
   const size_t limit = engine().in_flight_bytes();
-  WaitUntilOutstanding(limit - std::min(bytes, limit));
-  {
-    const std::lock_guard lock(outstanding_->mutex);
-    outstanding_->bytes += bytes;
-  }
+  const size_t room = limit - std::min(bytes, limit);
+  WaitUntilOutstanding(outstanding_->bytes <= room ? room : std::min(room, limit / 2));
+  outstanding_->bytes += bytes;
   delivery.done = [outstanding = outstanding_, bytes](const Receipt&) {
-    const std::lock_guard lock(outstanding->mutex);
-    outstanding->bytes -= bytes;
-    outstanding->fell.notify_one();
+    std::unique_lock lock(outstanding->mutex);
+    const bool was_above = outstanding->bytes > outstanding->awaited_bytes;
+    const bool is_reached = (outstanding->bytes -= bytes) <= outstanding->awaited_bytes;
+    lock.unlock();
+    if (was_above && is_reached) outstanding->fell.notify_one();
   };
   feed_.Push(std::move(delivery));
+}
+
+void Pump::WaitUntilConfirmed(const std::string& producer) {
+  const auto confirm = [outstanding = outstanding_] {
+    const std::lock_guard lock(outstanding->mutex);
+    outstanding->confirmed = true;
+    outstanding->fell.notify_one();
+    return true;
+  };
+  feed_.Push({.producer = producer, .confirm = confirm});
+  std::unique_lock lock(outstanding_->mutex);
+  if (!outstanding_->fell.wait(lock, stop_, [&] { return outstanding_->confirmed; })) throw Stopped();
+  outstanding_->confirmed = false;
 }
 
 memory::Block Pump::Allocate(size_t bytes) {

@@ -27,8 +27,11 @@ class Pump {
 
   engine::Engine& engine() const { return feed_.engine(); }
 
-  // Waits until few enough bytes are outstanding, then pushes `delivery`, which holds `bytes`.
+  // Pushes `delivery`, which holds `bytes`. If too many would then be outstanding, it first waits until
+  // half have gone, so that the thread wakes once for many deliveries.
   void Push(engine::Delivery delivery, size_t bytes);
+  // Waits until all that was pushed has had its `confirm` called. Jobs may still hold the rows.
+  void WaitUntilConfirmed(const std::string& producer);
   // If memory is short, waits for outstanding deliveries to give theirs back before it gives up.
   memory::Block Allocate(size_t bytes);
   void SleepUntil(Instant time);

@@ -40,6 +40,8 @@ class Format {
   // The length of the longest prefix of `bytes` that holds whole rows, where `bytes` starts at a row
   // and more may follow. 0 if the first row is not complete.
   virtual size_t WholeRows(std::string_view bytes) const = 0;
+  // The length of every row, in a format where they are all alike.
+  virtual std::optional<size_t> FixedRowBytes() const { return std::nullopt; }
   // If `bytes`, which holds whole rows, starts with a header: everything up to that header's end.
   // Each later piece of the same file must be decoded after it. Otherwise empty, or nothing at all if
   // `bytes` has only blank lines and comments, so that a header may still follow.

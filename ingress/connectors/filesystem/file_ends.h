@@ -11,7 +11,14 @@
 // cannot block, so that a failure is an Error at submission.
 namespace penstock::ingress {
 
-std::unique_ptr<engine::Source> MakeFileSource(const Location& location, FormatPtr format);
+// The bounds on what one worker decodes at a time. Powers of two, as the pool's blocks are.
+struct PieceLimits {
+  size_t least_bytes = size_t{64} << 10;
+  size_t most_bytes = size_t{1} << 20;
+};
+
+std::unique_ptr<engine::Source> MakeFileSource(const Location& location, FormatPtr format,
+                                               PieceLimits limits = {});
 
 std::unique_ptr<Outlet> MakeFileOutlet(const Location& location, const Format& format, bool overwrite);
 

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <bit>
@@ -6,19 +7,24 @@
 
 #include "engine/runtime/engine.h"
 #include "ingress/connectors/filesystem/file_ends.h"
+#include "ingress/connectors/filesystem/file_ranges.h"
 
 namespace penstock::ingress {
 namespace {
 
-// Powers of two, as the pool's blocks are.
-constexpr size_t kLeastPieceBytes = size_t{64} << 10;
-constexpr size_t kMostPieceBytes = size_t{1} << 20;
-
-// The serial part of reading a file: it finds where rows end, and leaves the rest to the workers.
+// Reads in sequence, finds where rows end, and leaves decoding to the workers. Of a regular file it
+// reads only the start, the end, and whatever the workers could not read for themselves.
 class FileReader {
  public:
-  FileReader(int descriptor, const std::string& name, FormatPtr format, Pump& pump)
-      : descriptor_(descriptor), name_(name), format_(std::move(format)), pump_(pump) {}
+  // `opened` owns `descriptor`, unless that is one of the process's own.
+  FileReader(int descriptor, std::shared_ptr<const Descriptor> opened, const std::string& name,
+             FormatPtr format, PieceLimits limits, Pump& pump)
+      : descriptor_(descriptor),
+        opened_(std::move(opened)),
+        name_(name),
+        format_(std::move(format)),
+        limits_(limits),
+        pump_(pump) {}
 
   void Run() {
     StartBlock({});
@@ -30,6 +36,8 @@ class FileReader {
       if (!more) {
         // On its own, so that a format cannot hold a last, partial row against the rows before it.
         if (whole != filled.size()) Push(filled.substr(whole));
+      } else if (whole != 0 && LetWorkersRead()) {
+        StartBlock({});
       } else if (whole != 0 || filled_bytes_ == block_bytes_) {
         StartBlock(filled.substr(whole));
       }
@@ -38,6 +46,27 @@ class FileReader {
 
  private:
   char* data() const { return reinterpret_cast<char*>(block_->data()); }
+
+  // False if this is not the time. Otherwise the descriptor is at the start of the next row.
+  bool LetWorkersRead() {
+    constexpr size_t kLongestPause = 256;
+    if (header_ == nullptr || !*opened_ || ++pieces_in_sequence_ < pause_pieces_) return false;
+    struct stat status{};
+    if (::fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) return false;
+    const auto size = static_cast<uint64_t>(status.st_size);
+    if (size < pushed_bytes_ + 2 * piece_bytes_) return false;
+
+    block_.reset();
+    const uint64_t begin = pushed_bytes_;
+    pushed_bytes_ = ReadInParallel({opened_, name_, format_, header_, begin, size, piece_bytes_}, pump_);
+    // A wrong guess wastes a piece for each worker, so a file that keeps causing them is tried seldom.
+    const bool paid_off = pushed_bytes_ - begin > 2 * piece_bytes_ * *pump_.engine().config().threads;
+    pause_pieces_ = paid_off ? 1 : std::min(2 * pause_pieces_, kLongestPause);
+    pieces_in_sequence_ = 0;
+    if (::lseek(descriptor_, static_cast<off_t>(pushed_bytes_), SEEK_SET) >= 0) return true;
+    const int code = errno;
+    throw SystemError("cannot read " + Quoted(name_), code);
+  }
 
   void StartBlock(std::string_view partial_row) {
     if (partial_row.size() >= kMostRowBytes) {
@@ -88,17 +117,21 @@ class FileReader {
     header_ = std::make_shared<const std::string>(*header);
     const size_t row_bytes = payload.bytes.size() / std::max<size_t>(decoded.line_count, 1);
     const size_t wanted = std::min(row_bytes * engine.config().bundle_rows, engine.in_flight_bytes() / 4);
-    piece_bytes_ = std::clamp(std::bit_floor(wanted), kLeastPieceBytes, kMostPieceBytes);
+    piece_bytes_ = std::clamp(std::bit_floor(wanted), limits_.least_bytes, limits_.most_bytes);
     return decoded;
   }
 
   const int descriptor_;
+  const std::shared_ptr<const Descriptor> opened_;
   const std::string& name_;
   const FormatPtr format_;
+  const PieceLimits limits_;
   Pump& pump_;
 
   std::shared_ptr<const std::string> header_;  // Null until the first row has been seen.
-  size_t piece_bytes_ = kLeastPieceBytes;
+  size_t piece_bytes_ = limits_.least_bytes;
+  size_t pieces_in_sequence_ = 0;  // Since the workers last read.
+  size_t pause_pieces_ = 1;        // How many there must be before they read again.
   uint64_t pushed_bytes_ = 0;
   std::shared_ptr<memory::Block> block_;
   size_t block_bytes_ = 0;
@@ -107,14 +140,16 @@ class FileReader {
 
 }  // namespace
 
-std::unique_ptr<engine::Source> MakeFileSource(const Location& location, FormatPtr format) {
+std::unique_ptr<engine::Source> MakeFileSource(const Location& location, FormatPtr format,
+                                               PieceLimits limits) {
   // Opening /dev/stdin anew would fail for a socket and rewind a file.
   const std::optional<int> standard = location.StandardStream();
-  Descriptor owned = standard ? Descriptor() : location.Open(O_RDONLY | O_NONBLOCK);
-  return MakeThreadSource(
-      [standard, owned = std::move(owned), name = location.text(), format = std::move(format)](Pump& pump) {
-        FileReader(standard.value_or(owned.get()), name, format, pump).Run();
-      });
+  auto opened =
+      std::make_shared<const Descriptor>(standard ? Descriptor() : location.Open(O_RDONLY | O_NONBLOCK));
+  return MakeThreadSource([standard, opened = std::move(opened), name = location.text(),
+                           format = std::move(format), limits](Pump& pump) {
+    FileReader(standard.value_or(opened->get()), opened, name, format, limits, pump).Run();
+  });
 }
 
 }  // namespace penstock::ingress

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <fstream>
 #include <future>
+#include <random>
 #include <set>
 #include <sstream>
 #include <thread>
@@ -13,6 +14,7 @@
 #include "engine/runtime/progress.h"
 #include "ingress/connectors/connector.h"
 #include "ingress/connectors/descriptor.h"
+#include "ingress/connectors/filesystem/file_ends.h"
 #include "rows.h"
 
 namespace penstock::ingress::testing {
@@ -32,6 +34,7 @@ class Collector final : public engine::FeedSubscriber {
   void OnArrival(std::shared_ptr<const engine::Arrival> rows, engine::Marker marker) override {
     const std::lock_guard lock(mutex_);
     if (rows != nullptr) AppendRows(rows->bundle, rows_);
+    while (lines_.size() < rows_.size()) lines_.push_back(rows->LineOf(lines_.size() - rows->rows_before));
     if (stalled_) leases_.push_back(marker.lease);
     ended_ = marker.progress.watermark == kEndOfTime;
     changed_.notify_all();
@@ -55,6 +58,10 @@ class Collector final : public engine::FeedSubscriber {
     REQUIRE(changed_.wait_for(lock, kPatience, [&] { return ended_ || rows_.size() >= count; }));
     return rows_;
   }
+  std::vector<uint64_t> Lines() {
+    Rows();
+    return lines_;
+  }
   std::string Failure() {
     Rows();
     return error_;
@@ -64,6 +71,7 @@ class Collector final : public engine::FeedSubscriber {
   std::mutex mutex_;
   std::condition_variable changed_;
   Strings rows_;
+  std::vector<uint64_t> lines_;
   std::string error_;
   bool ended_ = false;
   bool stalled_ = false;
@@ -141,13 +149,15 @@ class Fixture {
   }
 
   Collector& Read(const ConnectorPtr& table, bool stalled = false) {
-    engine::FeedConfig config = table->feed_config();
+    return Read(table->MakeSource(), table->feed_config(), stalled);
+  }
+  Collector& Read(std::unique_ptr<engine::Source> made, engine::FeedConfig config, bool stalled = false) {
     config.counters = counters;
     const std::shared_ptr<engine::Feed> feed = engine::Feed::Create(engine, config);
     collector = std::make_shared<Collector>();
     collector->Stall(stalled);
     feed->Subscribe(collector);
-    source = table->MakeSource();
+    source = std::move(made);
     source->Start(feed);
     return *collector;
   }
@@ -234,6 +244,151 @@ TEST_CASE_METHOD(Fixture, "a file of many pieces arrives in order, under its hea
     CHECK(counters->rejected.count() == 1);
   }
   CHECK((collector->Rows() == expected));
+}
+
+// Sees how much the source's thread scans, and can make one piece find no memory.
+class WatchedFormat final : public Format {
+ public:
+  explicit WatchedFormat(Settings settings, const Schema& schema = kNotes) {
+    Options options(std::move(settings));
+    format_ = MakeFormat(schema, options);
+  }
+
+  const engine::LayoutPtr& layout() const override { return format_->layout(); }
+  size_t WholeRows(std::string_view bytes) const override {
+    if (std::this_thread::get_id() == source_thread_.load()) scanned_in_sequence += bytes.size();
+    return format_->WholeRows(bytes);
+  }
+  std::optional<size_t> FixedRowBytes() const override { return format_->FixedRowBytes(); }
+  std::optional<std::string_view> Header(std::string_view bytes) const override {
+    source_thread_ = std::this_thread::get_id();
+    return format_->Header(bytes);
+  }
+  uint64_t CountLines(std::string_view bytes) const override { return format_->CountLines(bytes); }
+  uint64_t CountRows(std::string_view bytes, std::optional<std::string_view> header) const override {
+    return format_->CountRows(bytes, header);
+  }
+  engine::Decoded Decode(const Payload& payload, std::optional<std::string_view> header,
+                         memory::Pool& pool) const override {
+    if (++pieces_ == piece_without_memory) throw memory::OutOfMemory("no memory for this piece");
+    return format_->Decode(payload, header, pool);
+  }
+  void Encode(engine::Columns columns, size_t rows, std::string& out) const override {
+    format_->Encode(columns, rows, out);
+  }
+  std::string Preamble() const override { return format_->Preamble(); }
+
+  size_t piece_without_memory = 0;                      // From 1.
+  mutable std::atomic<size_t> scanned_in_sequence = 0;  // Bytes.
+
+ private:
+  FormatPtr format_;
+  mutable std::atomic<size_t> pieces_ = 0;
+  mutable std::atomic<std::thread::id> source_thread_;
+};
+
+class PiecesFixture : public Fixture {
+ protected:
+  struct Result {
+    Strings rows;
+    std::vector<uint64_t> lines;
+    std::string failure;
+    uint64_t rejected;
+    bool operator==(const Result&) const = default;
+  };
+
+  Result ReadInPieces(const FormatPtr& format, size_t piece_bytes, engine::ErrorPolicy errors) {
+    counters = std::make_shared<TableCounters>();
+    Collector& job =
+        Read(MakeFileSource({"rows", {root, true}}, format, {piece_bytes, piece_bytes}), {.errors = errors});
+    // After a failure the source reads on for as long as it is let.
+    const std::string failure = job.Failure();
+    return {job.Rows(), job.Lines(), failure, failure.empty() ? counters->rejected.count() : 0};
+  }
+};
+
+std::string NastyFile(bool json, std::mt19937_64& random) {
+  const Strings csv_notes = {"\"a\nb\"",     "\"\n7,inner\n8,rows\n\"",
+                             "\"x,\"",       "\"\"",
+                             "\"\"\"\r\n\"", "a\"b",
+                             "a\\\nb",       "\"open",
+                             "\"a\"b",       "a,b",
+                             "\n",           "\n#,\"c",
+                             "\xff",         "\n\xef\xbb\xbf\"1\",\"\n\""};
+  const Strings json_notes = {"\"a\\n\"", "[1,\n2]", "null}\n\n{", "\"\xff\"", "\"a\r\""};
+  const std::string line_end = Strings{"\n", "\r\n", json ? "\n" : "\r"}[random() % 3];
+  const size_t one_nasty_in = size_t{1} << random() % 9;
+  std::string bytes = json || random() % 2 == 0 ? "" : "ID,note" + line_end;
+  for (int id = 0; id < 400; ++id) {
+    std::string note = "\"" + std::string(random() % 100 == 0 ? random() % 2000 : random() % 9, 'x') + "\"";
+    const Strings& nasty = json ? json_notes : csv_notes;
+    if (id > 20 && random() % one_nasty_in == 0) note = nasty[random() % nasty.size()];
+    bytes.append(json ? "{\"id\":" : "").append(std::to_string(id)).append(json ? ",\"note\":" : ",");
+    bytes.append(note).append(json ? "}" : "").append(line_end);
+  }
+  bytes.resize(bytes.size() - random() % 4);
+  return bytes;
+}
+
+TEST_CASE_METHOD(PiecesFixture, "a file that workers read in ranges gives what it gives in one piece") {
+  const std::vector<Settings> formats = {{},
+                                         {{"csv.allow-comments", "true"}},
+                                         {{"csv.escape-character", "\\"}},
+                                         {{"csv.disable-quote-character", "true"}},
+                                         {{"format", "json"}}};
+  for (uint64_t seed = 0; seed < 150; ++seed) {
+    CAPTURE(seed);
+    std::mt19937_64 random(seed);
+    const size_t chosen = seed % formats.size();
+    Put("rows", NastyFile(chosen + 1 == formats.size(), random));
+    const auto format = std::make_shared<WatchedFormat>(formats[chosen]);
+    const auto errors = random() % 3 == 0 ? engine::ErrorPolicy::kFail : engine::ErrorPolicy::kSkip;
+    const Result whole = ReadInPieces(format, size_t{1} << 20, errors);
+    const Result pieces = ReadInPieces(format, size_t{64} << random() % 5, errors);
+    REQUIRE(whole.rows.size() > 20);
+    REQUIRE(pieces.failure == whole.failure);
+    REQUIRE((pieces == whole));
+  }
+}
+
+TEST_CASE_METHOD(PiecesFixture, "the source's own thread scans little of a regular file") {
+  const auto [settings, schema, row] = GENERATE(table<Settings, Schema, std::string>(
+      {{{}, kNotes, "1,a\r\n"},
+       {{}, kNotes, "1,\"two\nlines\"\n"},
+       {{}, kNotes, "1," + std::string(1500, 'x') + "\n"},
+       {{{"format", "json"}}, kNotes, "{\"id\": 1}\n"},
+       {{{"format", "packed"}}, {{"tag", {TypeId::kChar, 7}}}, "packed!"}}));
+  constexpr size_t kPieceBytes = 4096;
+  std::string bytes;
+  while (bytes.size() < 40 * kPieceBytes) bytes += row;
+  Put("rows", bytes);
+  const auto format = std::make_shared<WatchedFormat>(settings, schema);
+  // A range that finds no memory is read again.
+  format->piece_without_memory = GENERATE(0, 20);
+  const Result result = ReadInPieces(format, kPieceBytes, engine::ErrorPolicy::kFail);
+  CHECK(result.failure.empty());
+  CHECK(result.rows.size() == bytes.size() / row.size());
+  CHECK(format->scanned_in_sequence <= 3 * kPieceBytes);
+}
+
+TEST_CASE_METHOD(Fixture, "a file that changes length while it is read ends where it then ends") {
+  constexpr size_t kRows = 8000, kRowBytes = 1000;
+  const std::string row = "1," + std::string(kRowBytes - 3, 'x') + "\n";
+  std::string bytes;
+  while (bytes.size() < kRows * kRowBytes) bytes += row;
+  Put("big.csv", bytes);
+  Collector& job = Read(File("big.csv"), true);
+  WaitUntil([&] { return counters->backpressure_nanoseconds.value() > 200'000'000; });
+  size_t whole_rows = kRows;
+  SECTION("longer") { std::ofstream(root / "big.csv", std::ios::app) << "1,x"; }
+  SECTION("shorter") {
+    whole_rows = kRows / 2;
+    fs::resize_file(root / "big.csv", whole_rows * kRowBytes + 3);
+  }
+  job.Stall(false);
+  CHECK(job.Failure().empty());
+  CHECK(job.Rows().size() == whole_rows + 1);
+  CHECK(job.Rows().back() == "1|x");
 }
 
 TEST_CASE_METHOD(Fixture, "a row's length is bounded") {
