@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_map>
 
 #include "engine/base/utf8.h"
 #include "engine/base/value_text.h"
 #include "ingress/formats/formats.h"
+#include "ingress/formats/json_flat.h"
 #include "ingress/formats/quick_parse.h"
 #include "ingress/formats/text_fields.h"
 
@@ -14,8 +14,6 @@ namespace penstock::ingress {
 namespace {
 
 using simdjson::dom::element_type;
-
-constexpr size_t kNoColumn = SIZE_MAX;
 
 // simdjson pads the strings that it hands out.
 static_assert(simdjson::SIMDJSON_PADDING >= kQuickReach);
@@ -87,17 +85,7 @@ std::string_view TakeJsonLine(std::string_view& text) {
   return line.starts_with('{') ? line : Trimmed(line);
 }
 
-struct JsonSettings {
-  Schema columns;
-  engine::LayoutPtr layout;
-  bool fail_on_missing_field = false;
-  bool write_iso_timestamps = false;
-  bool omit_nulls = false;
-};
-
-using ColumnsByName = std::unordered_map<std::string_view, size_t>;
-
-// Decodes one payload.
+// Decodes one payload. simdjson gets the lines that FlatJsonReader leaves, the last among them.
 class JsonDecoder {
  public:
   JsonDecoder(const JsonSettings& settings, const ColumnsByName& names, std::string_view bytes,
@@ -111,7 +99,12 @@ class JsonDecoder {
   // No row is read if there is a `fault`.
   engine::Decoded Run(std::string_view fault) {
     ReserveForLines(bytes_, builder_);
+    FlatJsonReader flat(settings_, names_, bytes_, builder_);
     for (std::string_view rest = bytes_; !rest.empty();) {
+      if (const size_t rows = fault.empty() ? flat.Read(rest) : 0; rows != 0) {
+        decoded_.lines.Note(builder_.size() - rows, decoded_.line_count + 1);
+        decoded_.line_count += rows;
+      }
       row_ = TakeJsonLine(rest);
       ++decoded_.line_count;
       if (row_.empty()) continue;

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "engine/base/value_text.h"
 #include "engine/data/fields.h"
 #include "ingress/formats/formats.h"
+#include "ingress/formats/quick_parse.h"
 #include "ingress/formats/text_fields.h"
 
 namespace penstock::ingress {
@@ -20,6 +22,8 @@ class PackedFormat final : public Format {
   const engine::LayoutPtr& layout() const override { return layout_; }
 
   size_t WholeRows(std::string_view bytes) const override { return bytes.size() - bytes.size() % stride(); }
+
+  std::optional<size_t> FixedRowBytes() const override { return stride(); }
 
   std::optional<std::string_view> Header(std::string_view bytes) const override { return bytes.substr(0, 0); }
 
@@ -45,10 +49,7 @@ class PackedFormat final : public Format {
       }
     }
     const auto* records = reinterpret_cast<const std::byte*>(payload.bytes.data());
-    const bool all_valid = std::all_of(checked_columns_.begin(), checked_columns_.end(), [&](size_t column) {
-      return AllValid(layout_->fields[column], records, rows);
-    });
-    if (!all_valid) {
+    if (!AllValid(records, rows)) {
       CopyValidRows(records, rows, pool, decoded);
     } else if (rows != 0) {
       decoded.bundle = std::make_shared<engine::Bundle>(layout_, records, rows, payload.owner);
@@ -97,17 +98,57 @@ class PackedFormat final : public Format {
     return {reinterpret_cast<const char*>(record + field.offset), field.width};
   }
 
-  bool AllValid(const engine::Field& field, const std::byte* records, size_t rows) const {
+  static bool IsValid(const engine::Field& field, const std::byte* record) {
+    if (field.type.IsText()) return IsUtf8(CharsOf(field, record));
+    return RangeOf(field.type).Contains(engine::LoadUnaligned<int64_t>(record + field.offset));
+  }
+
+  // The bits that are set in `transform` of any row's word at `at`. With no branch for a row, this runs
+  // as fast as the rows can be loaded.
+  template <typename Transform>
+  uint64_t BitsOfAny(const std::byte* at, size_t rows, Transform transform) const {
     const size_t step = stride();
-    const IntRange range = RangeOf(field.type);
-    const std::byte* const end = records + rows * step;
-    if (field.type.IsText()) {
-      while (records != end && IsUtf8(CharsOf(field, records))) records += step;
-    } else {
-      while (records != end && range.Contains(engine::LoadUnaligned<int64_t>(records + field.offset)))
-        records += step;
+    uint64_t bits = 0;
+#pragma GCC unroll 4
+    for (size_t row = 0; row < rows; ++row)
+      bits |= transform(engine::LoadUnaligned<uint64_t>(at + row * step));
+    return bits;
+  }
+
+  // False says nothing. It reads up to seven bytes beyond the field.
+  bool IsPlainlyValid(const engine::Field& field, const std::byte* records, size_t rows) const {
+    const std::byte* const at = records + field.offset;
+    if (field.type.IsTimestamp()) {
+      const IntRange range = RangeOf(field.type);
+      const auto margins = [range](uint64_t time) {
+        return (time - static_cast<uint64_t>(range.least)) | (static_cast<uint64_t>(range.greatest) - time);
+      };
+      return BitsOfAny(at, rows, margins) >> 63 == 0;
     }
-    return records == end;
+    for (size_t done = 0; done < field.width; done += 8) {
+      const uint64_t bits = BitsOfAny(at + done, rows, std::identity());
+      if ((bits << 8 * (8 - std::min<size_t>(field.width - done, 8)) & EveryByte(0x80)) != 0) return false;
+    }
+    return true;
+  }
+
+  bool AllValid(const std::byte* records, size_t rows) const {
+    constexpr size_t kCachedBytes = size_t{16} << 10;
+    const size_t block_rows = std::max<size_t>(kCachedBytes / stride(), 1);
+    const size_t last_rows = std::min(rows, (7 + stride() - 1) / stride());
+    for (size_t first = 0, count = 0; first < rows && !checked_columns_.empty(); first += count) {
+      const bool may_read_beyond = first < rows - last_rows;
+      count = may_read_beyond ? std::min(block_rows, rows - last_rows - first) : last_rows;
+      const std::byte* const block = records + first * stride();
+      for (const size_t column : checked_columns_) {
+        const engine::Field& field = layout_->fields[column];
+        if (may_read_beyond && IsPlainlyValid(field, block, count)) continue;
+        for (size_t row = 0; row < count; ++row) {
+          if (!IsValid(field, block + row * stride())) return false;
+        }
+      }
+    }
+    return true;
   }
 
   static std::string WhyNotValid(const engine::Field& field, const std::byte* record) {
@@ -122,9 +163,8 @@ class PackedFormat final : public Format {
     builder.Reserve(rows);
     for (size_t row = 0; row < rows; ++row) {
       const std::byte* record = records + row * stride();
-      const auto bad = std::find_if(checked_columns_.begin(), checked_columns_.end(), [&](size_t column) {
-        return !AllValid(layout_->fields[column], record, 1);
-      });
+      const auto bad = std::find_if(checked_columns_.begin(), checked_columns_.end(),
+                                    [&](size_t column) { return !IsValid(layout_->fields[column], record); });
       if (bad == checked_columns_.end()) {
         decoded.lines.Note(builder.size(), row + 1);
         std::memcpy(builder.Append(), record, stride());

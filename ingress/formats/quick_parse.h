@@ -76,8 +76,16 @@ inline uint64_t EightDigits(uint64_t digits) {
 // remembers the date, which a stream's next row most often shares.
 class QuickTimestamp {
  public:
-  const char* Read(const char* at, EventTime& time) {
+  // The date alone, as days since the epoch.
+  const char* ReadDate(const char* at, int64_t& days) {
     if (std::memcmp(at, date_, kDateBytes) != 0 && !LearnDate(at)) return nullptr;
+    days = days_;
+    return at + kDateBytes;
+  }
+
+  const char* Read(const char* at, EventTime& time) {
+    int64_t days = 0;
+    if (ReadDate(at, days) == nullptr) return nullptr;
     if (at[kDateBytes] != ' ' && at[kDateBytes] != 'T') return nullptr;
     at += kDateBytes + 1;
 
@@ -87,7 +95,7 @@ class QuickTimestamp {
     const uint64_t pairs = digits * 10 + (digits >> 8);
     const uint64_t hour = pairs & 0xff, minute = pairs >> 24 & 0xff, second = pairs >> 48 & 0xff;
     if (hour > 23 || minute > 59 || second > 59) return nullptr;
-    time = midnight_ + static_cast<EventTime>(((hour * 60 + minute) * 60 + second) * 1000);
+    time = days * kMillisPerDay + static_cast<EventTime>(((hour * 60 + minute) * 60 + second) * 1000);
     at += 8;
 
     if (*at == '.') {
@@ -108,12 +116,12 @@ class QuickTimestamp {
     const std::optional<int64_t> days = ParseDate({at, kDateBytes});
     if (!days) return false;
     std::memcpy(date_, at, kDateBytes);
-    midnight_ = *days * kMillisPerDay;
+    days_ = *days;
     return true;
   }
 
   char date_[kDateBytes + 1] = "1970-01-01";
-  EventTime midnight_ = 0;
+  int64_t days_ = 0;
 };
 
 }  // namespace penstock::ingress

@@ -1,5 +1,7 @@
 #include "ingress/formats/text_fields.h"
 
+#include <simdjson.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -28,6 +30,8 @@ bool IsWrittenAsNumber(std::string_view text, std::string_view characters) {
 }  // namespace
 
 bool IsUtf8(std::string_view text) {
+  // The library works on 64 bytes at a time, and copies a shorter rest.
+  if (text.size() >= 64) return simdjson::validate_utf8(text.data(), text.size());
   const char* at = text.data();
   const char* const end = at + text.size();
   while (at != end) {

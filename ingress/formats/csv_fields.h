@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "engine/data/bundle.h"
+#include "ingress/formats/csv_settings.h"
+
+namespace penstock::ingress {
+
+// Where one field of each row goes.
+struct CsvField {
+  // How it is tried first. Whatever that does not settle goes the general way.
+  enum class Quick : uint8_t { kNone, kBigInt, kInteger, kTimestamp, kDouble, kFloat };
+
+  Quick quick = Quick::kNone;
+  uint32_t flag_offset = 0;  // The null flag, or else a byte that the value then overwrites.
+  engine::Field field{};
+  const Column* column = nullptr;  // Null for a field that is ignored.
+};
+
+// The fields of one payload's rows, and the general way from a field's text to its value, which every
+// quicker way must agree with. Borrows the settings.
+class CsvFields {
+ public:
+  CsvFields(const CsvSettings& settings, const CsvHeader& header, std::string_view payload);
+
+  const std::vector<CsvField>& all() const { return fields_; }
+  bool has_text() const { return has_text_; }
+  // Whether each string must be checked, since the payload as a whole is not UTF-8.
+  bool check_utf8() const { return check_utf8_; }
+  // Whether text that spells a value may be NULL, or be cut by the dialect's characters.
+  bool spelling_may_mislead() const { return spelling_may_mislead_; }
+
+  bool IsNullText(Type type, std::string_view text) const;
+  // False if `text`, which is without its quotes, is nothing that the field can hold.
+  bool Store(const CsvField& target, std::string_view text, std::byte* record,
+             engine::TextArena& texts) const;
+
+ private:
+  CsvField::Quick QuickWayFor(Type type) const;
+
+  const CsvSettings& settings_;
+  std::vector<CsvField> fields_;
+  bool has_text_ = false;
+  bool check_utf8_ = false;
+  bool spelling_may_mislead_ = false;
+};
+
+}  // namespace penstock::ingress
