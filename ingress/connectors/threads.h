@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -30,6 +32,10 @@ class Pump {
   // Pushes `delivery`, which holds `bytes`. If too many would then be outstanding, it first waits until
   // half have gone, so that the thread wakes once for many deliveries.
   void Push(engine::Delivery delivery, size_t bytes);
+  // Pushes what `next` gives, each holding `bytes`, until it gives nothing. Whichever thread makes room
+  // calls it, one at a time, so this one sleeps throughout. It must be brief, must not throw, and must
+  // own what it uses: a call may still be under way after a stop.
+  void PushAll(Callback<std::optional<engine::Delivery>()> next, size_t bytes);
   // Waits until all that was pushed has had its `confirm` called. Jobs may still hold the rows.
   void WaitUntilConfirmed(const std::string& producer);
   // If memory is short, waits for outstanding deliveries to give theirs back before it gives up.
@@ -41,6 +47,8 @@ class Pump {
  private:
   struct Outstanding;
   void WaitUntilOutstanding(size_t most_bytes);
+  template <typename Condition>
+  void WaitForJobs(std::unique_lock<std::mutex>& lock, const Condition& condition);
 
   engine::Feed& feed_;
   const std::stop_token stop_;

@@ -19,13 +19,12 @@ struct RowExtent {
   uint64_t end = 0;
 };
 
-class ParallelRead {
+class ParallelRead : public std::enable_shared_from_this<ParallelRead> {
  public:
   ParallelRead(FileSpan span, memory::Pool& pool)
-      : span_(std::move(span)), pool_(pool), taken_until_(span_.begin) {}
+      : span_(std::move(span)), pool_(pool), pushed_until_(span_.begin), taken_until_(span_.begin) {}
 
   const FileSpan& span() const { return span_; }
-  bool abandoned() const { return abandoned_; }
   uint64_t taken_until() const { return taken_until_; }
 
   // As much as leaves room in a block for looking back, and for alignment.
@@ -35,6 +34,20 @@ class ParallelRead {
     return row_bytes ? std::max<size_t>(room / *row_bytes, 1) * *row_bytes : room - ShortLookBack();
   }
 
+  std::optional<engine::Delivery> NextRange() {
+    if (abandoned_ || pushed_until_ == span_.end) return std::nullopt;
+    const uint64_t begin = pushed_until_;
+    const uint64_t end = pushed_until_ = std::min(begin + RangeBytes(), span_.end);
+    // `confirm` outlives `decode`, and so owns what they share.
+    auto extent = std::make_unique<RowExtent>();
+    return engine::Delivery{
+        .producer = span_.name,
+        .decode = [this, begin, end, &found = *extent] { return Decode(begin, end, found); },
+        .confirm = [self = shared_from_this(),
+                    extent = std::move(extent)] { return self->Confirm(*extent); }};
+  }
+
+ private:
   // On any worker: the rows that end within [begin, end).
   engine::Decoded Decode(uint64_t begin, uint64_t end, RowExtent& extent) const {
     if (abandoned_) return {};
@@ -56,7 +69,6 @@ class ParallelRead {
     return !abandoned_;
   }
 
- private:
   size_t ShortLookBack() const { return std::min<size_t>(span_.piece_bytes / 4, 1024); }
 
   // The guess is where rows would end if one began some way back. Should that be within quotes, the
@@ -87,6 +99,7 @@ class ParallelRead {
   const FileSpan span_;
   memory::Pool& pool_;
   std::atomic<bool> abandoned_ = false;
+  uint64_t pushed_until_;
   uint64_t taken_until_;  // The feed's, until every range has had its turn.
 };
 
@@ -94,19 +107,8 @@ class ParallelRead {
 
 uint64_t ReadInParallel(FileSpan span, Pump& pump) {
   const auto read = std::make_shared<ParallelRead>(std::move(span), pump.engine().pool());
-  const FileSpan& all = read->span();
-  const size_t range_bytes = read->RangeBytes();
-  for (uint64_t begin = all.begin; begin < all.end && !read->abandoned(); begin += range_bytes) {
-    const uint64_t end = std::min(begin + range_bytes, all.end);
-    // `confirm` outlives `decode`, and so owns what they share.
-    auto extent = std::make_unique<RowExtent>();
-    pump.Push({.producer = all.name,
-               .decode = [&reader = *read, begin, end,
-                          &found = *extent] { return reader.Decode(begin, end, found); },
-               .confirm = [read, extent = std::move(extent)] { return read->Confirm(*extent); }},
-              std::max(range_bytes, all.piece_bytes));
-  }
-  pump.WaitUntilConfirmed(all.name);
+  pump.PushAll([read] { return read->NextRange(); }, std::max(read->RangeBytes(), read->span().piece_bytes));
+  pump.WaitUntilConfirmed(read->span().name);
   return read->taken_until();
 }
 
