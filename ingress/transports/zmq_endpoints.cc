@@ -1,5 +1,6 @@
 #include "ingress/transports/zmq_endpoints.h"
 
+#include <malloc.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -29,6 +30,16 @@ constexpr int kMessagesPerTurn = 1024;
 // How often a pause that goes on is added to the counters.
 constexpr milliseconds kBusyTick{250};
 constexpr int kLastRepliesLingerMillis = 500;
+
+// libzmq allocates each message with malloc, which by default hands a burst of large ones back to the
+// kernel, so that the next burst takes a fault for every page. These are the greatest values that glibc
+// would come to by itself.
+void KeepFreedMessages() {
+#if defined(__GLIBC__)
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
+}
 
 // libzmq takes any text for a port and wraps large ones round.
 void CheckPort(std::string_view endpoint) {
@@ -141,6 +152,7 @@ class ZmqEndpoints::Loop {
  private:
   void Run() {
     pthread_setname_np(pthread_self(), "zmq");
+    KeepFreedMessages();
     while (!stop_by_ ||
            ((sessions_.busy() || intake_.busy()) && std::chrono::steady_clock::now() < *stop_by_)) {
       const bool pulling = !stop_by_ && !intake_.full();
