@@ -1,0 +1,26 @@
+"""A suite is a module with `measure`, and `report`, which turns its experiments into Markdown blocks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bench.context import Context
+from bench.results import Grid
+from bench.suites import daemon, keys, memory, micro, paper, peers, scaling
+
+
+@dataclass(frozen=True)
+class Suite:
+    summary: str
+    measure: Callable[[Context], None]
+    report: Callable[[dict[str, Grid]], list[str]]
+
+
+SUITES = {
+    "peers": Suite("the ten workloads on each engine and format", peers.measure, peers.report),
+    "scaling": Suite("two workers against one, and the serial share", scaling.measure, scaling.report),
+    "paper": Suite("the paper's Figures 2 and 11", paper.measure, paper.report),
+    "keys": Suite("few, many, skewed, string and two-column keys", keys.measure, keys.report),
+    "memory": Suite("peak memory as streams and windows grow", memory.measure, memory.report),
+    "daemon": Suite("top rates and output delay over ZeroMQ", daemon.measure, daemon.report),
+    "micro": Suite("the Google Benchmark cases", micro.measure, micro.report),
+}
