@@ -5,7 +5,8 @@
 // then one row that closes the last window. When paced, a window takes a second of the clock: a
 // message leaves once its last row is due, or as soon after as back-pressure allows.
 //
-// It prints a JSON object: when it started, its CPU time, and how late its latest message left.
+// It prints a JSON object: when it started, its CPU time with and without ZeroMQ's threads, and how
+// far behind it ever was.
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -142,12 +143,19 @@ std::vector<Table> Connect(bool acknowledged, const std::string& endpoint,
   return tables;
 }
 
+double CpuSeconds(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
+}
+
 void Replay(const std::vector<Table>& tables, bool paced, int64_t windows, size_t message_bytes) {
   const size_t rows = tables[0].row_count();
   const size_t most_rows = paced ? rows / kLeastPacedMessagesPerWindow : rows;
   const size_t message_rows = std::max<size_t>(std::min(message_bytes / tables[0].row_bytes, most_rows), 1);
 
-  const std::clock_t cpu_start = std::clock();
+  const double process_start = CpuSeconds(CLOCK_PROCESS_CPUTIME_ID);
+  const double thread_start = CpuSeconds(CLOCK_THREAD_CPUTIME_ID);
   const steady_clock::time_point start = steady_clock::now();
   std::chrono::duration<double> most_behind{0};
   for (int64_t window = 0; window < windows; ++window) {
@@ -162,8 +170,9 @@ void Replay(const std::vector<Table>& tables, bool paced, int64_t windows, size_
   }
   for (const Table& table : tables) table.Send(0, 1, (windows + 1) * kWindowMillis - 1);
   for (const Table& table : tables) table.sender->Finish();
-  std::printf("{\"start\": %.6f, \"cpu_seconds\": %.6f, \"most_behind_seconds\": %.6f}\n", Seconds(start),
-              static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC, most_behind.count());
+  std::printf(R"({"start": %.6f, "cpu_seconds": %.6f, "own_cpu_seconds": %.6f, "most_behind_seconds": %.6f})",
+              Seconds(start), CpuSeconds(CLOCK_PROCESS_CPUTIME_ID) - process_start,
+              CpuSeconds(CLOCK_THREAD_CPUTIME_ID) - thread_start, most_behind.count());
 }
 
 }  // namespace

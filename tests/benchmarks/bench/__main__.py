@@ -24,8 +24,8 @@ def print_reports(results: Results, suites: Iterable[str]) -> None:
         print(f"## {name}: {SUITES[name].summary}\n")
         for run in runs:
             print(f"- {run.started}. {run.hardware}. {run.versions}. {run.parameters}.")
-        if len(runs) > 1:
-            print("\nThese figures come from several runs, and a ratio may span two of them.")
+        if results.mixes_runs(name):
+            print("\nSome of these ratios span several runs, and a machine can change pace between runs.")
         print("\n" + "\n\n".join(SUITES[name].report(results.experiments(name))) + "\n", flush=True)
 
 

@@ -112,6 +112,7 @@ def figures_of_replay(context: Context, case: Case, windows: int, sent: Figures,
         "message_bytes": context.options.message_bytes,
         "wall_seconds": end - sent["start"],
         "sender_cpu_seconds": sent["cpu_seconds"],
+        "sender_own_cpu_seconds": sent["own_cpu_seconds"],
         "most_behind_seconds": sent["most_behind_seconds"],
     }
 

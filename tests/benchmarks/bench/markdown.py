@@ -63,6 +63,13 @@ class Series:
     values: Values
     show: Format = number
 
+    def cell(self, case: str) -> str:
+        return self.show(self.values[case]) if case in self.values else "-"
+
+    def mean(self) -> str:
+        """Blank under a column of counts."""
+        return "" if self.show is whole else self.show(statistics.geometric_mean(self.values.values()))
+
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> str:
     rule = "|---" * text_columns + "|--:" * (len(header) - text_columns) + "|"
@@ -76,11 +83,9 @@ def section(caption: str, corner: str, columns: Iterable[Series], means: bool = 
     cases = dict.fromkeys(case for column in filled for case in column.values)
     if not cases:
         return []
-    rows = [[case, *(c.show(c.values[case]) if case in c.values else "-" for c in filled)] for case in cases]
+    rows = [[case, *(column.cell(case) for column in filled)] for case in cases]
     if means and len(cases) > 1:
-        rows.append(
-            ["Geometric mean", *(c.show(statistics.geometric_mean(c.values.values())) for c in filled)]
-        )
+        rows.append(["Geometric mean", *(column.mean() for column in filled)])
     return [caption, table([corner, *(column.title for column in filled)], rows)]
 
 

@@ -115,7 +115,7 @@ def parse(suites: Mapping[str, str]) -> Options:
     option("--seed", "of the rows", type=count, default=1, metavar="N")
     option("--flink-rows", "in each of Flink's streams; half of --rows by default", type=count, metavar="N")
     option("--runs", "the most runs, of which the best counts", type=count, default=3, metavar="N")
-    option("--load-seconds", "of each run at the daemon's top rate", type=float, default=2, metavar="S")
+    option("--load-seconds", "of each run at the daemon's top rate", type=float, default=3, metavar="S")
     option("--paced-windows", "whose delay is measured, a second each", type=count, default=20, metavar="N")
     option("--message-bytes", "of a ZeroMQ payload", type=count, default=1 << 19, metavar="N")
     option("--micro-filter", "the Google Benchmark cases to run", default=".", metavar="REGEX")

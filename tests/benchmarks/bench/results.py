@@ -43,6 +43,11 @@ class Results:
     def runs(self, suite: str) -> list[RunInfo]:
         return list(dict.fromkeys(one.run for one in self.of_suite(suite)))
 
+    def mixes_runs(self, suite: str) -> bool:
+        """Whether variants that are compared with each other come from different runs."""
+        cases = {(one.experiment, one.case, one.run) for one in self.of_suite(suite)}
+        return len(cases) > len({case[:2] for case in cases})
+
     def experiments(self, suite: str) -> dict[str, Grid]:
         grids: dict[str, Grid] = {}
         for one in self.of_suite(suite):

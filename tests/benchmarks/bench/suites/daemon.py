@@ -114,6 +114,9 @@ def report(experiments: dict[str, Grid]) -> list[str]:
                 Series("MB/s", speeds),
                 Series("Of the bare receiver's", shares, percent),
                 Series("Sender, cores", values(intake, "avg_all", cores("sender_cpu_seconds"))),
+                Series(
+                    "Without ZeroMQ's threads", values(intake, "avg_all", cores("sender_own_cpu_seconds"))
+                ),
             ],
         ),
         *section(

@@ -13,7 +13,7 @@ from bench.workloads import WORKLOADS
 # One of each kind of state.
 DEFAULT_WORKLOADS = ["sum_per_key", "topk_per_key", "median_per_key", "window_join"]
 MERGEABLE = ["sum_per_key", "avg_all"]
-# What "the same" and "ten times" allow for. The pool grows in large steps, as the workers' pace has it.
+# What "the same" and "ten times" allow for noise.
 TOLERANCE = 1.2
 
 
