@@ -5,6 +5,8 @@
 #include <bit>
 #include <numeric>
 
+#include "engine/kernels/vectorised.h"
+
 namespace penstock::engine {
 namespace {
 
@@ -53,7 +55,8 @@ bool LoadValues(const Field& field, size_t count, RecordAt record_at, Vector& ou
   };
   switch (field.encoding) {
     case Encoding::kBool:
-      return LoadValues<uint8_t>(field, count, record_at, [](const std::byte* at) { return *at != std::byte{0}; }, out);
+      return LoadValues<uint8_t>(
+          field, count, record_at, [](const std::byte* at) { return *at != std::byte{0}; }, out);
     case Encoding::kInt8:
       return load(int8_t{}, int64_t{});
     case Encoding::kInt16:
@@ -77,13 +80,58 @@ bool LoadValues(const Field& field, size_t count, RecordAt record_at, Vector& ou
   return LoadValues<Text>(field, count, record_at, read, out);
 }
 
+using FourWords = int64_t __attribute__((vector_size(32)));
+constexpr size_t kWordBytes = sizeof(int64_t);
+
+// A 64-bit field of four records. Each is loaded with its neighbours, from where that puts it in its own
+// lane, so nothing is read before the first or after the last.
+void LoadFour(const std::byte* first, size_t stride, FourWords& out) {
+  FourWords loaded[4];
+#pragma GCC unroll 4
+  for (size_t lane = 0; lane < 4; ++lane)
+    std::memcpy(&loaded[lane], first + lane * (stride - kWordBytes), sizeof(FourWords));
+  out = __builtin_shufflevector(__builtin_shufflevector(loaded[0], loaded[1], 0, 5, 2, 3),
+                                __builtin_shufflevector(loaded[2], loaded[3], 0, 1, 2, 7), 0, 1, 6, 7);
+}
+
+bool IsWord(const Field& field) {
+  return (field.encoding == Encoding::kInt64 || field.encoding == Encoding::kDouble) &&
+         (!field.nullable() || field.null_offset == field.offset + kWordBytes);
+}
+
+// Calls visit(i, words) for four rows at a time, the last of which may overlap those before. Requires
+// IsWord and four rows. Returns whether any is NULL.
+template <typename Visit>
+bool ForEachFour(const Field& field, const std::byte* first, size_t stride, size_t count, Visit visit) {
+  first += field.offset;
+  const bool nullable = field.nullable();
+  FourWords flags = {};
+  const auto step = [&](size_t i) {
+    FourWords words;
+    LoadFour(first + i * stride, stride, words);
+    visit(i, words);
+    if (!nullable) return;
+    LoadFour(first + i * stride + 1, stride, words);  // The flag is then the top byte.
+    flags |= words;
+  };
+  const size_t last = count - 4;
+#pragma GCC unroll 2
+  for (size_t i = 0; i < last; i += 4) step(i);
+  step(last);
+  return (flags[0] | flags[1] | flags[2] | flags[3]) >> 56 != 0;
+}
+
 template <typename RecordAt>
-void Load(const Field& field, size_t count, RecordAt record_at, Vector& out) {
-  out.ClearNulls();
-  if (!LoadValues(field, count, record_at, out)) return;
+void LoadNulls(const Field& field, size_t count, RecordAt record_at, Vector& out) {
   const size_t null_offset = field.null_offset;
   uint8_t* nulls = out.OverwriteNulls();
   for (size_t i = 0; i < count; ++i) nulls[i] = static_cast<uint8_t>(record_at(i)[null_offset]);
+}
+
+template <typename RecordAt>
+void Load(const Field& field, size_t count, RecordAt record_at, Vector& out) {
+  out.ClearNulls();
+  if (LoadValues(field, count, record_at, out)) LoadNulls(field, count, record_at, out);
 }
 
 template <typename Stored, typename Held, typename RowAt>
@@ -145,6 +193,16 @@ void Store(const Field& field, const Vector& values, size_t count, RowAt row_at,
 }  // namespace
 
 void LoadField(const Field& field, const std::byte* first, size_t stride, size_t count, Vector& out) {
+  if (IsWord(field) && count >= 4) {
+    out.ClearNulls();
+    const bool any_null = Vectorised([=, values = out.values<int64_t>()] {
+      return ForEachFour(field, first, stride, count, [=](size_t i, const FourWords& words) {
+        std::memcpy(values + i, &words, sizeof(words));
+      });
+    });
+    if (any_null) LoadNulls(field, count, [=](size_t i) { return first + i * stride; }, out);
+    return;
+  }
   Load(field, count, [=](size_t i) { return first + i * stride; }, out);
 }
 
@@ -155,6 +213,37 @@ void LoadField(const Field& field, const std::byte* first, size_t stride, std::s
 
 void LoadField(const Field& field, std::span<const Pair> pairs, Vector& out) {
   Load(field, pairs.size(), [=](size_t i) { return pairs[i].record; }, out);
+}
+
+std::optional<IntRange> RangeOfField(const Field& field, const std::byte* first, size_t stride,
+                                     size_t count) {
+  if (!IsWord(field) || count < 4) return std::nullopt;
+  return Vectorised([=]() -> std::optional<IntRange> {
+    FourWords least = FourWords{} + INT64_MAX;
+    FourWords greatest = FourWords{} + INT64_MIN;
+    const bool any_null = ForEachFour(field, first, stride, count, [&](size_t /*i*/, const FourWords& words) {
+      least = words < least ? words : least;
+      greatest = words > greatest ? words : greatest;
+    });
+    if (any_null) return std::nullopt;
+    return IntRange{std::min({least[0], least[1], least[2], least[3]}),
+                    std::max({greatest[0], greatest[1], greatest[2], greatest[3]})};
+  });
+}
+
+IntRange RangeOf(std::span<const int64_t> values) {
+  const Field whole{Type::kBigInt, Encoding::kInt64, 0, kWordBytes};
+  if (const auto range = RangeOfField(whole, std::as_bytes(values).data(), kWordBytes, values.size()))
+    return *range;
+  return {std::ranges::min(values), std::ranges::max(values)};
+}
+
+void RepeatField(const Field& field, const std::byte* record, size_t count, Vector& out) {
+  LoadField(field, record, 0, 1, out);
+  WithLane(out.lane(), [&]<typename T>(T) {
+    Vectorised([=, values = out.values<T>()] { std::fill_n(values, count, T(values[0])); });
+  });
+  if (out.may_have_nulls()) std::fill_n(out.OverwriteNulls(), count, 1);
 }
 
 void StoreField(const Field& field, const Vector& values, size_t count, std::byte* first, size_t stride,

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include "engine/data/layout.h"
@@ -19,6 +20,16 @@ void LoadField(const Field& field, const std::byte* first, size_t stride, std::s
                Vector& out);
 // From the records that `pairs` point to.
 void LoadField(const Field& field, std::span<const Pair> pairs, Vector& out);
+
+// From one record, `count` times.
+void RepeatField(const Field& field, const std::byte* record, size_t count, Vector& out);
+
+// Of an integer field in any number of consecutive records. Empty if one is NULL, or if there is no quick
+// way.
+std::optional<IntRange> RangeOfField(const Field& field, const std::byte* first, size_t stride, size_t count);
+
+// Of one or more values.
+IntRange RangeOf(std::span<const int64_t> values);
 
 // Into `count` consecutive records, copying long strings to `texts`. The values fit the field, and
 // are NULL only if it is nullable; the caller has seen to both.

@@ -80,9 +80,6 @@ class Vector {
   std::unique_ptr<uint8_t[]> storage_;  // The null flags, then the values.
 };
 
-// The least and the greatest of one or more values.
-IntRange RangeOf(std::span<const int64_t> values);
-
 using Columns = std::span<const Vector* const>;
 
 }  // namespace penstock::engine

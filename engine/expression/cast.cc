@@ -1,6 +1,7 @@
 #include "engine/expression/cast.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "engine/base/error.h"
@@ -102,11 +103,28 @@ std::optional<Conversion> ToInteger(const Request& request) {
       [=](const Text& text) { return Within(range, ParseIntegerPart(text.view())); });
 }
 
+// AVX2 cannot convert 64-bit integers. But one of up to 52 bits, added to the bits of 1.5 * 2^52, gives
+// the bits of their sum.
+void IntegersToDoubles(const Call& call) {
+  call.PropagateNulls();
+  Vectorised([in = call.in<int64_t>(0), out = call.out.values<double>(), rows = call.rows] {
+    constexpr double kBase = 0x1.8p52;
+    uint64_t carries = 0;
+    for (size_t i = 0; i < rows; ++i) {
+      const uint64_t sum = static_cast<uint64_t>(in[i]) + std::bit_cast<uint64_t>(kBase);
+      carries |= sum ^ std::bit_cast<uint64_t>(kBase);
+      out[i] = std::bit_cast<double>(sum) - kBase;
+    }
+    for (size_t i = 0; carries >> 52 != 0 && i < rows; ++i) out[i] = static_cast<double>(in[i]);
+  });
+}
+
 template <typename Real>
 std::optional<Conversion> ToReal(const Request& request) {
   const Type from = request.from;
   const auto round = [](auto value) -> double { return static_cast<Real>(value); };
   if (from.id == TypeId::kBoolean) return Total<double, uint8_t>(round);
+  if (from.IsInteger() && std::is_same_v<Real, double>) return Conversion{IntegersToDoubles, false};
   if (from.IsInteger()) return Total<double, int64_t>(round);
   if (from.id == TypeId::kDecimal) {
     return Total<double, Int128>([=](Int128 value) { return round(DecimalToDouble({value, from.scale})); });

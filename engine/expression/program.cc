@@ -103,7 +103,7 @@ Columns Frame::ColumnsOf(std::span<const Slot> slots) {
   return columns_;
 }
 
-void RunProgram(const Program& program, Frame& frame) {
+void RunProgram(std::span<const Instruction> program, Frame& frame) {
   for (const Instruction& instruction : program) {
     Vector& out = frame[instruction.out];
     if (const auto* field = std::get_if<Field>(&instruction.action)) {

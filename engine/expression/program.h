@@ -70,6 +70,6 @@ struct Instruction {
 using Program = std::vector<Instruction>;
 
 // Rows that fail are listed in frame.errors(), and are NULL from there on.
-void RunProgram(const Program& program, Frame& frame);
+void RunProgram(std::span<const Instruction> program, Frame& frame);
 
 }  // namespace penstock::engine

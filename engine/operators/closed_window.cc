@@ -47,7 +47,9 @@ std::vector<RunPiece> ClosedWindow::Pieces(size_t port, Share share, Task& task)
 
 void ClosedWindow::StartBatch(size_t count, Frame& frame, Task& task) const {
   frame.Reset(nullptr, 0, count);
-  std::fill_n(frame[Operator::kWindowEndSlot].values<EventTime>(), count, end_);
+  Vectorised([ends = frame[Operator::kWindowEndSlot].values<EventTime>(), count, end = end_] {
+    std::fill_n(ends, count, end);
+  });
   task.window_end = end_;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/data/fields.h"
 #include "engine/primitives/maintenance.h"
 #include "engine/state/saved_run.h"
 #include "engine/state/shard.h"
@@ -19,10 +20,13 @@ class OverAggregate::WaitingRows final : public Shard {
  public:
   using Shard::Shard;
 
-  void Include(IntRange more) { times = {std::min(times.least, more.least), std::max(times.greatest, more.greatest)}; }
+  void Include(IntRange more) {
+    times = {std::min(times.least, more.least), std::max(times.greatest, more.greatest)};
+  }
 
   // Appends the share's rows from after `from` through `through`.
-  void Find(Share share, EventTime from, EventTime through, Workspace& workspace, std::vector<RunPiece>& pieces) {
+  void Find(Share share, EventTime from, EventTime through, Workspace& workspace,
+            std::vector<RunPiece>& pieces) {
     Seal(false, workspace);
     const size_t stride = shape().stride();
     const size_t offset = shape().values[0].offset;
@@ -37,11 +41,13 @@ class OverAggregate::WaitingRows final : public Shard {
         return low;
       };
       const size_t first = count_through(from);
-      if (const size_t end = count_through(through); end > first) pieces.push_back(piece.Slice(first, end - first, stride));
+      if (const size_t end = count_through(through); end > first)
+        pieces.push_back(piece.Slice(first, end - first, stride));
     };
     for (const Run& run : runs()) {
       if (!shape().keyed() && share.index == 0) add(run.All());
-      for (size_t p = share.first_partition(); shape().keyed() && p < share.end_partition(); ++p) add(run.Piece({p, kPartitionCount}));
+      for (size_t p = share.first_partition(); shape().keyed() && p < share.end_partition(); ++p)
+        add(run.Piece({p, kPartitionCount}));
     }
   }
 
@@ -50,10 +56,11 @@ class OverAggregate::WaitingRows final : public Shard {
  private:
   Run Arrange(RunBuilder& open, Workspace& workspace) override {
     const RunPiece all = open.All();
-    Kpa by_time = ExtractPieces({&all, 1}, shape().stride(), workspace);
+    Kpa by_time = ExtractPieces({&all, 1}, shape(), workspace);
     KeySwap(by_time.pairs(), shape().values[0], false);
     Sort(by_time.pairs(), workspace);
-    for (Pair& pair : by_time.pairs()) pair.key = all.keys == nullptr ? 0 : all.keys[(pair.record - all.records) / shape().stride()];
+    for (Pair& pair : by_time.pairs())
+      pair.key = all.keys == nullptr ? 0 : all.keys[(pair.record - all.records) / shape().stride()];
     Kpa partitioned(all.size, workspace.allocator);
     Partition(by_time.pairs(), partitioned.pairs());
     RunBuilder arranged(shape(), workspace.allocator);
@@ -66,7 +73,8 @@ class OverAggregate::WaitingRows final : public Shard {
 
 class OverAggregate::SlideCursor final : public Cursor {
  public:
-  SlideCursor(OverAggregate& owner, std::shared_ptr<const WaitingList> due, EventTime from, EventTime through, Share share)
+  SlideCursor(OverAggregate& owner, std::shared_ptr<const WaitingList> due, EventTime from, EventTime through,
+              Share share)
       : owner_(owner), due_(std::move(due)), from_(from), through_(through), share_(share) {}
 
   bool Next(Frame& frame, Task& task) override {
@@ -77,7 +85,8 @@ class OverAggregate::SlideCursor final : public Cursor {
     frame.Reset(nullptr, 0, count);
     const std::span<Vector> results = owner_.shape_.Load(rows.first(count), frame);
     const FrameShape& shape = owner_.frame_shape_;
-    for (size_t r = 0; r < shape.folding.size(); ++r) shape.folding[r]->Results(StateOf(next_row_), shape.states.stride, count, results[r]);
+    for (size_t r = 0; r < shape.folding.size(); ++r)
+      shape.folding[r]->Results(StateOf(next_row_), shape.states.stride, count, results[r]);
     next_row_ += count;
     return true;
   }
@@ -89,7 +98,8 @@ class OverAggregate::SlideCursor final : public Cursor {
     Workspace& workspace = task.workspace;
     std::vector<RunPiece> pieces;
     // Tasks start at different shards, so that they share the sealing rather than queue for it.
-    for (size_t i = 0; i < due_->size(); ++i) (*due_)[(i + task.worker) % due_->size()]->Find(share_, from_, through_, workspace, pieces);
+    for (size_t i = 0; i < due_->size(); ++i)
+      (*due_)[(i + task.worker) % due_->size()]->Find(share_, from_, through_, workspace, pieces);
     Groups& groups = groups_.emplace(GroupPieces(pieces, owner_.shape_, false, workspace));
     for (size_t g = 0; g < groups.size(); ++g) {
       const uint64_t key = groups.first(g).key;
@@ -148,7 +158,8 @@ void OverAggregate::Close() {
   frames_.clear();
 }
 
-OverAggregate::WaitingRows& OverAggregate::OpenShard(Worker& worker, const memory::Allocator& allocator) const {
+OverAggregate::WaitingRows& OverAggregate::OpenShard(Worker& worker,
+                                                     const memory::Allocator& allocator) const {
   if (worker.waiting.empty() || worker.waiting.back()->record_count() + kBatchRows > Shard::kRunRows)
     worker.waiting.push_back(std::make_shared<WaitingRows>(shape_, allocator));
   return *worker.waiting.back();
@@ -183,7 +194,8 @@ std::vector<CursorPtr> OverAggregate::Advance(EventTime watermark) {
 }
 
 FrameStore& OverAggregate::FramesOf(size_t partition, const memory::Allocator& allocator) {
-  if (frames_[partition] == nullptr) frames_[partition] = std::make_unique<FrameStore>(frame_shape_, allocator);
+  if (frames_[partition] == nullptr)
+    frames_[partition] = std::make_unique<FrameStore>(frame_shape_, allocator);
   return *frames_[partition];
 }
 
@@ -194,7 +206,7 @@ void OverAggregate::RenewIfDue(size_t partition, EventTime watermark, Workspace&
   std::exchange(frames_[partition], nullptr)->Export(watermark, live);
   const RunPiece all = live.All();
   FrameStore& renewed = FramesOf(partition, workspace.allocator);
-  renewed.Import(ExtractPieces({&all, 1}, frame_shape_.saved.stride(), workspace).pairs());
+  renewed.Import(ExtractPieces({&all, 1}, frame_shape_.saved, workspace).pairs());
   renewed.MarkRenewed();
 }
 

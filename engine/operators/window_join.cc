@@ -44,7 +44,8 @@ class WindowJoin::JoinCursor final : public Cursor {
 // One run of the larger side, a batch at a time, beside each record of the smaller in turn.
 class WindowJoin::BroadcastCursor final : public Cursor {
  public:
-  BroadcastCursor(const WindowJoin& owner, ClosedWindow window, size_t larger, const ClosedShard& shard, size_t run)
+  BroadcastCursor(const WindowJoin& owner, ClosedWindow window, size_t larger, const ClosedShard& shard,
+                  size_t run)
       : owner_(owner), window_(std::move(window)), larger_(larger), shard_(shard), run_index_(run) {}
 
   bool Next(Frame& frame, Task& task) override {
@@ -62,10 +63,19 @@ class WindowJoin::BroadcastCursor final : public Cursor {
     }
     if (batch_rows_ == 0 || others_.empty()) return false;
     window_.StartBatch(batch_rows_, frame, task);
-    const size_t stride = owner_.shape(larger_).stride();
-    Load(larger_, run_->records + first_row_ * stride, stride, frame);
+    const RecordShape& large = owner_.shape(larger_);
+    const RecordShape& small = owner_.shape(smaller);
+    const std::span<Vector> large_out =
+        frame.slots().subspan(kFirstColumnSlot + (larger_ == 0 ? 0 : small.values.size()));
+    const std::span<Vector> small_out =
+        frame.slots().subspan(kFirstColumnSlot + (larger_ == 0 ? large.values.size() : 0));
     const RunPiece& other = others_[next_other_piece_];
-    Load(smaller, other.records + next_other_row_ * owner_.shape(smaller).stride(), 0, frame);
+    for (size_t v = 0; v < large.values.size(); ++v)
+      LoadField(large.values[v], run_->records + first_row_ * large.stride(), large.stride(), batch_rows_,
+                large_out[v]);
+    for (size_t v = 0; v < small.values.size(); ++v)
+      RepeatField(small.values[v], other.records + next_other_row_ * small.stride(), batch_rows_,
+                  small_out[v]);
     if (++next_other_row_ == other.size) {
       next_other_row_ = 0;
       ++next_other_piece_;
@@ -74,11 +84,6 @@ class WindowJoin::BroadcastCursor final : public Cursor {
   }
 
  private:
-  void Load(size_t side, const std::byte* first, size_t stride, Frame& frame) const {
-    Slot slot = kFirstColumnSlot + (side == 0 ? 0 : owner_.shape(0).values.size());
-    for (const Field& field : owner_.shape(side).values) LoadField(field, first, stride, batch_rows_, frame[slot++]);
-  }
-
   const WindowJoin& owner_;
   ClosedWindow window_;
   size_t larger_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/data/fields.h"
 #include "engine/pipeline/arrival.h"
 #include "engine/pipeline/steps.h"
 
@@ -62,8 +63,8 @@ void StateStep::DropLateRows(Batch batch) const {
   size_t late_count = 0;
   size_t withheld_count = 0;
   for (uint32_t i = 0; i < frame.size(); ++i) {
-    const EventTime closed =
-        std::max(task.closed_through, task.arrival != nullptr ? task.row_watermarks[frame.RecordOf(i)] : kBeforeTime);
+    const EventTime closed = std::max(
+        task.closed_through, task.arrival != nullptr ? task.row_watermarks[frame.RecordOf(i)] : kBeforeTime);
     const EventTime refused = std::max(closed, task.withheld_through);
     // No window ends before its rows' time, which spares most rows a division.
     WindowRange range = times[i] - 1 > refused ? WindowRange{} : WindowsOf(times[i]);
@@ -75,7 +76,8 @@ void StateStep::DropLateRows(Batch batch) const {
     ++(range.first_end - 1 <= closed ? late_count : withheld_count);
     if (range.last_end - 1 <= refused) continue;
     range.first_end = windows.FirstEndAfter(refused + 1);
-    if (range != narrowed_range) DeliverSome(batch, {narrowed, std::exchange(narrowed_count, 0)}, narrowed_range);
+    if (range != narrowed_range)
+      DeliverSome(batch, {narrowed, std::exchange(narrowed_count, 0)}, narrowed_range);
     narrowed_range = range;
     narrowed[narrowed_count++] = i;
   }
@@ -90,7 +92,8 @@ void StateStep::PartitionBySlice(Batch batch, IntRange bounds) const {
   const EventTime* times = batch.frame()[time].values<EventTime>();
   uint32_t rows[kBatchRows];
   // Rows that are a little out of order meet two slices at a time.
-  if (const EventTime middle = SliceEnd(bounds.least); timing == Timing::kTimeInWindows && bounds.greatest < SliceEnd(middle)) {
+  if (const EventTime middle = SliceEnd(bounds.least);
+      timing == Timing::kTimeInWindows && bounds.greatest < SliceEnd(middle)) {
     uint32_t later[kBatchRows];
     size_t earlier_count = 0;
     for (uint32_t i = 0; i < count; ++i) {
@@ -104,10 +107,12 @@ void StateStep::PartitionBySlice(Batch batch, IntRange bounds) const {
   // Each time stands in for its row as the record.
   Pair pairs[kBatchRows];
   for (size_t i = 0; i < count; ++i) {
-    pairs[i] = {static_cast<uint64_t>(times[i] - bounds.least), reinterpret_cast<const std::byte*>(times + i)};
+    pairs[i] = {static_cast<uint64_t>(times[i] - bounds.least),
+                reinterpret_cast<const std::byte*>(times + i)};
   }
   Sort({pairs, count}, batch.task().workspace);
-  for (size_t i = 0; i < count; ++i) rows[i] = static_cast<uint32_t>(reinterpret_cast<const EventTime*>(pairs[i].record) - times);
+  for (size_t i = 0; i < count; ++i)
+    rows[i] = static_cast<uint32_t>(reinterpret_cast<const EventTime*>(pairs[i].record) - times);
   for (size_t first = 0, end = 0; first < count; first = end) {
     const EventTime slice_end = SliceEnd(times[rows[first]]);
     for (end = first; end < count && times[rows[end]] < slice_end;) ++end;
@@ -123,7 +128,8 @@ void StateStep::DeliverSome(Batch batch, std::span<const uint32_t> rows, WindowR
 
 void StateStep::Deliver(Frame& frame, WindowRange range, Task& task) const {
   if (range.empty()) return;
-  target->Consume(port, range, {frame.ColumnsOf(columns), {frame[key].values<uint64_t>(), frame.size()}}, task);
+  target->Consume(port, range, {frame.ColumnsOf(columns), {frame[key].values<uint64_t>(), frame.size()}},
+                  task);
 }
 
 void StateStep::Explain(std::vector<PlanLine>& lines) const {

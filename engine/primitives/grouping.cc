@@ -91,18 +91,21 @@ PartitionOffsets Partition(std::span<const uint64_t> keys, const std::byte* reco
                            uint64_t* keys_out, std::byte* records_out) {
   PartitionOffsets offsets{};
   const size_t count = keys.size();
+  PENSTOCK_CHECK(count <= kMostPartitionedRecords);
 #pragma GCC unroll 4
   for (size_t i = 0; i < count; ++i) ++offsets[PartitionOf(keys[i]) + 1];
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-  WithCopier(stride, [=](auto copy) {
-    PartitionOffsets next = offsets;
-#pragma GCC unroll 2
-    for (size_t i = 0; i < count; ++i) {
-      const uint64_t key = keys[i];
-      const size_t place = next[PartitionOf(key)]++;
-      keys_out[place] = key;
-      copy(records + i * stride, records_out + place * stride);
-    }
+  // Only small numbers are scattered, in cache. The copies, which go to memory that is not, are then
+  // written in sequence.
+  uint16_t rows[kMostPartitionedRecords];
+  PartitionOffsets next = offsets;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; ++i) rows[next[PartitionOf(keys[i])]++] = static_cast<uint16_t>(i);
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count; ++i) keys_out[i] = keys[rows[i]];
+  WithCopier(stride, [=, &rows](auto copy) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; ++i) copy(records + rows[i] * stride, records_out + i * stride);
   });
   return offsets;
 }

@@ -38,7 +38,8 @@ struct Share {
 
 // Partition: copies `pairs` to `out`, partition after partition, each in its old order.
 PartitionOffsets Partition(std::span<const Pair> pairs, std::span<Pair> out);
-// The same fused with Materialize, for keys whose records are consecutive: it copies both.
+// The same fused with Materialize, for up to so many keys whose records are consecutive: it copies both.
+inline constexpr size_t kMostPartitionedRecords = size_t{1} << 15;
 PartitionOffsets Partition(std::span<const uint64_t> keys, const std::byte* records, size_t stride,
                            uint64_t* keys_out, std::byte* records_out);
 

@@ -31,19 +31,21 @@ int BitsOf(Type type) {
   }
 }
 
-uint64_t Fold(uint64_t a, uint64_t b) {
-  const UInt128 product = UInt128{a ^ 0xa076'1d64'78bd'642f} * (b ^ 0xe703'7ed1'a0b4'28db);
-  return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64) ^ a ^ std::rotl(b, 29);
+uint64_t Fold(uint64_t so_far, uint64_t word) {
+  const UInt128 product = UInt128{so_far ^ word} * 0xa076'1d64'78bd'642f;
+  return static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64);
 }
 
 uint64_t Word(uint8_t value) { return value; }
 uint64_t Word(int64_t value) { return static_cast<uint64_t>(value); }
 uint64_t Word(double value) { return std::bit_cast<uint64_t>(CanonicalReal(value)); }
-uint64_t Word(Int128 value) { return Fold(static_cast<uint64_t>(value), static_cast<uint64_t>(value >> 64)); }
+uint64_t Word(Int128 value) {
+  return Fold(0, static_cast<uint64_t>(value >> 64)) ^ static_cast<uint64_t>(value);
+}
 uint64_t Word(const Text& value) {
   if (!value.is_inline()) return XXH3_64bits(value.view().data(), value.size());
   const auto words = std::bit_cast<std::array<uint64_t, 2>>(value);
-  return Fold(words[0], words[1]);
+  return Fold(0, words[0]) ^ words[1];
 }
 
 // Replaces each key with combine(key, the row's word, whether it is NULL).
@@ -84,7 +86,7 @@ void KeyCodec::Encode(Columns columns, size_t count, uint64_t* keys) const {
                [](uint64_t, uint64_t word, bool null) { return Mix(null ? kNullStandIn : word); });
     return;
   }
-  std::fill_n(keys, count, 0);
+  std::fill_n(keys, count, hashed() ? kFirstFactor : 0);
   for (size_t c = 0; c < parts_.size(); ++c) {
     if (hashed()) {
       Accumulate(*columns[c], count, keys, [](uint64_t key, uint64_t word, bool null) {
@@ -107,7 +109,8 @@ void KeyCodec::Encode(Columns columns, size_t count, uint64_t* keys) const {
 
 // A real number's key has lost the sign of a zero.
 bool KeyCodec::reversible() const {
-  return !hashed() && std::none_of(parts_.begin(), parts_.end(), [](const Part& part) { return part.type.IsReal(); });
+  return !hashed() &&
+         std::none_of(parts_.begin(), parts_.end(), [](const Part& part) { return part.type.IsReal(); });
 }
 
 uint64_t KeyCodec::Unmix(uint64_t key) {
@@ -127,7 +130,8 @@ void KeyCodec::Decode(std::span<const Pair> pairs, std::span<Vector> out) const 
       int64_t* values = out[c].values<int64_t>();
       const int above = kKeyBits - place - bits;
       const int below = kKeyBits - bits;
-      for (size_t i = 0; i < pairs.size(); ++i) values[i] = static_cast<int64_t>(Unmix(pairs[i].key) << above) >> below;
+      for (size_t i = 0; i < pairs.size(); ++i)
+        values[i] = static_cast<int64_t>(Unmix(pairs[i].key) << above) >> below;
     }
     place += bits;
     if (!parts_[c].nullable || !exact()) continue;

@@ -44,6 +44,8 @@ class Kpa {
   }
 
   void Link(BundleRef bundle) { bundles_.push_back(std::move(bundle)); }
+  // In place of its own.
+  void TakeLinks(Kpa& other) { bundles_ = std::move(other.bundles_); }
 
   size_t size() const { return size_; }
   memory::Tier tier() const { return block_.tier(); }

@@ -6,6 +6,32 @@
 #include "engine/primitives/record_value.h"
 
 namespace penstock::engine {
+namespace {
+
+// Nearly always so, and quick to see, but for long strings and the types that records hold narrower.
+template <typename T>
+bool HaveSameBytes(const Field& field, const T* values, std::span<std::byte* const> records) {
+  if constexpr (sizeof(T) % sizeof(uint64_t) == 0) {
+    if (field.width != sizeof(T)) return false;
+    const size_t count = records.size();
+    const size_t offset = field.offset;
+    const bool nullable = field.nullable();
+    uint64_t differences = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; ++i) {
+      const std::byte* stored = records[i] + offset;
+      for (size_t word = 0; word < sizeof(T); word += sizeof(uint64_t)) {
+        differences |= LoadUnaligned<uint64_t>(stored + word) ^
+                       LoadUnaligned<uint64_t>(reinterpret_cast<const std::byte*>(values + i) + word);
+      }
+      if (nullable) differences |= static_cast<uint64_t>(stored[sizeof(T)]);
+    }
+    return differences == 0;
+  }
+  return false;
+}
+
+}  // namespace
 
 RecordKey::RecordKey(KeyCodec codec, Layout& layout)
     : codec_(std::move(codec)), keeps_columns_(!codec_.reversible()) {
@@ -47,7 +73,8 @@ void RecordKey::Load(std::span<const Pair> pairs, std::span<Vector> out) const {
   }
 }
 
-size_t RecordKey::FindCollisions(Columns columns, std::span<std::byte* const> records, uint32_t* rows) const {
+size_t RecordKey::FindCollisions(Columns columns, std::span<std::byte* const> records, bool all_found,
+                                 uint32_t* rows) const {
   size_t count = 0;
   uint8_t listed[kBatchRows] = {};
   const auto list_if = [&](auto differs) {
@@ -66,6 +93,7 @@ size_t RecordKey::FindCollisions(Columns columns, std::span<std::byte* const> re
     }
     WithReader(field, [&]<typename T>(T, auto read) {
       const T* values = columns[c]->values<T>();
+      if (all_found && !columns[c]->may_have_nulls() && HaveSameBytes(field, values, records)) return;
       if (!field.nullable()) return list_if([=](size_t i) { return !SameKey(values[i], read(records[i])); });
       list_if([=](size_t i) {
         return records[i][field.null_offset] != std::byte{nulls[i]} ||

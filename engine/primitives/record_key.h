@@ -24,8 +24,9 @@ class RecordKey {
   // The key's columns, of at most kBatchRows pairs that have their resident keys.
   void Load(std::span<const Pair> pairs, std::span<Vector> out) const;
   // Of the rows whose resident key is that of records[row], lists those whose key is not, in any
-  // order. Returns how many. A null record is passed over.
-  size_t FindCollisions(Columns columns, std::span<std::byte* const> records, uint32_t* rows) const;
+  // order. Returns how many. Unless `all_found`, a record may be null, and is passed over.
+  size_t FindCollisions(Columns columns, std::span<std::byte* const> records, bool all_found,
+                        uint32_t* rows) const;
 
   const KeyCodec& codec() const { return codec_; }
   // Two records with one resident key have one key if they agree in these.

@@ -25,8 +25,29 @@ int CompareRecords(std::span<const OrderKey> keys, const Pair& a, const Pair& b)
   return 0;
 }
 
+// A quick way to see that there is no collision, for most keys that have no long string.
+bool NeighboursHaveSameBytes(std::span<const Pair> pairs, size_t bytes) {
+  if (bytes < sizeof(uint64_t)) return false;
+  const size_t count = pairs.size();
+  uint64_t differences = 0;
+  // Two words in each pass, which at the end overlap those before.
+  for (size_t next = 0; next < bytes && differences == 0; next += 2 * sizeof(uint64_t)) {
+    const size_t first = std::min(next, bytes - sizeof(uint64_t));
+    const size_t second = std::min(next + sizeof(uint64_t), bytes - sizeof(uint64_t));
+    uint64_t before[3] = {~pairs[0].key};
+    for (size_t i = 0; i < count; ++i) {
+      const uint64_t words[3] = {pairs[i].key, LoadUnaligned<uint64_t>(pairs[i].record + first),
+                                 LoadUnaligned<uint64_t>(pairs[i].record + second)};
+      differences |= ((words[1] ^ before[1]) | (words[2] ^ before[2])) & -uint64_t{words[0] == before[0]};
+      std::copy_n(words, 3, before);
+    }
+  }
+  return differences == 0;
+}
+
 // Whether some record differs from the one before it, although their resident keys are equal.
 bool HasCollision(std::span<const Pair> pairs, const RecordKey& key) {
+  if (NeighboursHaveSameBytes(pairs, key.bytes())) return false;
   return std::any_of(key.fields().begin(), key.fields().end(), [&](const Field& field) {
     return WithReader(field, [&](auto, auto read) {
       for (size_t i = 1; i < pairs.size(); ++i) {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "engine/data/fields.h"
 #include "engine/pipeline/event_time.h"
+#include "engine/runtime/scheduler.h"
 
 namespace penstock::engine {
 namespace {
@@ -19,7 +21,8 @@ void Cut(Bundles& bundles, const FeedConfig& config, size_t bundle_rows) {
   const Bundle& all = *bundles.decoded.bundle;
   const auto cut_range = [&](size_t first, size_t end) {
     for (; first < end; first += bundle_rows) {
-      bundles.pieces.push_back({all.Slice(first, std::min(bundle_rows, end - first)), first});
+      bundles.pieces.push_back(
+          {all.Slice(first, std::min(bundle_rows, end - first)), first, Scheduler::CurrentWorker()});
     }
   };
   const size_t rows_before_failure = RowsBeforeFailure(bundles.decoded, config);
@@ -27,6 +30,16 @@ void Cut(Bundles& bundles, const FeedConfig& config, size_t bundle_rows) {
   cut_range(0, rows_before_failure);
   bundles.pieces_before_failure = bundles.pieces.size();
   cut_range(rows_before_failure, all.size());
+}
+
+bool BoundQuickly(Bundles& bundles, const EventTimeReader& reader, memory::Pool& pool) {
+  for (Bundles::Piece& piece : bundles.pieces) {
+    const std::optional<IntRange> times = reader.QuickBounds(*piece.bundle, pool);
+    if (!times) return false;
+    piece.least_time = times->least;
+    piece.greatest_time = times->greatest;
+  }
+  return true;
 }
 
 struct TimelessRows {
@@ -103,7 +116,7 @@ Bundles CutIntoBundles(Decoded decoded, const FeedConfig& config, size_t bundle_
                      bundles.decoded.bundle->size() * bundles.decoded.bundle->layout().stride);
   while (true) {
     Cut(bundles, config, bundle_rows);
-    if (config.event_time == nullptr) return bundles;
+    if (config.event_time == nullptr || BoundQuickly(bundles, *config.event_time, pool)) return bundles;
     const TimelessRows timeless = ReadTimes(bundles, *config.event_time, pool);
     if (timeless.rows.empty()) return bundles;
     Reject(timeless, bundles.decoded, pool);

@@ -14,6 +14,7 @@ struct Bundles {
   struct Piece {
     BundleRef bundle;
     size_t first_row;  // Among the delivery's good rows.
+    size_t worker;
     EventTime least_time = kEndOfTime;
     EventTime greatest_time = kBeforeTime;
   };

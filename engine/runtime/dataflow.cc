@@ -153,9 +153,11 @@ bool Dataflow::Withhold(size_t input, EventTime time) {
     if (queue.pipeline->from_input != input) continue;
     // What an operator withholds is missing from the windows of the next one.
     EventTime missed = time;
-    for (const Queue* from = &queue; TargetOf(*from) != nullptr && TargetOf(*from)->output != nullptr; from = TargetOf(*from)->output) {
+    for (const Queue* from = &queue; TargetOf(*from) != nullptr && TargetOf(*from)->output != nullptr;
+         from = TargetOf(*from)->output) {
       Node& node = *TargetOf(*from);
-      missed = node.withheld_through = std::max(node.withheld_through, node.op->ClosingWatermark(from->pipeline->to->port, missed));
+      missed = node.withheld_through =
+          std::max(node.withheld_through, node.op->ClosingWatermark(from->pipeline->to->port, missed));
       has_windows = true;
     }
   }
@@ -167,7 +169,8 @@ void Dataflow::Admit(size_t input, const std::shared_ptr<const Arrival>& rows, c
     if (queue.pipeline->from_input != input) continue;
     // A static table that was restored is whole already.
     const Node* target = TargetOf(queue);
-    if (rows != nullptr && (target == nullptr || target->output != nullptr || target->watermark != kEndOfTime))
+    if (rows != nullptr &&
+        (target == nullptr || target->output != nullptr || target->watermark != kEndOfTime))
       Enqueue(queue, std::make_unique<BundleCursor>(rows->bundle), rows, memory::Impact::kHigh);
     Enqueue(queue, marker);
   }
@@ -180,7 +183,8 @@ void Dataflow::Enqueue(Queue& queue, CursorPtr cursor, std::shared_ptr<const Arr
   if (const Node* target = TargetOf(queue)) {
     // The operator may be ahead of this input, if the input has been idle. It gets no further ahead
     // while the entry is queued, so no window that takes these rows can close under them.
-    entry->closed_through = std::max(target->watermark, EffectiveWatermark(queue.admitted, *target->op, *queue.pipeline));
+    entry->closed_through =
+        std::max(target->watermark, EffectiveWatermark(queue.admitted, *target->op, *queue.pipeline));
     entry->withheld_through = target->withheld_through;
   }
   queue.entries.push_back(std::move(entry));
@@ -258,10 +262,12 @@ void Dataflow::Start(Queue& queue) {
 
 void Dataflow::Launch(Queue& queue, Entry& entry) {
   entry.state = Entry::State::kRunning;
-  environment_.engine.scheduler().Submit(
-      entry.impact, [this, &queue, &entry, owner = environment_.owner.Retain()](size_t worker) {
-        RunTask(queue, entry, worker);
-      });
+  Scheduler::Work work = [this, &queue, &entry, owner = environment_.owner.Retain()](size_t worker) {
+    RunTask(queue, entry, worker);
+  };
+  Scheduler& scheduler = environment_.engine.scheduler();
+  if (entry.rows != nullptr) return scheduler.SubmitTo(entry.rows->worker, entry.impact, std::move(work));
+  scheduler.Submit(entry.impact, std::move(work));
 }
 
 void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
@@ -330,7 +336,8 @@ void Dataflow::Advance(Node& node) {
   Progress progress{node.watermark, node.output->admitted.flushed_through, !least_active && greatest_idle};
   for (const Queue* input : node.inputs) {
     // A flush goes on to larger windows downstream only once it has taken effect here.
-    const EventTime flushed = node.op->ClosingWatermark(input->pipeline->to->port, input->retired.flushed_through);
+    const EventTime flushed =
+        node.op->ClosingWatermark(input->pipeline->to->port, input->retired.flushed_through);
     if (flushed <= node.watermark) progress.flushed_through = std::max(progress.flushed_through, flushed);
   }
   for (Marker& marker : node.waiting) {
@@ -376,17 +383,20 @@ JobSnapshot Dataflow::Snapshot() {
   Workspace workspace = MakeWorkspace(memory::Impact::kLow);
   JobSnapshot snapshot;
   for (const Node& node : nodes_) {
-    JobSnapshot::Operator& saved = snapshot.operators.emplace_back(JobSnapshot::Operator{node.watermark, node.withheld_through});
+    JobSnapshot::Operator& saved =
+        snapshot.operators.emplace_back(JobSnapshot::Operator{node.watermark, node.withheld_through});
     // A share at a time, so that a bundle's keys are neighbours.
     const size_t shares = SharesFor(environment_.account.bytes() / sizeof(Pair));
     for (size_t index = 0; index < shares; ++index)
-      node.op->Snapshot({index, shares}, workspace, [&](std::string bundle) { saved.bundles.push_back(std::move(bundle)); });
+      node.op->Snapshot({index, shares}, workspace,
+                        [&](std::string bundle) { saved.bundles.push_back(std::move(bundle)); });
   }
   return snapshot;
 }
 
 void Dataflow::Restore(const JobSnapshot& snapshot) {
-  if (snapshot.operators.size() != nodes_.size()) throw Error("saved state has other operators than this query");
+  if (snapshot.operators.size() != nodes_.size())
+    throw Error("saved state has other operators than this query");
   Workspace workspace = MakeWorkspace(memory::Impact::kLow);
   for (size_t n = 0; n < nodes_.size(); ++n) {
     const JobSnapshot::Operator& saved = snapshot.operators[n];

@@ -261,6 +261,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
                     .rows_before = rows_,
                     .origin = origin,
                     .first_row_in_origin = piece.first_row,
+                    .worker = piece.worker,
                     .event_time = config_.event_time,
                     .least_time = piece.least_time,
                     .greatest_time = piece.greatest_time,

@@ -54,9 +54,16 @@ void Scheduler::StopAndJoin() {
   for (std::thread& thread : threads_) thread.join();
 }
 
+size_t Scheduler::CurrentWorker() { return current_worker; }
+
 void Scheduler::Submit(memory::Impact impact, Work work) {
+  SubmitTo(current_scheduler == this ? current_worker : next_outside_++ % workers_.size(), impact,
+           std::move(work));
+}
+
+void Scheduler::SubmitTo(size_t owner, memory::Impact impact, Work work) {
   const auto level = static_cast<size_t>(impact);
-  Worker& worker = workers_[current_scheduler == this ? current_worker : next_outside_++ % workers_.size()];
+  Worker& worker = workers_[owner];
   {
     const std::lock_guard lock(worker.mutex);
     worker.queues[level].push_back(std::move(work));
@@ -70,18 +77,30 @@ void Scheduler::Submit(memory::Impact impact, Work work) {
   wake_.notify_one();
 }
 
+Scheduler::Work Scheduler::Take(size_t owner, memory::Impact impact) {
+  const auto level = static_cast<size_t>(impact);
+  Worker& worker = workers_[owner];
+  if (worker.lengths[level] == 0) return {};
+  const std::lock_guard lock(worker.mutex);
+  if (worker.queues[level].empty()) return {};
+  // Oldest first, for thieves too: results leave in order, so the oldest task holds up the rest.
+  Work work = std::move(worker.queues[level].front());
+  worker.queues[level].pop_front();
+  --worker.lengths[level];
+  return work;
+}
+
 Scheduler::Work Scheduler::Find(size_t worker) {
-  for (size_t level = 0; level < memory::kImpactCount; ++level) {
-    for (const size_t other : workers_[worker].search_order) {
-      Worker& owner = workers_[other];
-      if (owner.lengths[level] == 0) continue;
-      const std::lock_guard lock(owner.mutex);
-      if (owner.queues[level].empty()) continue;
-      // Oldest first, for thieves too: results leave in order, so the oldest task holds up the rest.
-      Work work = std::move(owner.queues[level].front());
-      owner.queues[level].pop_front();
-      --owner.lengths[level];
-      return work;
+  using enum memory::Impact;
+  const std::span<const size_t> everyone = workers_[worker].search_order;
+  const std::pair<std::span<const size_t>, memory::Impact> searches[] = {{everyone, kUrgent},
+                                                                         {everyone.first(1), kHigh},
+                                                                         {everyone.first(1), kLow},
+                                                                         {everyone, kHigh},
+                                                                         {everyone, kLow}};
+  for (const auto& [owners, impact] : searches) {
+    for (const size_t owner : owners) {
+      if (Work work = Take(owner, impact)) return work;
     }
   }
   return {};

@@ -16,8 +16,9 @@
 
 namespace penstock::engine {
 
-// A queue of tasks for each worker. A worker runs the most pressing task that it can find: its own
-// if it has one, or else one stolen from the nearest worker that has. With none to find, it sleeps.
+// A queue of tasks for each worker. A worker runs an urgent task if anyone has one, or else the most
+// pressing of its own, or else the most pressing that it can steal, nearest worker first. With none to
+// find, it sleeps.
 class Scheduler {
  public:
   // Gets the number of the worker that runs it. It must not throw, nor wait for another task.
@@ -30,6 +31,10 @@ class Scheduler {
 
   // From any thread. A worker's tasks go to its own queue, where their data is likely to be in cache.
   void Submit(memory::Impact impact, Work work);
+  // For a task whose data is in that worker's cache.
+  void SubmitTo(size_t owner, memory::Impact impact, Work work);
+  // Within a task.
+  static size_t CurrentWorker();
   size_t worker_count() const { return workers_.size(); }
 
  private:
@@ -44,6 +49,7 @@ class Scheduler {
 
   void Serve(size_t worker);
   Work Find(size_t worker);
+  Work Take(size_t owner, memory::Impact impact);
   void StopAndJoin();
 
   std::vector<Worker> workers_;

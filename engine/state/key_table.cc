@@ -4,6 +4,7 @@
 #include <bit>
 #include <vector>
 
+#include "engine/kernels/vectorised.h"
 #include "engine/primitives/record_value.h"
 
 namespace penstock::engine {
@@ -23,44 +24,55 @@ constexpr size_t kCachedTableBytes = 256 << 10;
 
 // A slot is a resident key and then a record, and is known by its record's address. A key that finds
 // its home taken goes on to the next slot. A key of 0 marks a vacant one, so the key that really is 0
-// has the first slot to itself, where 1 does.
+// has the first slot to itself, which is marked vacant by a key that never looks there.
 struct KeyTable::Slots {
+  static constexpr uint64_t kFirstIsVacant = UINT64_MAX;
+
   explicit Slots(const KeyTable& table)
       : first(table.block_.data() + sizeof(uint64_t)),
         end(first + table.slot_count_ * table.slot_bytes_),
-        bytes(table.slot_bytes_),
-        shift(std::countl_zero(table.slot_count_) + 1) {}
+        bytes(static_cast<uint32_t>(table.slot_bytes_)),
+        mask(static_cast<uint32_t>(table.slot_count_ - 1)) {}
 
   static uint64_t KeyIn(const std::byte* slot) { return LoadUnaligned<uint64_t>(slot - sizeof(uint64_t)); }
   static void SetKey(std::byte* slot, uint64_t key) { StoreUnaligned(slot - sizeof(uint64_t), key); }
-  static bool IsVacantFor(const std::byte* slot, uint64_t key) { return KeyIn(slot) == uint64_t{key == 0}; }
   bool IsTaken(const std::byte* slot) const { return (KeyIn(slot) == 0) == (slot == first); }
+  bool IsVacantFor(const std::byte* slot, uint64_t key) const {
+    if (slot == first) [[unlikely]] {
+      return key == 0 && KeyIn(slot) != 0;
+    }
+    return KeyIn(slot) == 0;
+  }
 
-  // Mixed again, or an operator's results, which come in the order of their keys, would all crowd together.
+  // Not by the top bits, or an operator's results, which come in the order of those, would crowd together.
   std::byte* Home(uint64_t key) const {
-    return first + std::max<size_t>(key * 0xa24b'aed4'963e'e407 >> shift, key != 0) * bytes;
+    return first + uint64_t{static_cast<uint32_t>(key >> 24) & mask} * bytes;
   }
   std::byte* Next(std::byte* slot) const { return slot + bytes == end ? first + bytes : slot + bytes; }
 
   // Puts each row in its home slot, and lists those whose key is not there.
-  size_t Start(std::span<const uint64_t> keys, std::byte** __restrict slots,
-               uint32_t* __restrict unsettled) const {
-    constexpr size_t kAhead = 32;
-    const Slots self = *this;
-    const auto look_ahead = [&](size_t row) { __builtin_prefetch(slots[row] = self.Home(keys[row])); };
-    size_t count = 0;
-    const auto compare = [&](size_t row) {
-      unsettled[count] = static_cast<uint32_t>(row);
-      count += KeyIn(slots[row]) != keys[row];
-    };
-    const size_t ahead = std::min(kAhead, keys.size());
-    for (size_t row = 0; row < ahead; ++row) look_ahead(row);
-    for (size_t row = ahead; row < keys.size(); ++row) {
-      look_ahead(row);
-      compare(row - kAhead);
-    }
-    for (size_t row = keys.size() - ahead; row < keys.size(); ++row) compare(row);
-    return count;
+  size_t Start(std::span<const uint64_t> keys, std::byte** slots, uint32_t* unsettled) const {
+    return Vectorised([=, self = *this, size = keys.size()] {
+      for (size_t row = 0; row < size; ++row) slots[row] = self.Home(keys[row]);
+      size_t count = 0;
+      const auto compare = [&](size_t row) {
+        unsettled[count] = static_cast<uint32_t>(row);
+        count += KeyIn(slots[row]) != keys[row];
+      };
+      size_t row = 0;
+      if (self.end - self.first > ptrdiff_t{kCachedTableBytes}) {
+        constexpr size_t kAhead = 48;
+        for (size_t ahead = 0; ahead < std::min(kAhead, size); ++ahead) __builtin_prefetch(slots[ahead]);
+#pragma GCC unroll 4
+        for (; row + kAhead < size; ++row) {
+          __builtin_prefetch(slots[row + kAhead]);
+          compare(row);
+        }
+      }
+#pragma GCC unroll 4
+      for (; row < size; ++row) compare(row);
+      return count;
+    });
   }
 
   // Moves the rows on, a slot in each round, until they find their key or `on_vacant(row)` settles them.
@@ -70,33 +82,34 @@ struct KeyTable::Slots {
     const Slots self = *this;
     while (count != 0) {
       for (const uint32_t row : std::span(unsettled, std::exchange(count, 0))) {
-        const uint64_t key = keys[row];
         std::byte* slot = slots[row];
-        if (IsVacantFor(slot, key)) {
+        if (self.IsVacantFor(slot, keys[row])) {
           on_vacant(row);
-          continue;
+        } else if (KeyIn(slot) != keys[row]) {  // An earlier row may have brought the key meanwhile.
+          __builtin_prefetch(slots[row] = self.Next(slot));
+          unsettled[count++] = row;
         }
-        // An earlier row may have brought the key meanwhile.
-        slots[row] = slot = KeyIn(slot) == key ? slot : self.Next(slot);
+      }
+      for (const uint32_t row : std::span(unsettled, std::exchange(count, 0))) {
         unsettled[count] = row;
-        count += KeyIn(slot) != key;
+        count += KeyIn(slots[row]) != keys[row];
       }
     }
   }
 
   // Moves on, and lists, the rows that have found another key's record.
-  size_t PassCollisions(const RecordKey& key, const KeyedRows& rows, std::byte** slots,
+  size_t PassCollisions(const RecordKey& key, const KeyedRows& rows, std::byte** slots, bool all_found,
                         uint32_t* unsettled) const {
     if (!key.codec().AnyAmbiguous(rows.keys)) return 0;
-    const size_t count = key.FindCollisions(rows.columns, {slots, rows.size()}, unsettled);
+    const size_t count = key.FindCollisions(rows.columns, {slots, rows.size()}, all_found, unsettled);
     for (const uint32_t row : std::span(unsettled, count)) slots[row] = Next(slots[row]);
     return count;
   }
 
   std::byte* first;
   std::byte* end;
-  size_t bytes;
-  int shift;
+  uint32_t bytes;
+  uint32_t mask;
 };
 
 KeyTable::KeyTable(const RecordKey& key, size_t record_bytes, const memory::Allocator& allocator)
@@ -111,7 +124,7 @@ void KeyTable::Allocate(size_t slot_count) {
   slot_count_ = slot_count;
   // While room costs little, it keeps nearly every key at home.
   size_limit_ = slot_count / (bytes < kCachedTableBytes ? 8 : 2);
-  Slots::SetKey(Slots(*this).first, 1);
+  Slots::SetKey(Slots(*this).first, Slots::kFirstIsVacant);
 }
 
 void KeyTable::Grow() {
@@ -124,7 +137,7 @@ void KeyTable::Grow() {
       if (!old.IsTaken(slot)) continue;
       const uint64_t key = Slots::KeyIn(slot);
       std::byte* to = grown.Home(key);
-      while (!Slots::IsVacantFor(to, key)) to = grown.Next(to);
+      while (!grown.IsVacantFor(to, key)) to = grown.Next(to);
       copy(slot - sizeof(key), to - sizeof(key));
     }
   });
@@ -165,7 +178,7 @@ bool KeyTable::TryFindOrAdd(const KeyedRows& rows, std::byte** records) {
     size_ += added_count;
     StoreKeys(rows, {added, added_count}, records);
     if (full) return false;
-  } while ((count = slots.PassCollisions(*key_, rows, records, unsettled)) != 0);
+  } while ((count = slots.PassCollisions(*key_, rows, records, true, unsettled)) != 0);
   return true;
 }
 
@@ -183,9 +196,13 @@ void KeyTable::Find(const KeyedRows& rows, std::byte** records) const {
   const Slots slots(*this);
   uint32_t unsettled[kBatchRows];
   size_t count = slots.Start(rows.keys, records, unsettled);
+  bool all_found = true;
   do {
-    slots.Settle(rows.keys.data(), records, unsettled, count, [=](uint32_t row) { records[row] = nullptr; });
-  } while ((count = slots.PassCollisions(*key_, rows, records, unsettled)) != 0);
+    slots.Settle(rows.keys.data(), records, unsettled, count, [&](uint32_t row) {
+      records[row] = nullptr;
+      all_found = false;
+    });
+  } while ((count = slots.PassCollisions(*key_, rows, records, all_found, unsettled)) != 0);
 }
 
 size_t KeyTable::List(size_t& position, std::span<Pair> out) const {

@@ -9,13 +9,16 @@
 namespace penstock::engine {
 namespace {
 
+// The start of a piece, after which the hardware follows the stream.
 void Prefetch(const void* start, size_t bytes) {
   constexpr size_t kCacheLineBytes = 64;
-  // From there on, the hardware follows the stream.
-  constexpr size_t kMostBytes = 16 << 10;
+  constexpr size_t kMostBytes = 2 << 10;
   for (size_t at = 0; at < std::min(bytes, kMostBytes); at += kCacheLineBytes)
-    __builtin_prefetch(static_cast<const std::byte*>(start) + at, 0, 2);
+    __builtin_prefetch(static_cast<const std::byte*>(start) + at);
 }
+
+// Pieces shorter than this are copied together.
+constexpr size_t kShortPieceBytes = 16 << 10;
 
 }  // namespace
 
@@ -29,36 +32,47 @@ size_t SharesFor(size_t record_count) {
   return std::min(std::bit_ceil((record_count + kRecordsPerTask - 1) / kRecordsPerTask), kPartitionCount);
 }
 
-Kpa ExtractPieces(std::span<const RunPiece> pieces, size_t stride, Workspace& workspace) {
+Kpa ExtractPieces(std::span<const RunPiece> pieces, const RecordShape& shape, Workspace& workspace) {
+  const size_t stride = shape.stride();
   size_t size = 0;
   for (const RunPiece& piece : pieces) size += piece.size;
   Kpa kpa;
   kpa.Reserve(size, workspace.allocator);
+  // The records will be read in the order of their keys, which is no order at all. A partition's pieces
+  // lie at about one offset in every run, where they would evict each other from the cache.
+  const bool copies = stride != 0 && pieces.size() > 8 && size * stride < pieces.size() * kShortPieceBytes;
+  BundleBuilder together(shape.layout, workspace.allocator);
+  if (copies) together.Reserve(size);
   for (size_t p = 0; p < pieces.size(); ++p) {
-    const auto [keys, records, count] = pieces[p];
-    if (keys == nullptr) {
-      static constexpr uint64_t kNoKeys[kBatchRows] = {};
-      for (size_t i = 0; i < count; i += kBatchRows)
-        Extract({kNoKeys, std::min(kBatchRows, count - i)}, records + i * stride, stride, kpa, workspace.allocator);
-      continue;
+    auto [keys, records, count] = pieces[p];
+    if (p + 1 < pieces.size() && keys != nullptr) {
+      Prefetch(pieces[p + 1].keys, pieces[p + 1].size * sizeof(uint64_t));
+      Prefetch(pieces[p + 1].records, pieces[p + 1].size * stride);
     }
-    if (p + 1 < pieces.size()) Prefetch(pieces[p + 1].keys, pieces[p + 1].size * sizeof(uint64_t));
-    // The records will be read in the order of their keys, which is no order at all. Asking for them
-    // now, while they are still neighbours, brings them in at the speed of a sequential read.
-    Prefetch(records, count * stride);
-    Extract({keys, count}, records, stride, kpa, workspace.allocator);
+    if (copies && count != 0)
+      records = static_cast<std::byte*>(std::memcpy(together.Append(count), records, count * stride));
+    if (keys != nullptr) Extract({keys, count}, records, stride, kpa, workspace.allocator);
+    static constexpr uint64_t kNoKeys[kBatchRows] = {};
+    for (size_t i = 0; keys == nullptr && i < count; i += kBatchRows)
+      Extract({kNoKeys, std::min(kBatchRows, count - i)}, records + i * stride, stride, kpa,
+              workspace.allocator);
   }
+  if (copies) kpa.Link(together.Finish());
   workspace.allocator.Touched(memory::Tier::kDram, size * stride);
   return kpa;
 }
 
-Groups GroupPieces(std::span<const RunPiece> pieces, const RecordShape& shape, bool sorted, Workspace& workspace) {
-  Kpa kpa = ExtractPieces(pieces, shape.stride(), workspace);
+Groups GroupPieces(std::span<const RunPiece> pieces, const RecordShape& shape, bool sorted,
+                   Workspace& workspace) {
+  Kpa kpa = ExtractPieces(pieces, shape, workspace);
   if (sorted && pieces.size() > 1) {
     std::vector<std::span<const Pair>> runs;
     const Pair* next = kpa.pairs().data();
-    for (const RunPiece& piece : pieces) runs.emplace_back(std::exchange(next, next + piece.size), piece.size);
-    kpa = Merge(runs, workspace);
+    for (const RunPiece& piece : pieces)
+      runs.emplace_back(std::exchange(next, next + piece.size), piece.size);
+    Kpa merged = Merge(runs, workspace);
+    merged.TakeLinks(kpa);
+    kpa = std::move(merged);
   } else if (!sorted && shape.keyed()) {
     Sort(kpa.pairs(), workspace);
   }

@@ -27,7 +27,9 @@ struct RunPiece {
 
 // Immutable, so any thread may read it.
 struct Run {
-  RunPiece All() const { return {reinterpret_cast<const uint64_t*>(keys.data()), records->record(0), records->size()}; }
+  RunPiece All() const {
+    return {reinterpret_cast<const uint64_t*>(keys.data()), records->record(0), records->size()};
+  }
   // Requires `partitions`, unless the share is the only one.
   RunPiece Piece(Share share) const;
 
@@ -41,10 +43,11 @@ inline constexpr size_t kRecordsPerTask = size_t{1} << 14;
 // How many shares so many records are worth cutting into.
 size_t SharesFor(size_t record_count);
 
-// Extracts the pairs of the pieces, one after the other.
-Kpa ExtractPieces(std::span<const RunPiece> pieces, size_t stride, Workspace& workspace);
+// Extracts the pairs of the pieces, one after the other. With many pieces, they may point at copies.
+Kpa ExtractPieces(std::span<const RunPiece> pieces, const RecordShape& shape, Workspace& workspace);
 // The same, grouped by key. With `sorted`, each piece is in order already, and they are merged.
-Groups GroupPieces(std::span<const RunPiece> pieces, const RecordShape& shape, bool sorted, Workspace& workspace);
+Groups GroupPieces(std::span<const RunPiece> pieces, const RecordShape& shape, bool sorted,
+                   Workspace& workspace);
 
 // Fills runs, one after another. Used by one thread at a time. The shape must outlive it.
 class RunBuilder {
@@ -53,8 +56,8 @@ class RunBuilder {
       : shape_(shape), allocator_(allocator), records_(shape.layout, allocator) {}
 
   void Reserve(size_t count);
-  // Adds a record for each of the `chosen` rows, which ascend, with its columns filled in, and returns the first.
-  // It stays in place until more are added.
+  // Adds a record for each of the `chosen` rows, which ascend, with its columns filled in, and returns the
+  // first. It stays in place until more are added.
   std::byte* Append(const KeyedRows& rows, std::span<const uint32_t> chosen);
   // Adds copies of records. Without `with_texts`, their long strings are still borrowed.
   std::byte* AppendCopies(std::span<const Pair> pairs, bool with_texts = true);

@@ -43,7 +43,7 @@ void Shard::FinishRun(bool read_whole, Workspace& workspace) {
 Run Shard::Arrange(RunBuilder& open, Workspace& workspace) {
   if (!shape_.sorts_runs) return shape_.keyed() ? open.Partitioned() : open.Finish();
   const RunPiece all = open.All();
-  Kpa kpa = ExtractPieces({&all, 1}, shape_.stride(), workspace);
+  Kpa kpa = ExtractPieces({&all, 1}, shape_, workspace);
   Sort(kpa.pairs(), workspace);
   RunBuilder sorted(shape_, workspace.allocator);
   sorted.Reserve(kpa.size());

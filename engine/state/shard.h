@@ -15,11 +15,13 @@ class Shard {
  public:
   // Few enough that a run is partitioned in cache, and enough that each partition's share of it is
   // read in sequence.
-  static constexpr size_t kRunRows = size_t{1} << 15;
+  static constexpr size_t kRunRows = kMostPartitionedRecords;
 
   // The shape must outlive it.
   Shard(const RecordShape& shape, const memory::Allocator& allocator)
-      : shape_(shape), bookkeeping_(allocator.pool->Charge(kBookkeepingBytes, allocator.account)), open_(shape, allocator) {}
+      : shape_(shape),
+        bookkeeping_(allocator.pool->Charge(kBookkeepingBytes, allocator.account)),
+        open_(shape, allocator) {}
   virtual ~Shard() = default;
 
   virtual void Add(const KeyedRows& rows, Workspace& workspace);

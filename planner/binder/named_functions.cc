@@ -90,7 +90,8 @@ ExpressionPtr FromEpoch(ExpressionPtr number, int64_t precision) {
                    .type = kInstant,
                    .kernel = engine::EpochKernel(whole ? Lane::kInt : Lane::kReal, unit_ms),
                    .nulls = Operation::Nulls::kAlways,
-                   .spelling = {"TO_TIMESTAMP_LTZ(", ", " + std::to_string(precision) + ")"}},
+                   .spelling = {"TO_TIMESTAMP_LTZ(", ", " + std::to_string(precision) + ")"},
+                   .rises = whole},
                   {whole ? number : Cast(number, Type::kDouble)});
 }
 

@@ -33,6 +33,8 @@ struct Operation {
   // it must tell this operation from every other on the same arguments.
   std::vector<std::string> spelling;
   bool is_operator = false;  // Then it needs parentheses inside another operator.
+  // Of one integer: the result never falls as that rises, and those that have a result are one range.
+  bool rises = false;
 };
 
 // A typed expression over the columns of one relation. Immutable, so subtrees are shared.

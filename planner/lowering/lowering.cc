@@ -115,8 +115,9 @@ bool IsTableTime(Stream& stream, const RelationColumn& column) {
 
 // Of the reductions that are the relation's last columns: those that are used, and their names. Adds their
 // columns to `results`.
-std::pair<std::vector<engine::Reduction>, std::string> UsedReductions(const Relation& relation, const std::vector<engine::Reduction>& all,
-                                                                      const Intake& intake, std::vector<size_t>& results) {
+std::pair<std::vector<engine::Reduction>, std::string> UsedReductions(
+    const Relation& relation, const std::vector<engine::Reduction>& all, const Intake& intake,
+    std::vector<size_t>& results) {
   std::vector<engine::Reduction> used;
   std::vector<std::string> names;
   const size_t first = relation.columns.size() - all.size();
@@ -130,9 +131,15 @@ std::pair<std::vector<engine::Reduction>, std::string> UsedReductions(const Rela
   return {std::move(used), Joined(names)};
 }
 
+bool FollowsOneField(const Expression& time) {
+  if (time.kind != Expression::Kind::kCall) return time.IsColumn() && time.type.lane() == Lane::kInt;
+  return (time.operation->rises || !time.operation->kernel) && FollowsOneField(*time.arguments[0]);
+}
+
 std::string FrameText(engine::FrameExtent frame) {
   if (!frame.preceding) return "all rows so far";
-  return "each row and the " + (frame.by_time ? DurationText(*frame.preceding) : std::to_string(*frame.preceding)) + " before it";
+  return "each row and the " +
+         (frame.by_time ? DurationText(*frame.preceding) : std::to_string(*frame.preceding)) + " before it";
 }
 
 class Lowering {
@@ -223,7 +230,8 @@ class Lowering {
     Stream stream = Lower(*relation.inputs[0]);
     stream.RepeatForWindows();
     const RelationColumn& time = relation.inputs[0]->columns[windowing.time_column];
-    PendingWindows pending{*relation.window, stream.columns[windowing.time_column], time.name, IsTableTime(stream, time)};
+    PendingWindows pending{*relation.window, stream.columns[windowing.time_column], time.name,
+                           IsTableTime(stream, time)};
     pending.end = std::make_shared<Deferred>(Deferred{[pending](PipelineBuilder& builder) {
       return builder.WindowEnd(builder.Read(pending.time), pending.windows, pending.time_name);
     }});
@@ -236,7 +244,8 @@ class Lowering {
     const Relation& rows = *relation.inputs[0];
     Stream input = Lower(rows);
     input.RepeatForWindows();
-    Intake intake = TakeColumns(input, rows, 0, rows.columns.size(), CodecFor(relation.inputs, 0, over.key_count));
+    Intake intake =
+        TakeColumns(input, rows, 0, rows.columns.size(), CodecFor(relation.inputs, 0, over.key_count));
     std::vector<size_t> results = intake.columns;
     // As in a top-N, ties go by input order and then by value. Rows of a RANGE that tie share a result.
     std::vector<size_t> ties(over.frame.by_time ? 0 : intake.columns.size() - over.key_count - 1);
@@ -247,13 +256,15 @@ class Lowering {
       results.push_back(kDiscarded);
     }
     const auto [reductions, names] = UsedReductions(relation, over.reductions, intake, results);
-    const size_t state = AddOperator(std::make_unique<engine::OverAggregate>(intake.schema, ties, over.frame, reductions,
-                                                                              (names.empty() ? "nothing" : names) + " over " + FrameText(over.frame)));
+    const size_t state = AddOperator(std::make_unique<engine::OverAggregate>(
+        intake.schema, ties, over.frame, reductions,
+        (names.empty() ? "nothing" : names) + " over " + FrameText(over.frame)));
     auto step = StepInto({state, 0}, input, intake);
     step->timing = Timing::kRowTime;
     step->time = intake.slots[over.key_count];
     step->is_table_time = IsTableTime(input, rows.columns[over.key_count]);
-    step->text = "rows whose " + rows.columns[over.key_count].name + " is ahead of the watermark, dropping late rows";
+    step->text =
+        "rows whose " + rows.columns[over.key_count].name + " is ahead of the watermark, dropping late rows";
     EndIn(std::move(step), {state, 0}, input);
     return ResultsOf(state, relation, results, intake.schema, false);
   }
@@ -264,8 +275,8 @@ class Lowering {
     std::vector<size_t> results(aggregate.key_count);
     std::iota(results.begin(), results.end(), 1);
     const auto [reductions, names] = UsedReductions(relation, aggregate.reductions, intake, results);
-    const size_t state = AddOperator(engine::WindowAggregate::Create(*relation.window, intake.schema, reductions, grouping_,
-                                                    names.empty() ? "the key alone" : names));
+    const size_t state = AddOperator(engine::WindowAggregate::Create(
+        *relation.window, intake.schema, reductions, grouping_, names.empty() ? "the key alone" : names));
     EndInWindows(input, intake, {state, 0}, *relation.window);
     return ResultsOf(state, relation, results, intake.schema);
   }
@@ -400,10 +411,12 @@ class Lowering {
     auto step = StepInto(port, stream, intake);
     step->timing = by_time ? Timing::kTimeInWindows : Timing::kWindowEnd;
     step->windows = windows;
-    step->time = step->live.emplace_back(stream.builder.ReadOnDemand(by_time ? stream.pending->time : stream.columns[0], step->load_time));
+    step->time = step->live.emplace_back(
+        stream.builder.ReadOnDemand(by_time ? stream.pending->time : stream.columns[0], step->load_time));
     step->is_table_time = by_time && stream.pending->is_table_time;
-    step->text = std::string(by_time && !windows.tumbling() ? "by slice: " : "by window: ") + WindowsText(windows) +
-                 (by_time ? " of " + stream.pending->time_name : "") + ", dropping late rows";
+    step->text = std::string(by_time && !windows.tumbling() ? "by slice: " : "by window: ") +
+                 WindowsText(windows) + (by_time ? " of " + stream.pending->time_name : "") +
+                 ", dropping late rows";
     EndIn(std::move(step), port, stream);
   }
 
@@ -461,7 +474,8 @@ std::shared_ptr<const engine::EventTimeReader> LowerEventTime(const Table& table
   if (!pipeline.steps.empty())
     program = std::move(static_cast<engine::ComputeStep&>(*pipeline.steps[0]).program);
   return std::make_shared<const engine::EventTimeReader>(column.column.name, table.watermark->delay,
-                                                         std::move(pipeline.slots), std::move(program), time);
+                                                         std::move(pipeline.slots), std::move(program), time,
+                                                         FollowsOneField(*column.value));
 }
 
 }  // namespace penstock::planner
