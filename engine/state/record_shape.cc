@@ -1,5 +1,7 @@
 #include "engine/state/record_shape.h"
 
+#include <algorithm>
+
 #include "engine/data/fields.h"
 #include "engine/primitives/maintenance.h"
 
@@ -12,13 +14,18 @@ RecordShape::RecordShape(const KeyedSchema& schema, size_t column_count, Groupin
       sorts_runs(grouping == Grouping::kSort && keyed()) {
   for (size_t i = 0; i < column_count; ++i) {
     if (i >= key_count()) values.push_back(layout->Add(schema.columns[i].type, schema.columns[i].nullable));
-    column_names += (i == 0 ? "" : ", ") + schema.columns[i].name;
+    const auto is_namesake = [&](const Column& column) { return column.name == schema.columns[i].name; };
+    if (i < key_count() ||
+        std::none_of(schema.columns.data(), schema.columns.data() + key_count(), is_namesake))
+      column_names += (i == 0 ? "" : ", ") + schema.columns[i].name;
   }
 }
 
-void RecordShape::Store(Columns columns, std::span<const uint32_t> rows, std::byte* first, TextArena& texts) const {
+void RecordShape::Store(Columns columns, std::span<const uint32_t> rows, std::byte* first,
+                        TextArena& texts) const {
   key.Store(columns, rows, first, stride(), texts);
-  for (size_t v = 0; v < values.size(); ++v) StoreField(values[v], *columns[key_count() + v], rows, first, stride(), texts);
+  for (size_t v = 0; v < values.size(); ++v)
+    StoreField(values[v], *columns[key_count() + v], rows, first, stride(), texts);
 }
 
 std::span<Vector> RecordShape::Load(std::span<const Pair> pairs, Frame& frame) const {

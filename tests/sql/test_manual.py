@@ -11,7 +11,7 @@ def test_examples_plan_and_the_plan_shown_is_the_real_one(tmp_path):
     (tmp_path / "houses.csv").touch()
     tables, *queries = re.findall(r"```sql\n(.*?)```", MANUAL, re.DOTALL)
     plans = [penstock("run", "-e", f"{tables} EXPLAIN {query}", cwd=tmp_path) for query in queries]
-    assert [plan.returncode for plan in plans] == [0] * 4, [plan.stderr for plan in plans]
+    assert [plan.returncode for plan in plans] == [0] * 5, [plan.stderr for plan in plans]
     assert f"```\n{plans[0].stdout}```" in MANUAL
 
 
