@@ -27,9 +27,9 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
         tracker_(config_.idle_timeout, config_.expected_producers, engine.clock().Now()) {}
 
   void Push(Delivery delivery) override {
-    Post([this, delivery = std::move(delivery)]() mutable {
-      tracker_.Hold(delivery.producer, delivery.paused);
-      waiting_.push_back(std::move(delivery));
+    Post([this, attempt = std::make_unique<Attempt>(std::move(delivery))]() mutable {
+      tracker_.Hold(attempt->delivery.producer, attempt->delivery.paused);
+      waiting_.push_back(std::move(attempt));
       StartWaiting();
     });
   }
@@ -91,15 +91,19 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     Receipt receipt;
   };
 
-  // One try at decoding a delivery.
+  // One try at decoding a delivery. It stays in one place, since the strand finds memory cold.
   struct Attempt {
+    explicit Attempt(Delivery pushed) : delivery(std::move(pushed)) {}
+
     Delivery delivery;
     bool alone = false;  // The table had nothing else in memory.
     bool last = false;
-    Bundles bundles;
-    std::optional<Error> error;
     bool try_again = false;
+    Bundles bundles;
+    std::shared_ptr<Origin> origin;
+    std::optional<Error> error;
   };
+  using AttemptPtr = std::unique_ptr<Attempt>;
 
   // From a delivery's finding no memory until one has been decoded. They go one at a time meanwhile.
   struct Shortage {
@@ -143,22 +147,25 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   }
 
   void StartWaiting() {
-    for (; !waiting_.empty() && MayStart(); waiting_.pop_front()) {
-      Start(
-          {.delivery = std::move(waiting_.front()), .alone = shortage_.has_value(), .last = OutOfPatience()});
-    }
+    for (; !waiting_.empty() && MayStart(); waiting_.pop_front()) Start(std::move(waiting_.front()));
   }
 
-  void Start(Attempt attempt) {
+  void Start(AttemptPtr attempt) {
+    attempt->alone = shortage_.has_value();
+    attempt->last = OutOfPatience();
     ++decoding_;
-    outstanding_bytes_ += attempt.delivery.bytes;
+    outstanding_bytes_ += attempt->delivery.bytes;
     // Adding to and taking from the ends of a deque leaves its other elements in place.
     Callback<void()>* turn = &turns_.emplace_back();
     engine_.scheduler().Submit(memory::Impact::kLow, [self = shared_from_this(), turn,
                                                       attempt = std::move(attempt)](size_t) mutable {
-      self->Decode(attempt);
-      self->Post([sequencer = self.get(), turn, attempt = std::move(attempt)]() mutable {
-        *turn = [sequencer, attempt = std::move(attempt)]() mutable { sequencer->Conclude(attempt); };
+      self->Decode(*attempt);
+      Sequencer* const sequencer = self.get();
+      Callback<void()> conclude = [sequencer, attempt = std::move(attempt)]() mutable {
+        sequencer->Conclude(std::move(attempt));
+      };
+      self->Post([sequencer, turn, conclude = std::move(conclude)]() mutable {
+        *turn = std::move(conclude);
         sequencer->TakeTurns();
       });
     });
@@ -167,6 +174,8 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   // On a worker.
   void Decode(Attempt& attempt) const {
     Delivery& delivery = attempt.delivery;
+    attempt.origin = std::make_shared<Origin>(
+        Origin{delivery.producer.empty() ? "table " + Quoted(config_.table) : delivery.producer});
     if (!delivery.decode) return;
     const bool from_connector = delivery.transport == Transport::kConnector;
     try {
@@ -185,39 +194,39 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   }
 
   // In the delivery's turn.
-  void Conclude(Attempt& attempt) {
+  void Conclude(AttemptPtr attempt) {
     --decoding_;
-    if (attempt.try_again || !put_back_.empty()) return PutBack(attempt);
-    if (attempt.delivery.confirm && !attempt.delivery.confirm()) {
-      attempt.bundles = {};
-      attempt.error.reset();
+    if (attempt->try_again || !put_back_.empty()) return PutBack(std::move(attempt));
+    const Delivery& delivery = attempt->delivery;
+    if (delivery.confirm && !delivery.confirm()) {
+      attempt->bundles = {};
+      attempt->error.reset();
     }
     // The rest of what cannot be decoded does not wait all over again.
-    if (!attempt.error || waiting_.empty()) shortage_.reset();
+    if (!attempt->error || waiting_.empty()) shortage_.reset();
     // A producer hears of a refused message and can send it again. A file would just have a hole.
-    if (attempt.error && attempt.delivery.transport == Transport::kConnector) FailSubscribers(*attempt.error);
-    Sequence(attempt.delivery, attempt.bundles);
+    if (attempt->error && delivery.transport == Transport::kConnector) FailSubscribers(*attempt->error);
+    Sequence(attempt->delivery, attempt->bundles, attempt->origin);
   }
 
   // Those that were decoded behind a delivery that found no memory give theirs up, and wait with it.
-  void PutBack(Attempt& attempt) {
+  void PutBack(AttemptPtr attempt) {
     if (!shortage_) shortage_.emplace(Shortage{});
-    if (attempt.alone)
+    if (attempt->alone)
       shortage_ = {.alone_since = shortage_->alone_since.value_or(Now()), .await_tick = true};
-    outstanding_bytes_ -= attempt.delivery.bytes;
-    put_back_.push_back(std::move(attempt.delivery));
+    outstanding_bytes_ -= attempt->delivery.bytes;
+    put_back_.push_back(std::make_unique<Attempt>(std::move(attempt->delivery)));
     if (decoding_ != 0) return;
     waiting_.insert(waiting_.begin(), std::move_iterator(put_back_.begin()),
                     std::move_iterator(put_back_.end()));
     put_back_.clear();
   }
 
-  void Sequence(Delivery& delivery, Bundles& bundles) {
+  void Sequence(Delivery& delivery, Bundles& bundles, const std::shared_ptr<Origin>& origin) {
     Decoded& decoded = bundles.decoded;
     const bool from_connector = delivery.transport == Transport::kConnector;
-    const auto origin = std::make_shared<const Origin>(
-        Origin{delivery.producer.empty() ? "table " + Quoted(config_.table) : delivery.producer,
-               from_connector ? lines_ : delivery.lines_before, std::move(decoded.lines)});
+    origin->lines_before = from_connector ? lines_ : delivery.lines_before;
+    origin->lines = std::move(decoded.lines);
     if (from_connector) lines_ += decoded.line_count;
     for (Rejection& rejection : decoded.rejections) {
       rejection.source = origin->source;
@@ -253,7 +262,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     if (tracker_.progress() != before || pieces.empty()) Publish(nullptr, lease);
   }
 
-  void SequenceRows(const Bundles::Piece& piece, const std::shared_ptr<const Origin>& origin,
+  void SequenceRows(const Bundles::Piece& piece, const std::shared_ptr<Origin>& origin,
                     const std::shared_ptr<Lease>& lease) {
     // Becoming active can itself move the watermark: this may be the last producer that was expected.
     tracker_.Hear(lease->producer, kBeforeTime, kBeforeTime, Now());
@@ -297,10 +306,10 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   const FeedConfig config_;
   Strand strand_;
   WatermarkTracker tracker_;
-  std::deque<Delivery> waiting_;
+  std::deque<AttemptPtr> waiting_;
   // In the order pushed. One is empty while its delivery is being decoded.
   std::deque<Callback<void()>> turns_;
-  std::vector<Delivery> put_back_;
+  std::vector<AttemptPtr> put_back_;
   size_t decoding_ = 0;           // Deliveries in `turns_`.
   size_t outstanding_bytes_ = 0;  // Of those, and of the ones that jobs still hold.
   std::optional<Shortage> shortage_;
