@@ -14,7 +14,7 @@ namespace penstock::ingress {
 // The bounds on what one worker decodes at a time. Powers of two, as the pool's blocks are.
 struct PieceLimits {
   size_t least_bytes = size_t{64} << 10;
-  size_t most_bytes = size_t{1} << 20;
+  size_t most_bytes = size_t{2} << 20;
 };
 
 std::unique_ptr<engine::Source> MakeFileSource(const Location& location, FormatPtr format,

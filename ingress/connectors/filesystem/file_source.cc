@@ -116,7 +116,8 @@ class FileReader {
     if (!header) return decoded;
     header_ = std::make_shared<const std::string>(*header);
     const size_t row_bytes = payload.bytes.size() / std::max<size_t>(decoded.line_count, 1);
-    const size_t wanted = std::min(row_bytes * engine.config().bundle_rows, engine.in_flight_bytes() / 4);
+    // Each piece has its turn in a serial section, so it is as large as a few bundles.
+    const size_t wanted = std::min(4 * row_bytes * engine.config().bundle_rows, engine.in_flight_bytes() / 4);
     piece_bytes_ = std::clamp(std::bit_floor(wanted), limits_.least_bytes, limits_.most_bytes);
     return decoded;
   }
