@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <array>
@@ -153,6 +154,9 @@ class ZmqEndpoints::Loop {
   void Run() {
     pthread_setname_np(pthread_self(), "zmq");
     KeepFreedMessages();
+    // A worker wakes this thread from a serial section, and must not lose its core to it there.
+    const sched_param no_priority{};
+    pthread_setschedparam(pthread_self(), SCHED_BATCH, &no_priority);
     while (!stop_by_ ||
            ((sessions_.busy() || intake_.busy()) && std::chrono::steady_clock::now() < *stop_by_)) {
       const bool pulling = !stop_by_ && !intake_.full();
