@@ -38,7 +38,7 @@ class Format {
   virtual const engine::LayoutPtr& layout() const = 0;
 
   // The length of the longest prefix of `bytes` that holds whole rows, where `bytes` starts at a row
-  // and more may follow. 0 if the first row is not complete.
+  // and more may follow. 0 if the first row is not complete. From anywhere else it is a guess.
   virtual size_t WholeRows(std::string_view bytes) const = 0;
   // The length of every row, in a format where they are all alike.
   virtual std::optional<size_t> FixedRowBytes() const { return std::nullopt; }

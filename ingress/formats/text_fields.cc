@@ -60,9 +60,15 @@ std::string_view WhyNotText(std::string_view bytes) {
 }
 
 uint64_t CountLineFeeds(std::string_view bytes) {
+  // The compiler vectorises a loop of a fixed length whose count fits a byte.
+  constexpr size_t kBlockBytes = 128;
   uint64_t count = 0;
-  for (size_t at = 0; (at = bytes.find('\n', at)) != std::string_view::npos; ++at) ++count;
-  return count;
+  for (; bytes.size() >= kBlockBytes; bytes.remove_prefix(kBlockBytes)) {
+    uint8_t in_block = 0;
+    for (size_t i = 0; i < kBlockBytes; ++i) in_block += bytes[i] == '\n' ? 1 : 0;
+    count += in_block;
+  }
+  return count + static_cast<uint64_t>(std::count(bytes.begin(), bytes.end(), '\n'));
 }
 
 void ReserveForLines(std::string_view bytes, engine::BundleBuilder& builder) {
@@ -70,8 +76,7 @@ void ReserveForLines(std::string_view bytes, engine::BundleBuilder& builder) {
   // Short bad lines must not claim much room for wide records. Good ones can grow the bundle.
   constexpr size_t kMostExpansion = 8;
   const std::string_view sample = bytes.substr(0, kSampleBytes);
-  const auto lines = static_cast<size_t>(std::count(sample.begin(), sample.end(), '\n'));
-  const size_t estimate = lines * bytes.size() / std::max<size_t>(sample.size(), 1);
+  const size_t estimate = CountLineFeeds(sample) * bytes.size() / std::max<size_t>(sample.size(), 1);
   builder.Reserve(
       1 + std::min(estimate + estimate / 16, kMostExpansion * bytes.size() / builder.layout().stride));
 }

@@ -391,6 +391,20 @@ TEST_CASE_METHOD(Fixture, "a file that changes length while it is read ends wher
   CHECK(job.Rows().back() == "1|x");
 }
 
+TEST_CASE_METHOD(Fixture, "a source can be stopped while workers read its file") {
+  std::string bytes;
+  while (bytes.size() < 4 * engine.in_flight_bytes()) bytes.append("1,").append(997, 'x').append("\n");
+  Put("big.csv", bytes);
+  Collector& job = Read(File("big.csv"), true);
+  job.Rows(100);
+  source.reset();
+  job.Stall(false);
+  // The feed lets go of its subscriber when it ends, after the last range.
+  WaitUntil([&] { return collector.use_count() == 1; });
+  CHECK(job.Rows(1).size() * 1000 <= engine.in_flight_bytes());
+  WaitUntil([&] { return pool.Stats().dram_used_bytes == 0; });
+}
+
 TEST_CASE_METHOD(Fixture, "a row's length is bounded") {
   Put("open.csv", "1,a\n2,\"" + std::string(kMostRowBytes, '\n'));
   CHECK_HAS(Read(File("open.csv")).Failure(), "open.csv: the row at byte 4 is longer than 16 MiB");
