@@ -15,6 +15,7 @@ inline constexpr size_t kLeastCells = 4;
 
 struct CellNumbers {
   // The first two are also a field's null flag.
+  // NOLINTNEXTLINE(performance-enum-size): it is written as a lane of a vector.
   enum Outcome : int64_t { kNumber = 0, kEmpty = 1, kOther = 2 };
 
   alignas(32) std::array<int64_t, Cells::kMostRows> values;  // 0 for an empty cell.

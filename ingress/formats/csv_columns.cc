@@ -166,9 +166,10 @@ size_t CsvColumnReader::StoreReals(const CsvField& target, const Cells& cells, s
   };
   return StoreNumbers(target, rows, convert, [&](size_t row, std::byte* record) {
     const std::string_view text = cells[row];
-    const char* const end = text.data() + text.size();
+    const char* const start = text.data();
+    const char* const end = start + text.size();
     record[target.flag_offset] = std::byte{0};
-    return QuickReal<Real>(text.data(), end, record + target.field.offset) == end ||
+    return QuickReal<Real>(start, end, record + target.field.offset) == end ||
            fields_.Store(target, text, record, builder_.texts());
   });
 }
@@ -225,22 +226,25 @@ size_t CsvColumnReader::StoreColumn(size_t place, const Cells& cells, size_t row
       return StoreDecimals(target, cells, rows);
     case TypeId::kBoolean:
       return StoreCells(target, cells, rows, [](std::string_view text, std::byte* out) {
-        return QuickBoolean(text.data(), out) == text.data() + text.size();
+        const char* const start = text.data();
+        return QuickBoolean(start, out) == start + text.size();
       });
     case TypeId::kDate:
       return StoreCells(target, cells, rows, [this](std::string_view text, std::byte* out) {
         int64_t days = 0;
-        const char* const end = timestamps_.ReadDate(text.data(), days);
+        const char* const start = text.data();
+        const char* const end = timestamps_.ReadDate(start, days);
         engine::StoreUnaligned(out, static_cast<int32_t>(days));
-        return end == text.data() + text.size();
+        return end == start + text.size();
       });
     case TypeId::kTimestamp:
     case TypeId::kTimestampLtz:
       return StoreCells(target, cells, rows, [this](std::string_view text, std::byte* out) {
         EventTime time = 0;
-        const char* const end = timestamps_.Read(text.data(), time);
+        const char* const start = text.data();
+        const char* const end = timestamps_.Read(start, time);
         engine::StoreUnaligned(out, time);
-        return end == text.data() + text.size();
+        return end == start + text.size();
       });
     default:
       return StoreCells(target, cells, rows, [](std::string_view, std::byte*) { return false; });

@@ -88,7 +88,8 @@ bool FlatJsonReader::Learn(size_t place, const char* at) {
   if (place == kMostMembers || *at != (place == 0 ? '{' : ',')) return false;
   at = SkipSpaces(at + 1);
   std::string_view key;
-  if (*at != '"' || (at = ReadString(at, key)) == nullptr) return false;
+  at = *at == '"' ? ReadString(at, key) : nullptr;
+  if (at == nullptr) return false;
   at = SkipSpaces(at);
   if (*at != ':') return false;
   at = SkipSpaces(at + 1);
@@ -111,7 +112,8 @@ inline bool FlatJsonReader::StoreString(const engine::Field& field, std::string_
     return true;
   }
   EventTime time = 0;
-  if (field.type.IsTimestamp() && timestamps_.Read(text.data(), time) == text.data() + text.size())
+  const char* const start = text.data();
+  if (field.type.IsTimestamp() && timestamps_.Read(start, time) == start + text.size())
     return StoreInteger(field, time, record);
   return StoreParsed(field, text, record, builder_.texts());
 }

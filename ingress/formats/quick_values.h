@@ -42,13 +42,14 @@ inline void QuickString(std::string_view text, engine::TextArena& texts, std::by
     std::memcpy(copy, text.data(), text.size());
     engine::StoreUnaligned(out, static_cast<uint32_t>(text.size()));
     std::memcpy(out + sizeof(uint32_t), text.data(), sizeof(uint32_t));
-    engine::StoreUnaligned(out + sizeof(uint64_t), copy);
+    engine::StoreUnaligned(out + sizeof(uint64_t), reinterpret_cast<uintptr_t>(copy));
     return;
   }
   static constexpr char kKeep[] = "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\0\0\0\0\0\0\0\0\0\0\0";
+  const char* const at = text.data();
   const char* const keep = kKeep + engine::Text::kInlineBytes - text.size();
-  engine::StoreUnaligned(out, (LoadWord(text.data()) & LoadWord(keep)) << 32 | text.size());
-  engine::StoreUnaligned(out + sizeof(uint64_t), LoadWord(text.data() + 4) & LoadWord(keep + 4));
+  engine::StoreUnaligned(out, (LoadWord(at) & LoadWord(keep)) << 32 | text.size());
+  engine::StoreUnaligned(out + sizeof(uint64_t), LoadWord(at + 4) & LoadWord(keep + 4));
 }
 
 }  // namespace penstock::ingress
