@@ -279,6 +279,22 @@ TEST_CASE("CSV decodes alike by columns and by rows") {
   CHECK(rejected > 5000);
 }
 
+TEST_CASE("an irregular row is noticed wherever it falls among the blocks of 64 bytes") {
+  const std::string odd = GENERATE("\"a\"b,c\n", "\"a\"\"b\",c\n", "a\"b,c\"\n", "\"a\nb\",c\n", "a\rb,c\n",
+                                   "a,b\r\n", "\"a,b\",\"\"\r\n", "a\\,b\n");
+  const FormatPtr csv = Make({{"s", Type::kString}, {"t", Type::kString}}, {{"csv.escape-character", "\\"}});
+  std::string plain;
+  for (int row = 0; row < 40; ++row) plain += "left,right\n";
+  for (size_t shift = 0; shift < 64; ++shift) {
+    CAPTURE(odd, shift);
+    std::string bytes = plain;
+    bytes.append(shift, 'x').append("x,y\n").append(odd).append(plain);
+    const Outcome general = Read(csv, bytes);
+    const UsingSimd using_simd(engine::BestSimd());
+    RequireAlike(Read(csv, bytes), general);
+  }
+}
+
 #if defined(__x86_64__)
 TEST_CASE("usual CSV is read by columns, up to a row that is not") {
   if (!engine::CpuSupports(engine::Simd::kAvx2)) return;
