@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -43,13 +44,16 @@ class Text {
   bool is_inline() const { return size() <= kInlineBytes; }
   // May point into this object.
   std::string_view view() const& {
-    return {is_inline() ? reinterpret_cast<const char*>(this) + sizeof(uint32_t) : std::bit_cast<const char*>(tail_),
+    return {is_inline() ? reinterpret_cast<const char*>(this) + sizeof(uint32_t)
+                        : std::bit_cast<const char*>(tail_),
             size()};
   }
   std::string_view view() const&& = delete;
 
   friend bool operator==(const Text& a, const Text& b) {
-    return a.head_ == b.head_ && (a.tail_ == b.tail_ || (!a.is_inline() && a.view() == b.view()));
+    return a.head_ == b.head_ &&
+           (a.tail_ == b.tail_ ||
+            (!a.is_inline() && SameLongBytes(a.view().data(), b.view().data(), a.size())));
   }
   friend auto operator<=>(const Text& a, const Text& b) { return a.view() <=> b.view(); }
 
@@ -61,6 +65,16 @@ class Text {
     Word word = 0;
     std::memcpy(&word, at, sizeof(word));
     return word;
+  }
+
+  // Up to four words, which may overlap, take less time to compare than memcmp takes to call.
+  static bool SameLongBytes(const char* a, const char* b, size_t size) {
+    if (size > kPrefixBytes + 32) return std::memcmp(a, b, size) == 0;
+    const size_t last = size - 8;
+    const auto differences = [=](size_t at) {
+      return Load<uint64_t>(a + std::min(at, last)) ^ Load<uint64_t>(b + std::min(at, last));
+    };
+    return (differences(4) | differences(12) | differences(20) | differences(last)) == 0;
   }
 
   uint64_t head_ = 0;  // The size, then the prefix.

@@ -1,5 +1,7 @@
 #include "engine/primitives/key_codec.h"
 
+// Most keys are so short that a call would cost as much as their hash.
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include <algorithm>

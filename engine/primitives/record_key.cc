@@ -31,6 +31,24 @@ bool HaveSameBytes(const Field& field, const T* values, std::span<std::byte* con
   return false;
 }
 
+bool HaveSameTexts(const Field& field, const Text* values, std::span<std::byte* const> records) {
+  const auto stored = [&, offset = field.offset](size_t i) {
+    return LoadUnaligned<Text>(records[i] + offset);
+  };
+  constexpr size_t kAhead = 24;
+  bool same = true;
+  for (size_t ahead = 0; ahead < records.size() + kAhead; ++ahead) {
+    if (const Text text = ahead < records.size() ? stored(ahead) : Text(); !text.is_inline()) {
+      __builtin_prefetch(&text.view().front());
+      __builtin_prefetch(&text.view().back());
+    }
+    if (ahead < kAhead) continue;
+    const size_t i = ahead - kAhead;
+    same &= stored(i) == values[i] && !field.IsNull(records[i]);
+  }
+  return same;
+}
+
 }  // namespace
 
 RecordKey::RecordKey(KeyCodec codec, Layout& layout)
@@ -93,7 +111,15 @@ size_t RecordKey::FindCollisions(Columns columns, std::span<std::byte* const> re
     }
     WithReader(field, [&]<typename T>(T, auto read) {
       const T* values = columns[c]->values<T>();
-      if (all_found && !columns[c]->may_have_nulls() && HaveSameBytes(field, values, records)) return;
+      if (all_found && !columns[c]->may_have_nulls()) {
+        if constexpr (std::is_same_v<T, Text>) {
+          if ((values[0].is_inline() && HaveSameBytes(field, values, records)) ||
+              HaveSameTexts(field, values, records))
+            return;
+        } else if (HaveSameBytes(field, values, records)) {
+          return;
+        }
+      }
       if (!field.nullable()) return list_if([=](size_t i) { return !SameKey(values[i], read(records[i])); });
       list_if([=](size_t i) {
         return records[i][field.null_offset] != std::byte{nulls[i]} ||

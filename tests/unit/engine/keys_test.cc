@@ -25,10 +25,12 @@ struct KeyBatch {
         const auto small = static_cast<int64_t>(random() % spread) - spread / 2;
         if (type.lane() == Lane::kInt) {
           const IntRange range = RangeOf(type);
-          const int64_t edges[] = {0, range.least, range.greatest, type == Type::kBigInt ? KeyCodec::kNullStandIn : -1};
+          const int64_t edges[] = {0, range.least, range.greatest,
+                                   type == Type::kBigInt ? KeyCodec::kNullStandIn : -1};
           vector.values<int64_t>()[row] = random() % 4 == 0 ? edges[random() % 4] : small % range.greatest;
         } else if (type.IsText()) {
-          vector.values<Text>()[row] = texts.Copy(std::string(random() % 16, 'x') + (small == 0 ? "" : std::to_string(small)));
+          vector.values<Text>()[row] =
+              texts.Copy(std::string(random() % 16, 'x') + (small == 0 ? "" : std::to_string(small)));
         } else if (type.IsReal()) {
           vector.values<double>()[row] = static_cast<double>(small) / 4;
         } else {
@@ -85,7 +87,8 @@ TEST_CASE_METHOD(KeyFixture, "a key comes back from its resident key and the lit
     std::vector<Vector> loaded;
     for (const Vector& vector : batch.vectors) loaded.emplace_back(vector.lane());
     key.Load(pairs, loaded);
-    for (size_t row = 0; row < kBatchRows; ++row) REQUIRE((KeyBatch::KeyAt(loaded, row) == KeyBatch::KeyAt(batch.vectors, row)));
+    for (size_t row = 0; row < kBatchRows; ++row)
+      REQUIRE((KeyBatch::KeyAt(loaded, row) == KeyBatch::KeyAt(batch.vectors, row)));
   }
 }
 
@@ -105,12 +108,14 @@ TEST_CASE_METHOD(KeyFixture, "a table has one record for each key, as it grows a
       table.Find({batch.columns, batch.keys}, known);
       for (size_t row = 0; row < kBatchRows; ++row) {
         const auto found = numbers.find(KeyBatch::KeyAt(batch.vectors, row));
-        REQUIRE((known[row] == nullptr ? 0 : LoadUnaligned<size_t>(known[row] + key.bytes())) == (found == numbers.end() ? 0 : found->second));
+        REQUIRE((known[row] == nullptr ? 0 : LoadUnaligned<size_t>(known[row] + key.bytes())) ==
+                (found == numbers.end() ? 0 : found->second));
       }
       std::byte* records[kBatchRows];
       table.FindOrAdd({batch.columns, batch.keys}, records);
       for (size_t row = 0; row < kBatchRows; ++row) {
-        const auto [entry, is_new] = numbers.try_emplace(KeyBatch::KeyAt(batch.vectors, row), numbers.size() + 1);
+        const auto [entry, is_new] =
+            numbers.try_emplace(KeyBatch::KeyAt(batch.vectors, row), numbers.size() + 1);
         REQUIRE(LoadUnaligned<size_t>(records[row] + key.bytes()) == (is_new ? 0 : entry->second));
         StoreUnaligned(records[row] + key.bytes(), entry->second);
       }
@@ -119,7 +124,8 @@ TEST_CASE_METHOD(KeyFixture, "a table has one record for each key, as it grows a
     Pair some[100];
     size_t position = 0;
     while (const size_t count = table.List(position, some)) {
-      for (const Pair& pair : std::span(some, count)) REQUIRE(listed.insert(LoadUnaligned<size_t>(pair.record + key.bytes())).second);
+      for (const Pair& pair : std::span(some, count))
+        REQUIRE(listed.insert(LoadUnaligned<size_t>(pair.record + key.bytes())).second);
     }
     CHECK(listed.size() == numbers.size());
     CHECK(table.size() == numbers.size());
@@ -127,7 +133,7 @@ TEST_CASE_METHOD(KeyFixture, "a table has one record for each key, as it grows a
 }
 
 TEST_CASE("a string of any length is itself, inline or not") {
-  const std::string letters = "abcdefghijklmnopqrstuvwxyz\xff";
+  const std::string letters = "abcdefghijklmnopqrstuvwxyz0123456789+-*/\xff";
   for (size_t size = 0; size <= letters.size(); ++size) {
     const std::string copy = letters.substr(letters.size() - size);
     const Text text(std::string_view(letters).substr(letters.size() - size));
