@@ -22,7 +22,7 @@ enum class Grouping : uint8_t { kAuto, kSort };
 struct EngineConfig {
   std::optional<size_t> threads;
   std::vector<int> cpus;
-  size_t bundle_rows = 32768;
+  size_t bundle_rows = 65536;
   Grouping grouping = Grouping::kAuto;
   std::optional<Simd> simd;
   std::chrono::milliseconds target_delay{1000};

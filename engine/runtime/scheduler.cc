@@ -114,6 +114,9 @@ void Scheduler::Serve(size_t worker) {
   CPU_ZERO(&cpus);
   for (const int cpu : workers_[worker].cpus) CPU_SET(cpu, &cpus);
   pthread_setaffinity_np(pthread_self(), sizeof(cpus), &cpus);
+  // A worker that is woken from a strand must not take that strand's CPU, which would stall them all.
+  const sched_param no_priority{};
+  pthread_setschedparam(pthread_self(), SCHED_BATCH, &no_priority);
 
   while (true) {
     Work work = Find(worker);
