@@ -144,6 +144,8 @@ struct Allocator {
 
   Block Records(size_t bytes) const { return pool->Allocate(bytes, Tier::kDram, account); }
   Block Pairs(size_t bytes) const { return pool->AllocateKpa(bytes, impact, account); }
+  // Whether the owner has so little that it may spend memory on speed.
+  bool HasPlenty() const { return account == nullptr || account->bytes() < pool->limit_bytes() / 16; }
   void Touched(Tier tier, size_t bytes) const { pool->meter().Count(tier, bytes); }
 };
 

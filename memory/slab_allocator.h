@@ -50,7 +50,8 @@ class SlabAllocator {
   // this size there is a class for each number of blocks to a page.
   static constexpr size_t kMostLargeBlocksPerPage = 16;
   static constexpr size_t kLargestSmallBlockBytes = kHugePageBytes / kMostLargeBlocksPerPage;
-  static constexpr size_t kSmallClassCount = std::countr_zero(kLargestSmallBlockBytes / kSmallestBlockBytes) + 1;
+  static constexpr size_t kSmallClassCount =
+      std::countr_zero(kLargestSmallBlockBytes / kSmallestBlockBytes) + 1;
   static constexpr size_t kClassCount = kSmallClassCount + kMostLargeBlocksPerPage;
 
   struct alignas(64) SizeClass {

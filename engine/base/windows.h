@@ -28,9 +28,13 @@ struct Windows {
   EventTime LastStartThrough(EventTime time) const {
     return FloorDivide(time - offset_ms, slide_ms) * slide_ms + offset_ms;
   }
-  EventTime FirstEndAfter(EventTime time) const { return LastStartThrough(time - size_ms) + slide_ms + size_ms; }
+  EventTime FirstEndAfter(EventTime time) const {
+    return LastStartThrough(time - size_ms) + slide_ms + size_ms;
+  }
   // Empty between windows that are shorter than their slide.
-  WindowRange Holding(EventTime time) const { return {FirstEndAfter(time), LastStartThrough(time) + size_ms}; }
+  WindowRange Holding(EventTime time) const {
+    return {FirstEndAfter(time), LastStartThrough(time) + size_ms};
+  }
   // The first later time at which a window starts or ends.
   EventTime SliceEnd(EventTime time) const {
     const EventTime next_start = LastStartThrough(time) + slide_ms;

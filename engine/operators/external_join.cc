@@ -16,7 +16,9 @@ LookupTable::LookupTable(const KeyedSchema& input, bool versioned)
 }
 
 void LookupTable::Open(size_t workers) {
-  store_.emplace(workers, [this](const memory::Allocator& allocator) { return std::make_unique<Shard>(shape_, allocator); });
+  store_.emplace(workers, [this](const memory::Allocator& allocator) {
+    return std::make_unique<Shard>(shape_, allocator);
+  });
 }
 
 void LookupTable::Close() {
@@ -79,7 +81,8 @@ void LookupTable::Match(const KeyedRows& rows, const EventTime* times, std::span
   Indexed(task.workspace).table.Find(rows, found);
   const size_t offset = shape_.key.bytes();
   for (size_t i = 0, count = rows.size(); i < count; ++i) {
-    matches[i] = LoadUnaligned<Records>(found[i] != nullptr ? found[i] + offset : reinterpret_cast<const std::byte*>(&kNone));
+    matches[i] = LoadUnaligned<Records>(found[i] != nullptr ? found[i] + offset
+                                                            : reinterpret_cast<const std::byte*>(&kNone));
   }
   if (version_order_.empty()) return;
   const size_t time_offset = version_order_[0].field.offset;

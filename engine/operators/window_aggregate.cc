@@ -17,7 +17,8 @@ class StatePerRowShard final : public Shard {
   void Add(const KeyedRows& rows, Workspace& workspace) override {
     RunBuilder& open = RoomFor(rows.size(), workspace);
     std::byte* first = open.Append(rows, EveryRow(rows.size()));
-    for (const auto& reducer : reducers_) reducer->Start(rows.columns, rows.size(), first, shape().stride(), open.texts());
+    for (const auto& reducer : reducers_)
+      reducer->Start(rows.columns, rows.size(), first, shape().stride(), open.texts());
   }
 
  private:
@@ -58,8 +59,8 @@ std::unique_ptr<Operator> WindowAggregate::Create(Windows windows, const KeyedSc
   RecordShape shape(input, input.codec.column_count(), grouping);
   Reducers reducers;
   for (const Reduction& reduction : reductions) reducers.push_back(Reducer::Create(reduction, *shape.layout));
-  return std::unique_ptr<Operator>(
-      new WindowAggregate(windows, {std::move(shape), input.has_window}, std::move(reducers), std::move(text)));
+  return std::unique_ptr<Operator>(new WindowAggregate(windows, {std::move(shape), input.has_window},
+                                                       std::move(reducers), std::move(text)));
 }
 
 WindowAggregate::WindowAggregate(Windows windows, Input input, Reducers reducers, std::string text)

@@ -46,7 +46,8 @@ class WindowOperator::ChainCursor final : public Cursor {
 void WindowOperator::Open(size_t workers) {
   stores_.reserve(inputs_.size());
   for (size_t port = 0; port < inputs_.size(); ++port) {
-    stores_.emplace_back(workers, [this, port](const memory::Allocator& allocator) { return MakeShard(port, allocator); });
+    stores_.emplace_back(
+        workers, [this, port](const memory::Allocator& allocator) { return MakeShard(port, allocator); });
   }
 }
 
@@ -101,7 +102,9 @@ void WindowOperator::Snapshot(Share share, Workspace& workspace, const StateWrit
 void WindowOperator::Restore(std::string_view bundle, Workspace& workspace) {
   SavedRun saved(bundle);
   const auto [port, windows] = saved.place();
-  const auto is_end = [&](EventTime end) { return end != kEndOfTime && windows_.FirstEndAfter(end - 1) == end; };
+  const auto is_end = [&](EventTime end) {
+    return end != kEndOfTime && windows_.FirstEndAfter(end - 1) == end;
+  };
   if (port >= stores_.size() || !is_end(windows.first_end) || !is_end(windows.last_end))
     throw Error("saved state has other windows than this query");
   stores_[port].ShardFor(windows, 0, workspace.allocator).AddCopies(saved.Read(shape(port)), workspace);

@@ -29,7 +29,8 @@ class WindowOperator : public Operator {
     bool has_window;  // See KeyedSchema.
   };
 
-  WindowOperator(Windows windows, std::vector<Input> inputs) : windows_(windows), inputs_(std::move(inputs)) {}
+  WindowOperator(Windows windows, std::vector<Input> inputs)
+      : windows_(windows), inputs_(std::move(inputs)) {}
 
   // By default, one that keeps every row.
   virtual std::unique_ptr<Shard> MakeShard(size_t port, const memory::Allocator& allocator) const;

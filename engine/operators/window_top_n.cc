@@ -15,13 +15,13 @@ class WindowTopN::CutoffShard final : public Shard {
   static constexpr size_t kGreatestLimit = 128;
 
   CutoffShard(const WindowTopN& owner, const memory::Allocator& allocator)
-      : Shard(owner.shape(0), allocator),
-        order_(*owner.cutoff_order_),
-        limit_(owner.limit_),
-        table_(std::in_place, shape().key, shape().key.bytes() + limit_ * sizeof(uint64_t), allocator) {}
+      : Shard(owner.shape(0), allocator), order_(*owner.cutoff_order_), limit_(owner.limit_) {}
 
   void Add(const KeyedRows& rows, Workspace& workspace) override {
-    if (!table_) return Shard::Add(rows, workspace);
+    rows_seen_ += rows.size();
+    if (rows_seen_ < next_try_rows_) return Shard::Add(rows, workspace);
+    if (!table_)
+      table_.emplace(shape().key, shape().key.bytes() + limit_ * sizeof(uint64_t), workspace.allocator);
     uint64_t merits[kBatchRows];
     FindMerits(*rows.columns[order_.column], rows.size(), merits);
     std::byte* records[kBatchRows];
@@ -40,11 +40,25 @@ class WindowTopN::CutoffShard final : public Shard {
       count += Enter(merits[row], records[row] + offset);
     }
     if (count != 0) RoomFor(count, workspace).Append(rows, {kept, count});
-    if (review_.After(rows.size(), *table_, *workspace.allocator.pool) != TableReview::Verdict::kKeep) table_.reset();
+    if (review_.After(rows.size(), *table_, *workspace.allocator.pool) != TableReview::Verdict::kKeep) {
+      DropTableUntil(SIZE_MAX);
+    } else if (TableIsTooDear(workspace.allocator)) {
+      DropTableUntil(4 * rows_seen_);
+    }
   }
 
  private:
   void Drain(Workspace& /*workspace*/) override { table_.reset(); }
+
+  void DropTableUntil(size_t rows) {
+    table_.reset();
+    next_try_rows_ = rows;
+  }
+
+  // A table may be larger than the rows that it has seen, as it is at first, only while memory is plentiful.
+  bool TableIsTooDear(const memory::Allocator& allocator) const {
+    return table_->bytes() > rows_seen_ * (shape().stride() + sizeof(uint64_t)) && !allocator.HasPlenty();
+  }
 
   // Of two rows, one with more merit comes first.
   void FindMerits(const Vector& values, size_t count, uint64_t* merits) const {
@@ -71,6 +85,8 @@ class WindowTopN::CutoffShard final : public Shard {
   size_t limit_;
   std::optional<KeyTable> table_;
   TableReview review_;
+  size_t rows_seen_ = 0;
+  size_t next_try_rows_ = 0;
 };
 
 class WindowTopN::RankCursor final : public Cursor {
@@ -138,7 +154,8 @@ std::vector<CursorPtr> WindowTopN::CursorsFor(const ClosedWindow& window) const 
 }
 
 void WindowTopN::ExplainConsume(size_t port, std::vector<PlanLine>& lines) const {
-  if (cutoff_order_) lines.push_back({"Select", "rows that may be among the first " + std::to_string(limit_) + " [early]"});
+  if (cutoff_order_)
+    lines.push_back({"Select", "rows that may be among the first " + std::to_string(limit_) + " [early]"});
   WindowOperator::ExplainConsume(port, lines);
 }
 

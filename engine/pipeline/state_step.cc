@@ -73,7 +73,9 @@ void StateStep::DropLateRows(Batch batch) const {
       kept[kept_count++] = i;
       continue;
     }
-    ++(range.first_end - 1 <= closed ? late_count : withheld_count);
+    if (task.arrival == nullptr ||
+        std::exchange(task.last_refused_record, frame.RecordOf(i)) != frame.RecordOf(i))
+      ++(range.first_end - 1 <= closed ? late_count : withheld_count);
     if (range.last_end - 1 <= refused) continue;
     range.first_end = windows.FirstEndAfter(refused + 1);
     if (range != narrowed_range)

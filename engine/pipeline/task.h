@@ -31,6 +31,7 @@ struct Task {
 
   size_t batch_rows = kBatchRows;         // The most that the cursor may give at once.
   std::vector<EventTime> row_watermarks;  // Of the arrival, once they have been needed.
+  size_t last_refused_record = SIZE_MAX;  // Of the arrival, so that a row's copies are counted once.
   EventTime window_end = kBeforeTime;     // Of an operator's results, for errors.
   std::string output;                     // Encoded for the sink.
   uint64_t output_rows = 0;

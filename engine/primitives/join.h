@@ -14,7 +14,8 @@ namespace penstock::engine {
 // Borrows its arguments. The records of both sides start with `key`, and NULL matches NULL.
 class Join {
  public:
-  Join(const Groups& left, const Groups& right, const RecordKey& key) : left_(left), right_(right), key_(key) {}
+  Join(const Groups& left, const Groups& right, const RecordKey& key)
+      : left_(left), right_(right), key_(key) {}
 
   // Fills both spans with up to their common size of matches. Returns how many: 0 at the end.
   size_t Next(std::span<Pair> left_out, std::span<Pair> right_out);

@@ -24,7 +24,8 @@ class MergeableReducer final : public FoldingReducer {
     PENSTOCK_CHECK(layout.stride == offset_ + sizeof(State));
   }
 
-  void Start(Columns columns, size_t count, std::byte* first, size_t stride, TextArena& texts) const override {
+  void Start(Columns columns, size_t count, std::byte* first, size_t stride,
+             TextArena& texts) const override {
     std::byte* const at = first + offset_;
     ForEachRow(columns, count, [=, &texts](size_t row, const Input& value, bool is_null) {
       State state{};
@@ -34,13 +35,14 @@ class MergeableReducer final : public FoldingReducer {
   }
 
   void Update(Columns columns, std::span<std::byte* const> records, TextArena& texts) const override {
-    ForEachRow(columns, records.size(), [=, &texts, offset = offset_](size_t row, const Input& value, bool is_null) {
-      if (is_null) return;
-      std::byte* at = records[row] + offset;
-      auto state = LoadUnaligned<State>(at);
-      Fold::Add(state, value, texts);
-      StoreUnaligned(at, state);
-    });
+    ForEachRow(columns, records.size(),
+               [=, &texts, offset = offset_](size_t row, const Input& value, bool is_null) {
+                 if (is_null) return;
+                 std::byte* at = records[row] + offset;
+                 auto state = LoadUnaligned<State>(at);
+                 Fold::Add(state, value, texts);
+                 StoreUnaligned(at, state);
+               });
   }
 
   void UpdateOne(Columns columns, size_t count, std::byte* record, TextArena& texts) const override {
@@ -171,7 +173,8 @@ class DistinctReducer final : public SortingReducer<T> {
 
 class PercentileReducer final : public SortingReducer<double> {
  public:
-  PercentileReducer(const Reduction& reduction, Layout& layout) : SortingReducer(reduction, layout), fraction_(reduction.fraction) {}
+  PercentileReducer(const Reduction& reduction, Layout& layout)
+      : SortingReducer(reduction, layout), fraction_(reduction.fraction) {}
 
   void Finish(Groups& groups, size_t first, size_t count, Vector& out, Workspace& workspace) const override {
     out.ClearNulls();
@@ -201,7 +204,8 @@ std::unique_ptr<Reducer> MakeFolding(const Reduction& reduction, Layout& layout)
 
 template <typename T, typename Sum>
 std::unique_ptr<Reducer> MakeSum(const Reduction& reduction, Layout& layout) {
-  if (reduction.distinct || reduction.argument_nullable) return MakeFolding<T, SumFold<T, Sum>>(reduction, layout);
+  if (reduction.distinct || reduction.argument_nullable)
+    return MakeFolding<T, SumFold<T, Sum>>(reduction, layout);
   return std::make_unique<MergeableReducer<PlainSumFold<T, Sum>>>(reduction.argument, layout);
 }
 
@@ -248,8 +252,8 @@ void KeyedReduce(const Reducers& reducers, Groups& groups, size_t first, size_t 
   for (size_t i = 0; i < reducers.size(); ++i) reducers[i]->Finish(groups, first, count, out[i], workspace);
 }
 
-void UnkeyedReduce(std::span<const FoldingReducer* const> reducers, Columns columns, size_t count, std::byte* record,
-                   TextArena& texts) {
+void UnkeyedReduce(std::span<const FoldingReducer* const> reducers, Columns columns, size_t count,
+                   std::byte* record, TextArena& texts) {
   for (const auto& reducer : reducers) reducer->UpdateOne(columns, count, record, texts);
 }
 

@@ -48,7 +48,8 @@ class Reducer {
 
   // Makes the state of each of `count` consecutive records that of one row. Here and below, long
   // strings that the state keeps are copied to `texts`.
-  virtual void Start(Columns columns, size_t count, std::byte* first, size_t stride, TextArena& texts) const = 0;
+  virtual void Start(Columns columns, size_t count, std::byte* first, size_t stride,
+                     TextArena& texts) const = 0;
   // Combines the records of `count` groups, from `first` on. May reorder the pairs within a group
   // and overwrite their keys.
   virtual void Finish(Groups& groups, size_t first, size_t count, Vector& out,
@@ -71,7 +72,8 @@ class FoldingReducer : public Reducer {
   // Adds all `count` rows to one record.
   virtual void UpdateOne(Columns columns, size_t count, std::byte* record, TextArena& texts) const = 0;
   // These two borrow strings. The first gives consecutive records the states of `count` groups.
-  virtual void Merge(const Groups& groups, size_t first, size_t count, std::byte* out, size_t stride) const = 0;
+  virtual void Merge(const Groups& groups, size_t first, size_t count, std::byte* out,
+                     size_t stride) const = 0;
   virtual void Combine(std::span<const Combination> in_order) const = 0;
   // The result of each of `count` consecutive records.
   virtual void Results(const std::byte* first, size_t stride, size_t count, Vector& out) const = 0;
@@ -85,7 +87,7 @@ void KeyedReduce(const Reducers& reducers, Groups& groups, size_t first, size_t 
                  Workspace& workspace);
 
 // UnkeyedReduce: folds `count` rows into the one record that holds the reducers' states.
-void UnkeyedReduce(std::span<const FoldingReducer* const> reducers, Columns columns, size_t count, std::byte* record,
-                   TextArena& texts);
+void UnkeyedReduce(std::span<const FoldingReducer* const> reducers, Columns columns, size_t count,
+                   std::byte* record, TextArena& texts);
 
 }  // namespace penstock::engine

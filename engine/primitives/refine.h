@@ -31,7 +31,7 @@ void Refine(std::span<Pair> pairs, std::span<const OrderKey> keys, Workspace& wo
 struct Groups {
   Kpa kpa;
   std::vector<uint32_t> starts = {0};  // And the end of the last.
-  bool any_ambiguous = false;  // See KeyCodec::IsAmbiguous.
+  bool any_ambiguous = false;          // See KeyCodec::IsAmbiguous.
 
   size_t size() const { return starts.size() - 1; }
   std::span<Pair> operator[](size_t group) {

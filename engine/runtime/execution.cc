@@ -44,7 +44,7 @@ Execution::Execution(Engine& engine, JobSpec& spec)
                 };
               }),
       awaited_subscriptions_(spec.inputs.size()),
- restored_(spec.restored.has_value()) {
+      restored_(spec.restored.has_value()) {
   PENSTOCK_CHECK(spec.inputs.size() == spec.plan->inputs.size());
   std::vector<const FeedConfig*> configs;
   for (const JobInput& input : spec.inputs) {

@@ -28,6 +28,7 @@ class FoldingShard final : public Shard {
   Run Arrange(RunBuilder& open, Workspace& workspace) override;
   void OnRunFinished(Workspace& workspace) override;
 
+  void FoldInOneRecord(const KeyedRows& rows, Workspace& workspace);
   void FoldInTable(const KeyedRows& rows, Workspace& workspace);
   Groups GroupRuns(Share share, Workspace& workspace) const;
   void AppendMerged(const Groups& groups, RunBuilder& out) const;
@@ -37,6 +38,7 @@ class FoldingShard final : public Shard {
   TableReview review_;
   size_t rows_to_bypass_ = 0;
   size_t runs_at_last_look_ = 0;
+  size_t live_text_bytes_ = 0;
 };
 
 }  // namespace penstock::engine

@@ -6,7 +6,8 @@
 
 namespace penstock::engine {
 
-FrameShape::FrameShape(const KeyedSchema& input, FrameExtent frame_extent, const std::vector<Reduction>& reductions)
+FrameShape::FrameShape(const KeyedSchema& input, FrameExtent frame_extent,
+                       const std::vector<Reduction>& reductions)
     : extent(frame_extent), saved(input, input.codec.column_count(), Grouping::kAuto) {
   for (const Reduction& reduction : reductions) reducers.push_back(Reducer::Create(reduction, states));
   folding = AsFolding(reducers).value();
@@ -19,7 +20,7 @@ FrameStore::FrameStore(const FrameShape& shape, const memory::Allocator& allocat
     : shape_(shape),
       state_bytes_(shape.states.stride),
       no_rows_(state_bytes_ + 1),
-      table_(shape.saved.key, shape.saved.key.bytes() + sizeof(Queue), allocator),
+      table_(shape.saved.key, shape.saved.key.bytes() + sizeof(Queue), allocator, KeyTable::Spacing::kTight),
       arena_(allocator) {}
 
 std::byte* FrameStore::Element(const Queue& queue, uint64_t position) const {
@@ -72,8 +73,8 @@ void FrameStore::SlideGroup(Queue& queue, std::span<const Pair> rows, const Fiel
   for (size_t first = 0, end = 0; first < rows.size(); first = end) {
     const EventTime now = time_of(first);
     for (end = first + 1; by_time && end < rows.size() && time_of(end) == now;) ++end;
-    while (queue.head < queue.end &&
-           (by_time ? now - TimeOf(queue, queue.head) : static_cast<int64_t>(queue.end - queue.head)) > preceding) {
+    while (queue.head < queue.end && (by_time ? now - TimeOf(queue, queue.head)
+                                              : static_cast<int64_t>(queue.end - queue.head)) > preceding) {
       Pop(queue);
     }
     for (size_t row = first; row < end; ++row) {
@@ -106,7 +107,8 @@ void FrameStore::Grow(Queue& queue) {
   const size_t element_bytes = state_bytes_ + sizeof(EventTime);
   const Queue old = queue;
   queue.capacity = shape_.extent.preceding ? std::max<uint64_t>(2 * old.capacity, 2) : 0;
-  queue.back = reinterpret_cast<std::byte*>(arena_.Allocate(1 + state_bytes_ + queue.capacity * element_bytes));
+  queue.back =
+      reinterpret_cast<std::byte*>(arena_.Allocate(1 + state_bytes_ + queue.capacity * element_bytes));
   if (old.back != nullptr) RunCombinations();
   std::memcpy(queue.back, old.back != nullptr ? old.back : no_rows_.data(), state_bytes_);
   for (uint64_t position = queue.head; position < queue.end; ++position)
@@ -133,7 +135,9 @@ void FrameStore::Export(EventTime watermark, RunBuilder& out) const {
       if (!preceding) add(queue.back, 0, false);
       for (uint64_t position = queue.head; position < queue.end; ++position) {
         const EventTime time = TimeOf(queue, position);
-        if (!by_time || time + *preceding > watermark) add(Element(queue, position), time, position < queue.split);
+        if (by_time ? time + *preceding > watermark
+                    : static_cast<int64_t>(queue.end - position) <= *preceding)
+          add(Element(queue, position), time, position < queue.split);
       }
     }
   }

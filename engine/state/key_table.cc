@@ -112,8 +112,13 @@ struct KeyTable::Slots {
   uint32_t mask;
 };
 
-KeyTable::KeyTable(const RecordKey& key, size_t record_bytes, const memory::Allocator& allocator)
-    : key_(&key), slot_bytes_(SlotBytes(record_bytes)), allocator_(allocator), texts_(allocator) {
+KeyTable::KeyTable(const RecordKey& key, size_t record_bytes, const memory::Allocator& allocator,
+                   Spacing spacing)
+    : key_(&key),
+      slot_bytes_(SlotBytes(record_bytes)),
+      spacing_(spacing),
+      allocator_(allocator),
+      texts_(allocator) {
   Allocate(16);
 }
 
@@ -122,15 +127,14 @@ void KeyTable::Allocate(size_t slot_count) {
   block_ = allocator_.Pairs(bytes);
   std::memset(block_.data(), 0, bytes);
   slot_count_ = slot_count;
-  // While room costs little, it keeps nearly every key at home.
-  size_limit_ = slot_count / (bytes < kCachedTableBytes ? 8 : 2);
+  size_limit_ = slot_count / (bytes < kCachedTableBytes && IsRoomy() ? 8 : 2);
   Slots::SetKey(Slots(*this).first, Slots::kFirstIsVacant);
 }
 
 void KeyTable::Grow() {
   const Slots old(*this);
   const memory::Block old_block = std::move(block_);
-  Allocate(slot_count_ * (slot_count_ * slot_bytes_ < 4 * kCachedTableBytes ? 4 : 2));
+  Allocate(slot_count_ * (slot_count_ * slot_bytes_ < 4 * kCachedTableBytes && IsRoomy() ? 4 : 2));
   const Slots grown(*this);
   WithCopier(slot_bytes_, [&](auto copy) {
     for (const std::byte* slot = old.first; slot != old.end; slot += old.bytes) {

@@ -15,8 +15,12 @@ namespace penstock::engine {
 // memory::OutOfMemory, after which it can only be destroyed.
 class KeyTable {
  public:
+  // A roomy table is mostly empty while it is small and memory plentiful, which keeps its keys at home.
+  enum class Spacing : uint8_t { kRoomy, kTight };
+
   // `key` must outlive it. `record_bytes` includes the key's.
-  KeyTable(const RecordKey& key, size_t record_bytes, const memory::Allocator& allocator);
+  KeyTable(const RecordKey& key, size_t record_bytes, const memory::Allocator& allocator,
+           Spacing spacing = Spacing::kRoomy);
 
   // Sets records[i] to row i's. A new one is zero but for its key. They stay in place until the next call.
   void FindOrAdd(const KeyedRows& rows, std::byte** records);
@@ -38,11 +42,13 @@ class KeyTable {
 
   void Allocate(size_t slot_count);
   void Grow();
+  bool IsRoomy() const { return spacing_ == Spacing::kRoomy && allocator_.HasPlenty(); }
   bool TryFindOrAdd(const KeyedRows& rows, std::byte** records);
   void StoreKeys(const KeyedRows& rows, std::span<const uint32_t> added, std::byte* const* records);
 
   const RecordKey* key_;
   size_t slot_bytes_;
+  Spacing spacing_;
   memory::Allocator allocator_;
   memory::Block block_;
   TextArena texts_;

@@ -59,13 +59,15 @@ void ForEachLongText(const Layout& layout, std::byte* records, size_t count, Vis
   }
 }
 
-std::string Saved(SavedPlace place, const RecordShape& shape, std::span<const RunPiece> pieces, size_t count) {
+std::string Saved(SavedPlace place, const RecordShape& shape, std::span<const RunPiece> pieces,
+                  size_t count) {
   std::string bytes(sizeof(SavedHeader), '\0');
   for (const RunPiece& piece : pieces) {
     if (shape.keyed()) bytes.append(reinterpret_cast<const char*>(piece.keys), piece.size * sizeof(uint64_t));
   }
   const size_t records_start = bytes.size();
-  for (const RunPiece& piece : pieces) bytes.append(reinterpret_cast<const char*>(piece.records), piece.size * shape.stride());
+  for (const RunPiece& piece : pieces)
+    bytes.append(reinterpret_cast<const char*>(piece.records), piece.size * shape.stride());
   std::string texts;
   ForEachLongText(*shape.layout, reinterpret_cast<std::byte*>(bytes.data() + records_start), count,
                   [&](std::byte* at, uint32_t size) {
@@ -74,8 +76,14 @@ std::string Saved(SavedPlace place, const RecordShape& shape, std::span<const Ru
                     std::memset(at + sizeof(size), 0, Text::kInlineBytes);
                   });
   bytes += texts;
-  SavedHeader header{kSavedMagic, kSavedVersion, 0, FingerprintOf(shape), place.store,
-                     static_cast<uint32_t>(count), place.windows.first_end, place.windows.last_end};
+  SavedHeader header{kSavedMagic,
+                     kSavedVersion,
+                     0,
+                     FingerprintOf(shape),
+                     place.store,
+                     static_cast<uint32_t>(count),
+                     place.windows.first_end,
+                     place.windows.last_end};
   std::memcpy(bytes.data(), &header, sizeof(header));
   header.checksum = ChecksumOf(bytes);
   std::memcpy(bytes.data(), &header, sizeof(header));
@@ -91,7 +99,8 @@ void SaveRecords(SavedPlace place, const RecordShape& shape, std::span<const Run
   size_t count = 0;
   for (const RunPiece& piece : pieces) {
     for (size_t first = 0; first < piece.size; first += taken.back().size) {
-      if (count == kMostRecords) write(Saved(place, shape, std::exchange(taken, {}), std::exchange(count, 0)));
+      if (count == kMostRecords)
+        write(Saved(place, shape, std::exchange(taken, {}), std::exchange(count, 0)));
       taken.push_back(piece.Slice(first, std::min(piece.size - first, kMostRecords - count), shape.stride()));
       count += taken.back().size;
     }
@@ -104,8 +113,8 @@ SavedRun::SavedRun(std::string_view bytes) : bytes_(bytes) {
     throw Error("saved state is damaged: it has no header");
   const SavedHeader header = HeaderOf(bytes);
   if (header.version != kSavedVersion) {
-    throw Error("saved state is of version " + std::to_string(header.version) + ", and this program reads version " +
-                std::to_string(kSavedVersion));
+    throw Error("saved state is of version " + std::to_string(header.version) +
+                ", and this program reads version " + std::to_string(kSavedVersion));
   }
   if (header.checksum != ChecksumOf(bytes)) throw Error("saved state is damaged: its checksum is wrong");
   place_ = {header.store, {header.first_window_end, header.last_window_end}};
@@ -113,7 +122,8 @@ SavedRun::SavedRun(std::string_view bytes) : bytes_(bytes) {
 
 std::span<const Pair> SavedRun::Read(const RecordShape& shape) {
   const SavedHeader header = HeaderOf(bytes_);
-  if (header.shape_fingerprint != FingerprintOf(shape)) throw Error("saved state has other columns than this query keeps");
+  if (header.shape_fingerprint != FingerprintOf(shape))
+    throw Error("saved state has other columns than this query keeps");
   std::string_view rest = bytes_.substr(sizeof(header));
   const auto take = [&](size_t size) {
     if (size > rest.size()) throw Error("saved state is damaged: it is shorter than its header says");
@@ -129,7 +139,8 @@ std::span<const Pair> SavedRun::Read(const RecordShape& shape) {
                   [&](std::byte* at, uint32_t size) { StoreUnaligned(at, Text(take(size))); });
   pairs_.resize(count);
   for (size_t i = 0; i < count; ++i) {
-    pairs_[i] = {keys.empty() ? 0 : LoadUnaligned<uint64_t>(&keys[i * sizeof(uint64_t)]), records_.data() + i * shape.stride()};
+    pairs_[i] = {keys.empty() ? 0 : LoadUnaligned<uint64_t>(&keys[i * sizeof(uint64_t)]),
+                 records_.data() + i * shape.stride()};
   }
   return pairs_;
 }

@@ -21,17 +21,20 @@ std::vector<ClosedShard> SliceStore::TakeBefore(EventTime next_end) {
       const WindowRange windows = node.key();
       const size_t records = node.mapped()->record_count();
       const size_t runs = node.mapped()->run_count();
-      closed.push_back({windows, std::move(node.mapped()), windows.first_end == windows.last_end, records, runs});
+      closed.push_back(
+          {windows, std::move(node.mapped()), windows.first_end == windows.last_end, records, runs});
     }
   }
   std::sort(closed.begin(), closed.end(), [](const auto& a, const auto& b) { return a.windows < b.windows; });
   for (const ClosedShard& shard : closed) {
-    if (shard.windows.last_end >= next_end && next_end != kEndOfTime) kept_.emplace_back(shard).windows.first_end = next_end;
+    if (shard.windows.last_end >= next_end && next_end != kEndOfTime)
+      kept_.emplace_back(shard).windows.first_end = next_end;
   }
   return closed;
 }
 
-std::map<WindowRange, std::vector<RunPiece>> SliceStore::Contents(Share share, bool keyed, Workspace& workspace) const {
+std::map<WindowRange, std::vector<RunPiece>> SliceStore::Contents(Share share, bool keyed,
+                                                                  Workspace& workspace) const {
   std::map<WindowRange, std::vector<RunPiece>> contents;
   // Records with no key are all in the first partition.
   if (!keyed && share.index != 0) return contents;

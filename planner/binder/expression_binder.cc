@@ -168,11 +168,14 @@ ExpressionPtr ExpressionBinder::BindSimpleCase(const dsl::Expression& call) cons
 
 ExpressionPtr ExpressionBinder::BindAggregate(const dsl::Expression& call,
                                               const AggregateFunction& function) const {
+  constexpr const char* kInAggregate = "another aggregate";
   if (reductions == nullptr) {
     throw Error("an aggregate cannot stand in " + clause,
-                clause == "WHERE" ? "HAVING filters groups by their aggregates" : "");
+                clause == "WHERE"        ? "HAVING filters groups by their aggregates"
+                : clause == kInAggregate ? "select the inner one in a subquery"
+                                         : "");
   }
-  const ExpressionBinder inner{scope, "another aggregate"};
+  const ExpressionBinder inner{scope, kInAggregate};
   const bool star = call.text == "COUNT" && !call.distinct && call.arguments.size() == 1 &&
                     call.arguments[0].kind == Kind::kStar && call.arguments[0].arguments.empty();
   Expressions arguments = star ? Expressions() : inner.BindArguments(call);
@@ -193,10 +196,12 @@ ExpressionPtr ExpressionBinder::BindAggregate(const dsl::Expression& call,
 
 ExpressionPtr ExpressionBinder::BindOver(const dsl::Expression& call) const {
   if (const AggregateFunction* function = FindAggregate(call.text)) {
-    if (over == nullptr) throw Error("OVER cannot stand in " + clause, "select it in a subquery, and use its alias outside");
+    if (over == nullptr)
+      throw Error("OVER cannot stand in " + clause, "select it in a subquery, and use its alias outside");
     ExpressionPtr value = ExpressionBinder{scope, clause, &over->reductions}.BindAggregate(call, *function);
     for (const ReductionList::Entry& entry : over->reductions.entries()) {
-      if (!entry.reduction.IsMergeable()) throw Unsupported((call.distinct ? "DISTINCT" : call.text) + " with OVER", call.position);
+      if (!entry.reduction.IsMergeable())
+        throw Unsupported((call.distinct ? "DISTINCT" : call.text) + " with OVER", call.position);
     }
     over->calls.push_back(&call);
     return value;

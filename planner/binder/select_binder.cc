@@ -223,8 +223,9 @@ RelationPtr BindSelect(const dsl::Select& select, const BoundFrom& from) {
   const bool groups = !select.group_by.empty() || select.having || !reductions.entries().empty();
   if (!over.calls.empty()) {
     if (groups || row_number != nullptr) {
-      throw Unsupported(std::string("an aggregate with OVER beside ") + (groups ? "a grouping" : "ROW_NUMBER"), over.calls[0]->position,
-                        "put one of them in a subquery");
+      throw Unsupported(
+          std::string("an aggregate with OVER beside ") + (groups ? "a grouping" : "ROW_NUMBER"),
+          over.calls[0]->position, "put one of them in a subquery");
     }
     relation = BindOverAggregates(select, over, relation, scope);
   }

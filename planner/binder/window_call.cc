@@ -11,15 +11,18 @@ WindowCall::WindowCall(const dsl::Expression& call) : name_(call.text) {
   using dsl::ExpressionKind;
   static const std::vector<std::string> kFunctions = {"TUMBLE", "HOP"};
   if (name_ == "CUMULATE" || name_ == "SESSION") {
-    throw Unsupported("the " + name_ + " window", call.position, "TUMBLE and HOP are, as in " + std::string(kTumbleExample));
+    throw Unsupported("the " + name_ + " window", call.position,
+                      "TUMBLE and HOP are, as in " + std::string(kTumbleExample));
   }
   const bool hops = name_ == "HOP";
-  if (!hops && name_ != "TUMBLE") throw Unsupported("the table function " + name_, call.position, DidYouMean(name_, kFunctions));
+  if (!hops && name_ != "TUMBLE")
+    throw Unsupported("the table function " + name_, call.position, DidYouMean(name_, kFunctions));
   std::vector<std::string> names = {"DATA", "TIMECOL", "SIZE", "OFFSET"};
   if (hops) names.insert(names.begin() + 2, "SLIDE");
   const auto misused = [&](const dsl::Position& position) {
-    return Mistake(name_ + " takes a table, its time column, " + (hops ? "a slide, " : "") + "a size and perhaps an offset", position,
-                   "as in " + std::string(hops ? kHopExample : kTumbleExample));
+    return Mistake(name_ + " takes a table, its time column, " + (hops ? "a slide, " : "") +
+                       "a size and perhaps an offset",
+                   position, "as in " + std::string(hops ? kHopExample : kTumbleExample));
   };
   std::vector<const dsl::Expression*> given(names.size());
   for (size_t i = 0; i < call.arguments.size(); ++i) {
@@ -28,7 +31,8 @@ WindowCall::WindowCall(const dsl::Expression& call) : name_(call.text) {
     if (argument->kind == ExpressionKind::kNamedArgument) {
       place = static_cast<size_t>(std::find(names.begin(), names.end(), argument->text) - names.begin());
       if (place == names.size()) {
-        throw Mistake(name_ + " has no parameter " + argument->text, argument->position, DidYouMean(argument->text, names));
+        throw Mistake(name_ + " has no parameter " + argument->text, argument->position,
+                      DidYouMean(argument->text, names));
       }
       argument = argument->arguments.data();
     }
@@ -37,7 +41,8 @@ WindowCall::WindowCall(const dsl::Expression& call) : name_(call.text) {
   }
   if (std::count(given.begin(), given.end() - 1, nullptr) != 0) throw misused(call.position);
   data_ = given[0];
-  if ((data_->kind != ExpressionKind::kTable && data_->kind != ExpressionKind::kSubquery) || !data_->arguments.empty())
+  if ((data_->kind != ExpressionKind::kTable && data_->kind != ExpressionKind::kSubquery) ||
+      !data_->arguments.empty())
     throw misused(data_->position);
   const dsl::Expression& descriptor = *given[1];
   if (descriptor.kind != ExpressionKind::kCall || descriptor.text != "DESCRIPTOR" ||
@@ -63,7 +68,8 @@ Windows WindowCall::BindWindows() const {
   Windows windows{BindLength(*size_, "size")};
   windows.slide_ms = slide_ != nullptr ? BindLength(*slide_, "slide") : windows.size_ms;
   if (windows.size_ms / windows.slide_ms > kMostWindowsPerRow) {
-    throw Mistake("HOP would put each row in over 100,000 windows", slide_->position, "lengthen the slide, or use OVER with RANGE");
+    throw Mistake("HOP would put each row in over 100,000 windows", slide_->position,
+                  "lengthen the slide, or use OVER with RANGE");
   }
   if (offset_ == nullptr) return windows;
   const int64_t offset = BindInterval(*offset_, "the offset of " + name_);
@@ -75,10 +81,12 @@ Windows WindowCall::BindWindows() const {
 
 RelationPtr WindowCall::Apply(const RelationPtr& input, const Scope& scope) const {
   const size_t time = scope.Find(nullptr, time_column_->text, time_column_->position);
-  if (!input->columns[time].IsEventTime()) throw NotAnEventTime(*input, time_column_->text, time_column_->position);
+  if (!input->columns[time].IsEventTime())
+    throw NotAnEventTime(*input, time_column_->text, time_column_->position);
   for (const RelationColumn& column : input->columns) {
     if (column.name == "window_start" || column.name == "window_end" || column.name == "window_time") {
-      throw Mistake("the input of " + name_ + " already has a column " + Quoted(column.name), data_->position, "rename it with AS");
+      throw Mistake("the input of " + name_ + " already has a column " + Quoted(column.name), data_->position,
+                    "rename it with AS");
     }
   }
   const Windows windows = BindWindows();
@@ -94,8 +102,10 @@ RelationPtr WindowCall::Apply(const RelationPtr& input, const Scope& scope) cons
   values.pop_back();
   result.columns.back() = {{"window_start", Type::kTimestamp, false}, TimeRole::kWindowStart};
   result.columns.push_back(end);
-  result.columns.push_back({{"window_time", {input->columns[time].type.id, 3}, false}, TimeRole::kWindowTime});
-  for (const RelationColumn& column : std::span(result.columns).last(3)) values.push_back(WindowBound(end_value, windows, column.role, column.type));
+  result.columns.push_back(
+      {{"window_time", {input->columns[time].type.id, 3}, false}, TimeRole::kWindowTime});
+  for (const RelationColumn& column : std::span(result.columns).last(3))
+    values.push_back(WindowBound(end_value, windows, column.role, column.type));
   return MakeProjectAs(result, windowed, std::move(values));
 }
 
@@ -114,7 +124,8 @@ int64_t BindInterval(const dsl::Expression& expression, const std::string& what)
 }
 
 Error NotAnEventTime(const Relation& relation, const std::string& name, const dsl::Position& position) {
-  const auto actual = std::find_if(relation.columns.begin(), relation.columns.end(), std::mem_fn(&RelationColumn::IsEventTime));
+  const auto actual = std::find_if(relation.columns.begin(), relation.columns.end(),
+                                   std::mem_fn(&RelationColumn::IsEventTime));
   return Mistake(
       Quoted(name) + " is not an event time", position,
       actual != relation.columns.end()

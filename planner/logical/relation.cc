@@ -106,7 +106,8 @@ std::string DurationText(int64_t milliseconds) {
 }
 
 std::string WindowsText(Windows windows) {
-  return DurationText(windows.size_ms) + (windows.tumbling() ? "" : " every " + DurationText(windows.slide_ms)) +
+  return DurationText(windows.size_ms) +
+         (windows.tumbling() ? "" : " every " + DurationText(windows.slide_ms)) +
          (windows.offset_ms == 0 ? "" : ", offset " + DurationText(windows.offset_ms));
 }
 

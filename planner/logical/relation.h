@@ -107,13 +107,14 @@ struct Over {
 };
 
 struct Relation {
-  using Node = std::variant<Scan, OneRow, Filter, Project, Windowing, Join, Aggregate, TopN, WindowJoin, ExternalJoin, Over>;
+  using Node = std::variant<Scan, OneRow, Filter, Project, Windowing, Join, Aggregate, TopN, WindowJoin,
+                            ExternalJoin, Over>;
 
   Node node;
   std::vector<RelationPtr> inputs;
   std::vector<RelationColumn> columns;
   std::optional<Windows> window;  // That the columns with a window's roles describe.
-  size_t size = 1;                       // In relations, counting shared ones as often as they occur.
+  size_t size = 1;                // In relations, counting shared ones as often as they occur.
 
   template <typename Kind>
   const Kind* As() const {

@@ -170,6 +170,14 @@ class Lowering {
     return std::visit([&](const auto& node) { return Lower(relation, node); }, relation.node);
   }
 
+  // For an operator that breaks ties by input order, which those below it then pass on.
+  Stream LowerInOrder(const Relation& relation) {
+    const bool was_wanted = std::exchange(order_wanted_, true);
+    Stream stream = Lower(relation);
+    order_wanted_ = was_wanted;
+    return stream;
+  }
+
   static Stream Lower(const Relation& /*relation*/, const OneRow& /*row*/) { return {}; }
   static Stream Lower(const Relation& /*relation*/, const Join& /*join*/) {
     CheckFailed("joins are resolved", __FILE__, __LINE__);
@@ -242,7 +250,7 @@ class Lowering {
 
   Stream Lower(const Relation& relation, const Over& over) {
     const Relation& rows = *relation.inputs[0];
-    Stream input = Lower(rows);
+    Stream input = over.frame.by_time ? Lower(rows) : LowerInOrder(rows);
     input.RepeatForWindows();
     Intake intake =
         TakeColumns(input, rows, 0, rows.columns.size(), CodecFor(relation.inputs, 0, over.key_count));
@@ -250,10 +258,10 @@ class Lowering {
     // As in a top-N, ties go by input order and then by value. Rows of a RANGE that tie share a result.
     std::vector<size_t> ties(over.frame.by_time ? 0 : intake.columns.size() - over.key_count - 1);
     std::iota(ties.begin(), ties.end(), over.key_count + 1);
-    if (!ties.empty() && input.builder.pipeline().from_input) {
-      ties.insert(ties.begin(), intake.slots.size());
+    if ((!ties.empty() || order_wanted_) && input.builder.RowsHaveOrder()) {
+      if (!over.frame.by_time) ties.insert(ties.begin(), intake.slots.size());
       intake.AddOrdinal(input.builder);
-      results.push_back(kDiscarded);
+      results.push_back(kOrdinal);
     }
     const auto [reductions, names] = UsedReductions(relation, over.reductions, intake, results);
     const size_t state = AddOperator(std::make_unique<engine::OverAggregate>(
@@ -282,7 +290,7 @@ class Lowering {
   }
 
   Stream Lower(const Relation& relation, const TopN& top) {
-    Stream input = Lower(*relation.inputs[0]);
+    Stream input = LowerInOrder(*relation.inputs[0]);
     Intake intake = TakeForGrouping(input, relation, top.key_count);
     std::vector<engine::WindowTopN::Order> order = top.order;
     std::vector<std::string> names;
@@ -290,7 +298,7 @@ class Lowering {
       names.push_back(relation.columns[key.column].name + (key.descending ? " DESC" : ""));
       key.column = intake.PlaceOf(key.column);
     }
-    // Ties go by input order. An operator's results have none, and a join can repeat a row, so what
+    // Ties go by input order. Aggregated rows have none, and a join can repeat a row, so what
     // is still tied goes by the rows' values. If the order names every column, ties cannot be seen.
     std::vector<engine::WindowTopN::Order> unnamed;
     for (size_t column = top.key_count; column < intake.columns.size(); ++column) {
@@ -298,11 +306,11 @@ class Lowering {
         unnamed.push_back({column});
     }
     std::vector<size_t> results = intake.columns;
-    if (!unnamed.empty() && input.builder.pipeline().from_input) {
+    if ((!unnamed.empty() || order_wanted_) && input.builder.RowsHaveOrder()) {
       // The first row by time descending is how Flink spells "keep the last".
       order.push_back({intake.slots.size(), top.by_time_descending && top.limit == 1});
       intake.AddOrdinal(input.builder);
-      results.push_back(kDiscarded);
+      results.push_back(kOrdinal);
     }
     order.insert(order.end(), unnamed.begin(), unnamed.end());
     results.push_back(relation.columns.size() - 1);
@@ -442,20 +450,25 @@ class Lowering {
     std::vector<Slot> slots;
     for (const size_t column : results) {
       slots.push_back(
-          stream.builder.NewSlot(column == kDiscarded ? Lane::kInt : relation.columns[column].type.lane()));
-      if (column != kDiscarded) stream.columns[column] = slots.back();
+          stream.builder.NewSlot(column == kOrdinal ? Lane::kInt : relation.columns[column].type.lane()));
+      if (column == kOrdinal) {
+        stream.builder.SetOrdinal(slots.back());
+      } else {
+        stream.columns[column] = slots.back();
+      }
     }
     if (keyed.codec.column_count() != 0)
       stream.builder.SetResidentKey({KeySlots(slots, keyed.codec), keyed.codec, key, keyed.key_name});
     return stream;
   }
 
-  static constexpr size_t kDiscarded = SIZE_MAX;  // Among an operator's results: an ordinal.
+  static constexpr size_t kOrdinal = SIZE_MAX;  // Among an operator's results: the rows' input order.
 
   engine::Grouping grouping_;
   QueryPlan result_;
   std::map<TablePtr, size_t> stream_inputs_;
   int lookup_depth_ = 0;
+  bool order_wanted_ = false;  // By an operator above the one being lowered.
 };
 
 }  // namespace

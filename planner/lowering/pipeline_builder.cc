@@ -142,7 +142,8 @@ Slot PipelineBuilder::WindowEnd(Slot time, Windows windows, const std::string& t
   const std::string call = "(" + time_name + ", " + WindowsText(windows) + ")";
   if (windows.tumbling()) {
     Note("window_end = TUMBLE_END" + call);
-    return Emit("TUMBLE_END " + WindowsText(windows), Lane::kInt, {.action = engine::WindowEndKernel(windows), .arguments = {time}});
+    return Emit("TUMBLE_END " + WindowsText(windows), Lane::kInt,
+                {.action = engine::WindowEndKernel(windows), .arguments = {time}});
   }
   auto step = std::make_unique<engine::RepeatStep>();
   step->windows = windows;
@@ -157,6 +158,7 @@ Slot PipelineBuilder::WindowEnd(Slot time, Windows windows, const std::string& t
 }
 
 Slot PipelineBuilder::Ordinal() {
+  if (ordinal_) return Use(*ordinal_);
   if (!pipeline_.from_input) return Constant(Type::kBigInt, int64_t{0});
   return Add(std::make_unique<engine::OrdinalStep>()).ordinal = NewSlot(Lane::kInt);
 }

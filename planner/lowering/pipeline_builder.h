@@ -50,7 +50,10 @@ class PipelineBuilder {
   Slot ReadOnDemand(const Location& location, engine::Program& program);
   // Of each window that holds the time. With HOP that repeats the rows.
   Slot WindowEnd(Slot time, Windows windows, const std::string& time_name);
+  // Of each row in its table. A constant unless the rows HaveOrder.
   Slot Ordinal();
+  bool RowsHaveOrder() const { return pipeline_.from_input || ordinal_; }
+  void SetOrdinal(Slot slot) { ordinal_ = slot; }
   // With no KeySwap if that key is resident already.
   Slot Key(const std::vector<Slot>& columns, const engine::KeyCodec& codec, const std::string& name);
 
@@ -87,6 +90,7 @@ class PipelineBuilder {
   std::vector<size_t> valid_through_;  // By slot: how many of those steps it is past.
   std::map<std::string, Slot> known_values_;
   std::optional<ResidentKey> resident_key_;
+  std::optional<Slot> ordinal_;  // If an operator has passed it on.
 };
 
 }  // namespace penstock::planner

@@ -55,11 +55,34 @@ RelationPtr PushThroughProject(const Relation& relation, const Project& project,
                     std::move(conditions));
 }
 
-// For conditions on the first `count` columns alone. On a grouping's window and key, one keeps or drops
-// a whole group, which leaves every other group's result the same.
-RelationPtr PushOnLeadingColumns(const Relation& relation, size_t count, Expressions conditions) {
-  Expressions below = TakeIf(conditions, [&](const Expression& condition) { return ReadsOnly(condition, 0, count); });
-  return MakeFilter(WithInputs(relation, {Push(relation.inputs[0], std::move(below))}), std::move(conditions));
+// The expression's columns are the relation's, numbered from `first`.
+template <typename Predicate>
+bool ReadsAny(const Expression& expression, const Relation& relation, Predicate is_such, size_t first = 0) {
+  bool found = false;
+  ForEachColumn(expression, [&](size_t column) { found |= is_such(relation.columns[column - first]); });
+  return found;
+}
+
+// Below an operator, such a condition would need a copy of each row for each of its windows.
+bool ReadsHopWindow(const Expression& condition, const Relation& relation, size_t first = 0) {
+  return relation.window && !relation.window->tumbling() &&
+         ReadsAny(condition, relation, std::mem_fn(&RelationColumn::DescribesWindow), first);
+}
+
+template <typename Predicate>
+RelationPtr PushThose(const Relation& relation, Expressions conditions, Predicate may_move) {
+  Expressions below = TakeIf(conditions, may_move);
+  return MakeFilter(WithInputs(relation, {Push(relation.inputs[0], std::move(below))}),
+                    std::move(conditions));
+}
+
+// The first `count` columns are a grouping's window and key. A condition on those alone keeps or drops a
+// whole group, which leaves every other group's result the same; unless it can tell 0.0 from -0.0.
+RelationPtr PushOnKey(const Relation& relation, size_t count, Expressions conditions) {
+  return PushThose(relation, std::move(conditions), [&](const Expression& condition) {
+    return ReadsOnly(condition, 0, count) && !ReadsHopWindow(condition, relation) &&
+           !ReadsAny(condition, relation, [](const Column& column) { return column.type.IsReal(); });
+  });
 }
 
 // The greatest value of `column` that a comparison with a constant allows, if that is what it is.
@@ -82,7 +105,7 @@ RelationPtr PushIntoTopN(Relation relation, Expressions conditions) {
     if (bound) top.limit = std::min(top.limit, static_cast<size_t>(*bound));
     return bound && !condition->IsCall("=");
   });
-  return PushOnLeadingColumns(relation, 1 + top.key_count, std::move(conditions));
+  return PushOnKey(relation, 1 + top.key_count, std::move(conditions));
 }
 
 // A condition on one side may go below the join if it comes from WHERE and that side is never padded,
@@ -92,12 +115,14 @@ RelationPtr PushIntoTopN(Relation relation, Expressions conditions) {
 RelationPtr PushIntoJoin(const Relation& relation, const Join& join, Expressions where) {
   Expressions on = Conjuncts(join.condition);
   if (join.kind == dsl::JoinKind::kInner) Append(on, std::exchange(where, {}));
+  const bool joins_streams = relation.inputs[0]->window && relation.inputs[1]->window;
   RelationPtr sides[2];
   size_t first = 0;
   for (size_t side = 0; side < 2; ++side) {
     const Relation& input = *relation.inputs[side];
     const auto reads_this_side = [&](const Expression& condition) {
-      return !condition.fallible && ReadsOnly(condition, first, first + input.columns.size());
+      return !condition.fallible && ReadsOnly(condition, first, first + input.columns.size()) &&
+             !(joins_streams && ReadsHopWindow(condition, input, first));
     };
     const bool preserved = join.kind == (side == 0 ? dsl::JoinKind::kLeft : dsl::JoinKind::kRight);
     Expressions below;
@@ -119,9 +144,14 @@ RelationPtr Push(const RelationPtr& relation, Expressions conditions) {
   if (const auto* project = relation->As<Project>())
     return PushThroughProject(*relation, *project, std::move(conditions));
   if (const auto* aggregate = relation->As<Aggregate>())
-    return PushOnLeadingColumns(*relation, 1 + aggregate->key_count, std::move(conditions));
-  if (const auto* over = relation->As<Over>()) return PushOnLeadingColumns(*relation, over->key_count, std::move(conditions));
-  if (relation->As<Windowing>() != nullptr) return PushOnLeadingColumns(*relation, relation->columns.size() - 1, std::move(conditions));
+    return PushOnKey(*relation, 1 + aggregate->key_count, std::move(conditions));
+  if (const auto* over = relation->As<Over>())
+    return PushOnKey(*relation, over->key_count, std::move(conditions));
+  if (relation->As<Windowing>() != nullptr) {
+    return PushThose(*relation, std::move(conditions), [&](const Expression& condition) {
+      return ReadsOnly(condition, 0, relation->columns.size() - 1);
+    });
+  }
   if (relation->As<TopN>() != nullptr) return PushIntoTopN(*relation, std::move(conditions));
   if (const auto* join = relation->As<Join>()) return PushIntoJoin(*relation, *join, std::move(conditions));
   return MakeFilter(relation, std::move(conditions));

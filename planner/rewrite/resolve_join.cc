@@ -115,7 +115,8 @@ class JoinResolver {
           "or, if one side is a file to look values up in, remove its WATERMARK");
     }
     if (inputs_[0]->window != inputs_[1]->window)
-      throw Refusal("the two sides of the join have different windows", "give them one size, slide and offset");
+      throw Refusal("the two sides of the join have different windows",
+                    "give them one size, slide and offset");
     if (join_.kind != dsl::JoinKind::kInner)
       throw Refusal("an outer join of two streams is not supported yet", "");
 

@@ -16,6 +16,7 @@ LABELS = {
     "penstock_hbm_bandwidth_bytes_per_second": {"source"},
     "penstock_knob": {"impact"},
     "penstock_kpa_allocations_total": {"tier", "impact"},
+    "penstock_serial_seconds_total": set(),
     "penstock_refused_messages_total": set(),
     "penstock_ingress_rows_total": {"table", "transport"},
     "penstock_rejected_rows_total": {"table"},

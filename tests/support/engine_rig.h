@@ -133,12 +133,14 @@ class Rig final : planner::Catalog {
         engine_(std::move(config), pool, clock_) {}
 
   void CreateTable(const std::string& name, int delay_ms = 0, FeedConfig config = {}) {
-    Create(name, ", WATERMARK FOR ts AS ts - INTERVAL '0.001' SECOND * " + std::to_string(delay_ms), std::move(config));
+    Create(name, ", WATERMARK FOR ts AS ts - INTERVAL '0.001' SECOND * " + std::to_string(delay_ms),
+           std::move(config));
   }
   // A join with it waits for its feed's End.
   void CreateStaticTable(const std::string& name) { Create(name, "", {}); }
 
-  RunningJob Start(const std::string& query, Grouping grouping = Grouping::kAuto, std::optional<JobSnapshot> restored = {}) {
+  RunningJob Start(const std::string& query, Grouping grouping = Grouping::kAuto,
+                   std::optional<JobSnapshot> restored = {}) {
     planner::QueryPlan plan =
         planner::PlanQuery(std::get<dsl::Query>(dsl::ParseScript(query)[0].body), *this, grouping);
     auto sink = std::make_unique<RecordingSink>();
@@ -179,8 +181,10 @@ class Rig final : planner::Catalog {
 
  private:
   void Create(const std::string& name, const std::string& watermark, FeedConfig config) {
-    const auto script = dsl::ParseScript("CREATE TABLE " + name + " (ts TIMESTAMP(3), k BIGINT, v BIGINT" + watermark + ")");
-    auto table = std::make_shared<planner::Table>(planner::BindTable(std::get<dsl::CreateTable>(script[0].body)));
+    const auto script =
+        dsl::ParseScript("CREATE TABLE " + name + " (ts TIMESTAMP(3), k BIGINT, v BIGINT" + watermark + ")");
+    auto table =
+        std::make_shared<planner::Table>(planner::BindTable(std::get<dsl::CreateTable>(script[0].body)));
     table->layout = Layout::Packed(table->stored);
     table->bounded = watermark.empty();
     config.table = name;

@@ -18,7 +18,8 @@ struct Disordered {
   explicit Disordered(unsigned seed, size_t count = 2000, int64_t keys = 12) : random(seed), events(count) {
     EventTime watermark = kBeforeTime;
     for (size_t i = 0; i < count; ++i) {
-      events[i] = {static_cast<int64_t>(i * 150 / count) - 50 - Below(Below(8) == 0 ? 30 : 4), Below(keys) - keys / 2, Below(100)};
+      events[i] = {static_cast<int64_t>(i * 150 / count) - 50 - Below(Below(8) == 0 ? 30 : 4),
+                   Below(keys) - keys / 2, Below(100)};
       watermarks.push_back(watermark);
       watermark = std::max(watermark, events[i].time - kDisorderDelay);
     }
@@ -26,7 +27,9 @@ struct Disordered {
 
   int64_t Below(int64_t limit) { return static_cast<int64_t>(random() % limit); }
   EngineConfig AnyConfig() {
-    return {.threads = 1 + Below(4), .bundle_rows = std::array<size_t, 3>{7, 100, 5000}[Below(3)], .simd = Below(2) == 0 ? Simd::kScalar : BestSimd()};
+    return {.threads = 1 + Below(4),
+            .bundle_rows = std::array<size_t, 3>{7, 100, 5000}[Below(3)],
+            .simd = Below(2) == 0 ? Simd::kScalar : BestSimd()};
   }
   Grouping AnyGrouping() { return Below(2) == 0 ? Grouping::kAuto : Grouping::kSort; }
   // In messages of any size. Returns once all their results are out.
@@ -47,7 +50,8 @@ struct Disordered {
 std::string Milliseconds(int64_t count) { return "INTERVAL '0.001' SECOND * " + std::to_string(count); }
 
 std::string Hop(int64_t slide, int64_t size, int64_t offset = 0) {
-  return "HOP(TABLE t, DESCRIPTOR(ts), " + Milliseconds(slide) + ", " + Milliseconds(size) + ", " + Milliseconds(offset) + ")";
+  return "HOP(TABLE t, DESCRIPTOR(ts), " + Milliseconds(slide) + ", " + Milliseconds(size) + ", " +
+         Milliseconds(offset) + ")";
 }
 
 template <typename... Numbers>
@@ -57,7 +61,8 @@ std::string Line(Numbers... numbers) {
 }
 
 TEST_CASE("a row of HOP counts in each of its windows that was still open, however the query uses them") {
-  const auto [slide, size, offset] = GENERATE(table<int64_t, int64_t, int64_t>({{5, 20, 0}, {4, 10, 3}, {10, 3, -1}, {1, 9, 0}}));
+  const auto [slide, size, offset] =
+      GENERATE(table<int64_t, int64_t, int64_t>({{5, 20, 0}, {4, 10, 3}, {10, 3, -1}, {1, 9, 0}}));
   const unsigned seed = GENERATE(1U, 2U);
   CAPTURE(slide, size, seed);
   Disordered input(seed + size, 800);
@@ -92,10 +97,16 @@ TEST_CASE("a row of HOP counts in each of its windows that was still open, howev
   const std::string by_key = " GROUP BY window_start, window_end, k";
   const auto start = [&](const std::string& query) { return rig.Start(query, input.AnyGrouping()); };
   const RunningJob sliced = start("SELECT window_start, k, SUM(v) FROM " + hop + by_key);
-  const RunningJob reading = start("SELECT window_start, k, SUM(v + CASE WHEN window_end > ts THEN 0 END) FROM " + hop + by_key);
-  const RunningJob ranking = start("SELECT window_start, v FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY window_start, window_end, k ORDER BY v DESC) n FROM " + hop + ") WHERE n = 1");
-  const RunningJob joining = start("SELECT l.window_start, r.most - l.v FROM " + hop + " l JOIN (SELECT window_start, window_end, k, MAX(v) most FROM " + hop + by_key +
-      ") r ON l.k = r.k AND l.window_start = r.window_start AND l.window_end = r.window_end");
+  const RunningJob reading =
+      start("SELECT window_start, k, SUM(v + CASE WHEN window_end > ts THEN 0 END) FROM " + hop + by_key);
+  const RunningJob ranking = start(
+      "SELECT window_start, v FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY window_start, window_end, k "
+      "ORDER BY v DESC) n FROM " +
+      hop + ") WHERE n = 1");
+  const RunningJob joining =
+      start("SELECT l.window_start, r.most - l.v FROM " + hop +
+            " l JOIN (SELECT window_start, window_end, k, MAX(v) most FROM " + hop + by_key +
+            ") r ON l.k = r.k AND l.window_start = r.window_start AND l.window_end = r.window_end");
   const RunningJob plain = start("SELECT window_start, v FROM " + hop);
   input.Send(rig, 0, input.events.size(), true);
   CHECK((sliced.Take() == sums));
@@ -109,8 +120,9 @@ TEST_CASE("a row of HOP counts in each of its windows that was still open, howev
 TEST_CASE("after a flush, an operator that follows HOP's still takes the later windows") {
   Rig rig;
   rig.CreateTable("t", 100);
-  const RunningJob keys = rig.Start("SELECT window_end, COUNT(*) FROM (SELECT window_start, window_end, k FROM " + Hop(10, 20) +
-                                    " GROUP BY window_start, window_end, k) GROUP BY window_start, window_end");
+  const RunningJob keys =
+      rig.Start("SELECT window_end, COUNT(*) FROM (SELECT window_start, window_end, k FROM " + Hop(10, 20) +
+                " GROUP BY window_start, window_end, k) GROUP BY window_start, window_end");
   rig.Send("t", {{5}}, {.flush = true});
   CHECK(keys.Take() == RunningJob::Rows{"10 1", "20 1"});
   rig.Send("t", {{21}}, {.flush = true});
@@ -145,10 +157,14 @@ TEST_CASE("OVER gives each row its frame, by event time and then input order") {
 
   Rig rig(input.AnyConfig());
   rig.CreateTable("t", kDisorderDelay);
-  const std::string start = !preceding ? "UNBOUNDED" : by_time ? "INTERVAL '0.00" + std::to_string(*preceding) + "' SECOND" : std::to_string(*preceding);
+  const std::string start = !preceding ? "UNBOUNDED"
+                            : by_time  ? "INTERVAL '0.00" + std::to_string(*preceding) + "' SECOND"
+                                       : std::to_string(*preceding);
   const RunningJob over = rig.Start(
-      "SELECT ts, v, COUNT(*) OVER w, SUM(v) OVER w, MIN(CAST(v + 1000000000000 AS STRING)) OVER w FROM t WINDOW w AS (" +
-      (keyed ? "PARTITION BY " + kLongKey : "") + " ORDER BY ts " + (by_time ? "RANGE " : "ROWS ") + start + " PRECEDING)");
+      "SELECT ts, v, COUNT(*) OVER w, SUM(v) OVER w, MIN(CAST(v + 1000000000000 AS STRING)) OVER w FROM t "
+      "WINDOW w AS (" +
+      (keyed ? "PARTITION BY " + kLongKey : "") + " ORDER BY ts " + (by_time ? "RANGE " : "ROWS ") + start +
+      " PRECEDING)");
   input.Send(rig, 0, input.events.size(), true);
   CHECK((over.Take() == expected));
   CHECK(over.late() == input.events.size() - rows.size());
@@ -172,7 +188,8 @@ std::array<size_t, 4> StateBytes(Rig& rig, const RunningJob& running, int64_t ro
 TEST_CASE("a RANGE frame forgets keys that never recur") {
   Rig rig({.threads = 2});
   rig.CreateTable("t", 1);
-  const RunningJob over = rig.Start("SELECT COUNT(*) OVER (PARTITION BY k ORDER BY ts RANGE INTERVAL '0.002' SECOND PRECEDING) FROM t");
+  const RunningJob over = rig.Start(
+      "SELECT COUNT(*) OVER (PARTITION BY k ORDER BY ts RANGE INTERVAL '0.002' SECOND PRECEDING) FROM t");
   const auto bytes = StateBytes(rig, over, 240'000, [](int64_t i) { return Event{i / 100, i}; });
   CHECK(bytes[3] < bytes[1] * 3 / 2);
 }
@@ -182,9 +199,13 @@ TEST_CASE("a mergeable aggregate's state follows its keys, not the rows of its w
   // So little memory that the table is soon full of keys that have not recurred, and is bypassed.
   Rig rig({.threads = 1}, size_t{32} << 20);
   rig.CreateTable("t");
-  const RunningJob sums = rig.Start("SELECT k, SUM(v) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' DAY) GROUP BY window_start, window_end, k", grouping);
+  const RunningJob sums = rig.Start(
+      "SELECT k, SUM(v) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' DAY) GROUP BY window_start, "
+      "window_end, k",
+      grouping);
   constexpr int64_t kKeys = 40'000;
-  const auto bytes = StateBytes(rig, sums, 40 * kKeys, [](int64_t i) { return Event{0, i % kKeys, i % kKeys}; });
+  const auto bytes =
+      StateBytes(rig, sums, 40 * kKeys, [](int64_t i) { return Event{0, i % kKeys, i % kKeys}; });
   CHECK(bytes[3] < bytes[1] * 3 / 2);
   rig.Send("t", {}, {.flush = true});
   RunningJob::Rows expected;
@@ -195,24 +216,34 @@ TEST_CASE("a mergeable aggregate's state follows its keys, not the rows of its w
 TEST_CASE("a top-N does not keep the rows that others have beaten") {
   Rig rig({.threads = 1});
   rig.CreateTable("t");
-  const RunningJob top = rig.Start("SELECT v FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY v) n "
-                                   "FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' DAY)) WHERE n <= 2");
-  CHECK(StateBytes(rig, top, 80'000, [](int64_t i) { return Event{0, 0, (i + 1) * 7919 % 80'000}; })[3] < 20'000);
+  const RunningJob top = rig.Start(
+      "SELECT v FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY v) n "
+      "FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' DAY)) WHERE n <= 2");
+  CHECK(StateBytes(rig, top, 80'000, [](int64_t i) { return Event{0, 0, (i + 1) * 7919 % 80'000}; })[3] <
+        20'000);
   rig.Send("t", {}, {.flush = true});
   CHECK(top.Take() == RunningJob::Rows{"0", "1"});
 }
 
 const std::vector<std::string> kQueryOfEachOperator = {
-    "SELECT window_end, k, SUM(v), MAX(" + kLongKey + ") FROM " + Hop(10, 10) + " GROUP BY window_start, window_end, k",
+    "SELECT window_end, k, SUM(v), MAX(" + kLongKey + ") FROM " + Hop(10, 10) +
+        " GROUP BY window_start, window_end, k",
     "SELECT window_end, COUNT(*), MIN(v) FROM " + Hop(10, 40) + " GROUP BY window_start, window_end",
-    "SELECT window_end, NULLIF(k, 0), COUNT(DISTINCT v) FROM " + Hop(15, 40) + " GROUP BY window_start, window_end, NULLIF(k, 0)",
-    "SELECT window_end, v, n FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY window_start, window_end, " + kLongKey + " ORDER BY v / 10) n FROM " + Hop(20, 40) + ") WHERE n < 3",
-    "SELECT l.ts, r.v FROM " + Hop(10, 10) + " l JOIN " + Hop(10, 10) + " r ON l.k = r.k AND l.v = r.v AND l.window_start = r.window_start AND l.window_end = r.window_end",
-    "SELECT l.v, r.n FROM " + Hop(20, 40) + " l JOIN (SELECT window_start, window_end, COUNT(*) n FROM " + Hop(20, 40) +
-        " GROUP BY window_start, window_end) r ON l.window_start = r.window_start AND l.window_end = r.window_end",
+    "SELECT window_end, NULLIF(k, 0), COUNT(DISTINCT v) FROM " + Hop(15, 40) +
+        " GROUP BY window_start, window_end, NULLIF(k, 0)",
+    "SELECT window_end, v, n FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY window_start, window_end, " +
+        kLongKey + " ORDER BY v / 10) n FROM " + Hop(20, 40) + ") WHERE n < 3",
+    "SELECT l.ts, r.v FROM " + Hop(10, 10) + " l JOIN " + Hop(10, 10) +
+        " r ON l.k = r.k AND l.v = r.v AND l.window_start = r.window_start AND l.window_end = r.window_end",
+    "SELECT l.v, r.n FROM " + Hop(20, 40) + " l JOIN (SELECT window_start, window_end, COUNT(*) n FROM " +
+        Hop(20, 40) +
+        " GROUP BY window_start, window_end) r ON l.window_start = r.window_start AND l.window_end = "
+        "r.window_end",
     "SELECT t.v, s.v FROM t JOIN s ON t.k = s.k",
-    "SELECT ts, SUM(v) OVER w, MAX(CONCAT('longer than twelve ', CAST(v AS STRING))) OVER w FROM t WINDOW w AS (PARTITION BY k ORDER BY ts ROWS 5 PRECEDING)",
-    "SELECT ts, SUM(v) OVER (PARTITION BY " + kLongKey + " ORDER BY ts RANGE INTERVAL '0.02' SECOND PRECEDING) FROM t",
+    "SELECT ts, SUM(v) OVER w, MAX(CONCAT('longer than twelve ', CAST(v AS STRING))) OVER w FROM t WINDOW w "
+    "AS (PARTITION BY k ORDER BY ts ROWS 5 PRECEDING)",
+    "SELECT ts, SUM(v) OVER (PARTITION BY " + kLongKey +
+        " ORDER BY ts RANGE INTERVAL '0.02' SECOND PRECEDING) FROM t",
     "SELECT ts, SUM(v) OVER (ORDER BY ts) FROM t",
 };
 
@@ -289,11 +320,15 @@ TEST_CASE("a snapshot that is damaged, of another version or of another query is
   };
   const auto unchanged = [](std::string& /*bundle*/) {};
   CHECK(refusal(query, unchanged) == "none");
-  CHECK(refusal(query, [](std::string& bundle) { bundle.back() ^= 1; }) == "saved state is damaged: its checksum is wrong");
-  CHECK(refusal(query, [](std::string& bundle) { bundle.resize(9); }) == "saved state is damaged: it has no header");
-  CHECK(refusal(query, [](std::string& bundle) { bundle[4] = 9; }) == "saved state is of version 9, and this program reads version 1");
+  CHECK(refusal(query, [](std::string& bundle) { bundle.back() ^= 1; }) ==
+        "saved state is damaged: its checksum is wrong");
+  CHECK(refusal(query, [](std::string& bundle) { bundle.resize(9); }) ==
+        "saved state is damaged: it has no header");
+  CHECK(refusal(query, [](std::string& bundle) { bundle[4] = 9; }) ==
+        "saved state is of version 9, and this program reads version 1");
   CHECK(refusal(kQueryOfEachOperator[1], unchanged) == "saved state has other columns than this query keeps");
-  CHECK(refusal("SELECT k FROM " + Hop(7, 7) + " GROUP BY window_start, window_end, k", unchanged) == "saved state has other windows than this query");
+  CHECK(refusal("SELECT k FROM " + Hop(7, 7) + " GROUP BY window_start, window_end, k", unchanged) ==
+        "saved state has other windows than this query");
   CHECK(refusal("SELECT v FROM t", unchanged) == "saved state has other operators than this query");
 }
 

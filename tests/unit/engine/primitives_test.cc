@@ -112,8 +112,7 @@ TEST_CASE_METHOD(Fixture,
   CHECK(account.bytes() == 0);
 }
 
-TEST_CASE_METHOD(Fixture,
-                 "Materialize copies records in the pairs' order") {
+TEST_CASE_METHOD(Fixture, "Materialize copies records in the pairs' order") {
   Kpa kpa = MakeKpa(RandomRows(500, 50));
   Sort(kpa.pairs(), workspace);
   const std::vector<Row> expected = RowsOf(kpa.pairs());
@@ -184,7 +183,8 @@ TEST_CASE_METHOD(Fixture, "Partition fused with Materialize moves records of any
   std::generate(keys.begin(), keys.end(), std::ref(random));
   std::vector<size_t> order(kCount);
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return keys[a] >> 56 < keys[b] >> 56; });
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return keys[a] >> 56 < keys[b] >> 56; });
   for (size_t stride = 1; stride < 70; ++stride) {
     std::vector<std::byte> records(kCount * stride);
     for (std::byte& byte : records) byte = static_cast<std::byte>(random());
@@ -192,7 +192,8 @@ TEST_CASE_METHOD(Fixture, "Partition fused with Materialize moves records of any
     std::vector<std::byte> expected_records;
     for (const size_t row : order) {
       expected_keys.push_back(keys[row]);
-      expected_records.insert(expected_records.end(), &records[row * stride], records.data() + (row + 1) * stride);
+      expected_records.insert(expected_records.end(), &records[row * stride],
+                              records.data() + (row + 1) * stride);
     }
     std::vector<uint64_t> keys_out(kCount);
     std::vector<std::byte> records_out(records.size());
@@ -310,7 +311,8 @@ TEST_CASE_METHOD(ReductionFixture, "KeyedReduce gives each key's result, and NUL
   SetValues({-4, -9, std::nullopt, -4, -1, std::nullopt, INT64_MAX, INT64_MAX});
   BundleBuilder builder(states, workspace.allocator);
   Groups groups = EmptyStates({1, 1, 1, 1, 1, 2, 3, 3}, builder);
-  for (const auto& reducer : reducers) reducer->Start(columns, builder.size(), builder.record(0), states->stride, builder.texts());
+  for (const auto& reducer : reducers)
+    reducer->Start(columns, builder.size(), builder.record(0), states->stride, builder.texts());
 
   KeyedReduce(reducers, groups, 0, 3, results, workspace);
   const auto integers_of = [&](size_t result) {
