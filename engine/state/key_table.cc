@@ -127,7 +127,8 @@ void KeyTable::Allocate(size_t slot_count) {
   block_ = allocator_.Pairs(bytes);
   std::memset(block_.data(), 0, bytes);
   slot_count_ = slot_count;
-  size_limit_ = slot_count / (bytes < kCachedTableBytes && IsRoomy() ? 8 : 2);
+  // A table that was tight may be roomy again, and must still hold the keys that it has.
+  size_limit_ = std::max(size_, slot_count / (bytes < kCachedTableBytes && IsRoomy() ? 8 : 2));
   Slots::SetKey(Slots(*this).first, Slots::kFirstIsVacant);
 }
 

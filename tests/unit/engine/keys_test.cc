@@ -132,6 +132,25 @@ TEST_CASE_METHOD(KeyFixture, "a table has one record for each key, as it grows a
   }
 }
 
+TEST_CASE_METHOD(KeyFixture, "a table that filled while memory was short grows on when there is plenty") {
+  Layout layout;
+  const RecordKey key(KeyCodec(shapes[0]), layout);
+  memory::Account account;
+  memory::Block other_state = pool.Charge(pool.limit_bytes() / 2, &account);
+  KeyTable table(key, sizeof(size_t), {&pool, &account});
+  std::set<uint64_t> keys;
+  for (int round = 0; round < 8; ++round) {
+    if (round == 1) other_state = {};
+    const KeyBatch batch(shapes[0], random, texts, 1 << 30);
+    std::byte* records[kBatchRows];
+    // Few at a time, so that it grows by one step and is then asked for more.
+    for (size_t row = 0; row < kBatchRows; row += 8)
+      table.FindOrAdd({batch.columns, std::span(batch.keys).subspan(row, 8)}, records);
+    keys.insert(batch.keys.begin(), batch.keys.end());
+  }
+  CHECK(table.size() == keys.size());
+}
+
 TEST_CASE("a string of any length is itself, inline or not") {
   const std::string letters = "abcdefghijklmnopqrstuvwxyz0123456789+-*/\xff";
   for (size_t size = 0; size <= letters.size(); ++size) {
