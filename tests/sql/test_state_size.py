@@ -32,7 +32,9 @@ def test_maximum_of_rising_strings_that_shrink_and_grow(tmp_path):
     rows = np.zeros(150_000, [("ms", "<i8"), ("s", "S8")])
     rows["s"] = np.char.zfill(np.arange(len(rows)).astype("S8"), 8)
     longer = f"CASE WHEN s LIKE '%0' OR s LIKE '%5' THEN s ELSE s || '{'x' * 2000}' END"
-    query = f"SELECT MAX({longer}) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' SECOND) GROUP BY {WINDOW}"
+    query = (
+        f"SELECT MAX({longer}) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' SECOND) GROUP BY {WINDOW}"
+    )
     assert run(tmp_path, rows, "s CHAR(8)", query, delay=0, limit="48MiB") == ["00149999" + "x" * 2000]
 
 
