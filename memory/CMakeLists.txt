@@ -1,7 +1,8 @@
 penstock_library(memory
-  SOURCES bandwidth.cc page_source.cc pool.cc slab_allocator.cc topology.cc
+  SOURCES bandwidth.cc controller.cc governor.cc hbm_pool.cc page_heap.cc page_source.cc pool.cc
+          slab_allocator.cc topology.cc traffic_counters.cc
   PUBLIC Threads::Threads
-  PRIVATE PkgConfig::numa)
+  PRIVATE PkgConfig::numa fmt::fmt)
 
 if(memkind_FOUND)
   target_compile_definitions(penstock_memory PRIVATE PENSTOCK_HAVE_MEMKIND)

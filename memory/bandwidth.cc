@@ -2,43 +2,29 @@
 
 #include <algorithm>
 #include <barrier>
+#include <chrono>
 #include <cstring>
 #include <thread>
 #include <vector>
 
 #include "memory/page_source.h"
-#include "memory/topology.h"
 
 namespace penstock::memory {
 
-using Clock = std::chrono::steady_clock;
-using Seconds = std::chrono::duration<double>;
-
-void BandwidthMeter::Count(Tier tier, size_t bytes) {
-  static std::atomic<size_t> next_shard = 0;
-  thread_local const size_t shard = next_shard++ % kShardCount;
-  shards_[shard].bytes[static_cast<size_t>(tier)].fetch_add(bytes, std::memory_order_relaxed);
+uint64_t TouchedBytes::total(Tier tier) const {
+  uint64_t bytes = 0;
+  for (const Shard& shard : shards_)
+    bytes += shard.bytes[static_cast<size_t>(tier)].load(std::memory_order_relaxed);
+  return bytes;
 }
 
-void BandwidthMeter::Sample(Clock::time_point now) {
-  const double seconds = Seconds(now - sampled_at_).count();
-  if (seconds <= 0) return;
-  sampled_at_ = now;
-  for (size_t tier = 0; tier < kTierCount; ++tier) {
-    uint64_t bytes = 0;
-    for (Shard& shard : shards_) bytes += shard.bytes[tier].exchange(0, std::memory_order_relaxed);
-    rates_[tier] = static_cast<double>(bytes) / seconds;
-  }
-}
-
-double BandwidthMeter::bytes_per_second(Tier tier) const { return rates_[static_cast<size_t>(tier)]; }
-
-double MeasureDramBandwidth(size_t threads) {
-  constexpr size_t kTotalBytes = size_t{128} << 20;
-  constexpr size_t kLeastBytesPerThread = size_t{16} << 20;
+double MeasureDramBandwidth(size_t threads, size_t most_bytes) {
+  using Clock = std::chrono::steady_clock;
+  using Seconds = std::chrono::duration<double>;
+  constexpr size_t kTotalBytes = size_t{256} << 20;
+  constexpr size_t kLeastBytesPerThread = size_t{32} << 20;
   constexpr int kRounds = 3;
-  const size_t wanted =
-      std::min(std::max(kTotalBytes / threads, kLeastBytesPerThread), UsableMemoryBytes() / 4 / threads);
+  const size_t wanted = std::min(std::max(kTotalBytes / threads, kLeastBytesPerThread), most_bytes / threads);
   const size_t bytes = std::max<size_t>(wanted / kHugePageBytes, 1) * kHugePageBytes;
 
   const auto pages = DramPages();

@@ -1,8 +1,13 @@
 #include "memory/page_source.h"
 
+#include <numaif.h>
 #include <sys/mman.h>
 
+#include <climits>
 #include <cstdint>
+#include <vector>
+
+#include "memory/topology.h"
 
 #ifdef PENSTOCK_HAVE_MEMKIND
 #include <memkind.h>
@@ -29,8 +34,6 @@ class AnonymousPages final : public PageSource {
 };
 
 #ifdef PENSTOCK_HAVE_MEMKIND
-// memkind hands out more than the node holds and the kernel kills whoever touches it, so the pool
-// above this must keep to the capacity.
 class MemkindPages final : public PageSource {
  public:
   std::byte* Map(size_t bytes) override {
@@ -39,22 +42,61 @@ class MemkindPages final : public PageSource {
     madvise(pages, bytes, MADV_HUGEPAGE);
     return static_cast<std::byte*>(pages);
   }
-  void Unmap(std::byte* pages, size_t /*bytes*/) override { memkind_free(MEMKIND_HBW, pages); }
+  void Unmap(std::byte* pages, size_t bytes) override {
+    // memkind would keep them resident, where no budget counts them.
+    madvise(pages, bytes, MADV_DONTNEED);
+    memkind_free(MEMKIND_HBW, pages);
+  }
 };
 #endif
+
+// Puts another source's pages on one node. memkind chooses a node for a whole arena, which threads of
+// several nodes may share, so its pages come this way too.
+class NodePages final : public PageSource {
+ public:
+  NodePages(std::unique_ptr<PageSource> source, int node)
+      : source_(std::move(source)), node_(node), mask_(node / kBitsPerWord + 1) {
+    mask_.back() = 1UL << (node % kBitsPerWord);
+  }
+
+  // Touching a page that is strictly bound to a full node kills the process. The pool's capacity rules
+  // that out only until another process takes HBM, so look first, and let the kernel spill if it must.
+  std::byte* Map(size_t bytes) override {
+    if (FreeBytesOfNode(node_) < bytes + kHugePageBytes) return nullptr;
+    std::byte* pages = source_->Map(bytes);
+    if (pages == nullptr) return nullptr;
+    if (mbind(pages, bytes, MPOL_PREFERRED, mask_.data(), mask_.size() * kBitsPerWord + 1, MPOL_MF_MOVE) == 0)
+      return pages;
+    source_->Unmap(pages, bytes);
+    return nullptr;
+  }
+  void Unmap(std::byte* pages, size_t bytes) override { source_->Unmap(pages, bytes); }
+
+ private:
+  static constexpr int kBitsPerWord = sizeof(unsigned long) * CHAR_BIT;
+
+  const std::unique_ptr<PageSource> source_;
+  const int node_;
+  std::vector<unsigned long> mask_;
+};
 
 }  // namespace
 
 std::unique_ptr<PageSource> DramPages() { return std::make_unique<AnonymousPages>(); }
 
-HbmDevice FindHbm() {
+HbmBackend BestHbmBackend() {
 #ifdef PENSTOCK_HAVE_MEMKIND
-  if (memkind_check_available(MEMKIND_HBW) == 0) {
-    const ssize_t capacity = memkind_get_capacity(MEMKIND_HBW);
-    if (capacity > 0) return {std::make_unique<MemkindPages>(), static_cast<size_t>(capacity)};
-  }
+  if (memkind_check_available(MEMKIND_HBW) == 0) return HbmBackend::kMemkind;
 #endif
-  return {};
+  return HbmBackend::kNuma;
+}
+
+std::unique_ptr<PageSource> HbmPages([[maybe_unused]] HbmBackend backend, int node) {
+#ifdef PENSTOCK_HAVE_MEMKIND
+  if (backend == HbmBackend::kMemkind)
+    return std::make_unique<NodePages>(std::make_unique<MemkindPages>(), node);
+#endif
+  return std::make_unique<NodePages>(DramPages(), node);
 }
 
 }  // namespace penstock::memory

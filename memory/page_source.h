@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <memory>
 
+#include "memory/tier.h"
+
 namespace penstock::memory {
 
 inline constexpr size_t kHugePageBytes = size_t{2} << 20;
@@ -19,10 +21,9 @@ class PageSource {
 // Ordinary memory, on transparent huge pages where the kernel offers them.
 std::unique_ptr<PageSource> DramPages();
 
-struct HbmDevice {
-  std::unique_ptr<PageSource> pages;  // Null if there is no HBM, or no memkind in this build.
-  size_t capacity_bytes = 0;
-};
-HbmDevice FindHbm();
+// memkind if this build has it and it too finds HBM, and otherwise libnuma.
+HbmBackend BestHbmBackend();
+// The pages of one NUMA node. Map gives null once the node has too few left.
+std::unique_ptr<PageSource> HbmPages(HbmBackend backend, int node);
 
 }  // namespace penstock::memory

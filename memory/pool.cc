@@ -1,5 +1,7 @@
 #include "memory/pool.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <random>
 #include <string>
@@ -11,14 +13,38 @@ namespace {
 
 constexpr size_t kDefaultEmulatedHbmBytes = size_t{1} << 30;
 // Slabs that are partly in use take more pages than their blocks add up to.
-constexpr size_t kSlabSlackBytes = size_t{64} << 20;
+constexpr size_t kSlabSlackBytes = size_t{32} << 20;
 
 std::string Mebibytes(size_t bytes) { return std::to_string((bytes + (1 << 20) - 1) >> 20) + " MiB"; }
 
 bool Chance(double probability) {
   if (probability >= 1) return true;
-  thread_local std::minstd_rand random;
+  thread_local std::minstd_rand random(std::random_device{}());
   return std::bernoulli_distribution(probability)(random);
+}
+
+size_t LimitOf(const PoolConfig& config) {
+  const size_t usable = UsableMemoryBytes();
+  // Past that the kernel would kill the process before the pool refused anything.
+  return config.limit_bytes ? std::min(*config.limit_bytes, usable / 8 * 7) : usable / 4 * 3;
+}
+
+HbmPool OpenHbm(const PoolConfig& config, size_t limit_bytes) {
+  if (config.hbm_mode == HbmMode::kOff) return {};
+  if (config.hbm_mode == HbmMode::kEmulate) {
+    return HbmPool::Emulated(config.hbm_capacity_bytes.value_or(
+        std::clamp(limit_bytes / 4, kHugePageBytes, kDefaultEmulatedHbmBytes)));
+  }
+  const Topology topology = Topology::OfThisMachine();
+  const HbmBackend backend = topology.HbmNodes().empty() ? HbmBackend::kNone : BestHbmBackend();
+  HbmPool hbm(topology, config.cpus.empty() ? AllowedCpus() : config.cpus, config.hbm_capacity_bytes, backend,
+              [&](int node) { return HbmPages(backend, node); });
+  if (hbm.backend() == HbmBackend::kNone && config.hbm_mode == HbmMode::kRequire) {
+    throw std::runtime_error(
+        "memory.hbm.mode is \"require\", but no high-bandwidth memory was found. It must be in flat mode, as "
+        "NUMA nodes of its own; MEMKIND_HBW_NODES can name them");
+  }
+  return hbm;
 }
 
 }  // namespace
@@ -42,53 +68,38 @@ Block::~Block() {
 
 void Block::Swap(Block& other) noexcept {
   std::swap(allocation_, other.allocation_);
+  std::swap(home_, other.home_);
   std::swap(pool_, other.pool_);
   std::swap(account_, other.account_);
   std::swap(tier_, other.tier_);
 }
 
 Pool::Pool(const PoolConfig& config)
-    : limit_bytes_(config.limit_bytes.value_or(UsableMemoryBytes() / 4 * 3)),
-      knob_(config.knob),
-      dram_(DramPages(), limit_bytes_ + kSlabSlackBytes) {
-  OpenHbm(config);
-}
+    : limit_bytes_(LimitOf(config)),
+      hbm_(OpenHbm(config, limit_bytes_)),
+      dram_(DramPages(), limit_bytes_ + std::max(kSlabSlackBytes, limit_bytes_ / 16)) {}
 
-void Pool::OpenHbm(const PoolConfig& config) {
-  if (config.hbm_mode == HbmMode::kOff) return;
-  if (config.hbm_mode == HbmMode::kEmulate) {
-    const size_t capacity =
-        config.hbm_capacity_bytes.value_or(std::min(kDefaultEmulatedHbmBytes, limit_bytes_ / 4));
-    hbm_ = std::make_unique<SlabAllocator>(DramPages(), capacity);
-    hbm_backend_ = HbmBackend::kEmulated;
-    return;
-  }
-  HbmDevice device = FindHbm();
-  if (device.pages == nullptr) {
-    if (config.hbm_mode == HbmMode::kAuto) return;
-    throw std::runtime_error("memory.hbm.mode is \"require\", but no high-bandwidth memory was found");
-  }
-  if (config.hbm_capacity_bytes > device.capacity_bytes) {
-    throw std::runtime_error("memory.hbm.capacity is more than the " + Mebibytes(device.capacity_bytes) +
-                             " of high-bandwidth memory found");
-  }
-  // The kernel keeps some of the node for itself.
-  const size_t capacity = config.hbm_capacity_bytes.value_or(device.capacity_bytes / 8 * 7);
-  hbm_ = std::make_unique<SlabAllocator>(std::move(device.pages), capacity);
-  hbm_backend_ = HbmBackend::kMemkind;
-}
-
-Block Pool::Charge(size_t bytes, Account* account) {
-  const size_t used = used_bytes_.fetch_add(bytes, std::memory_order_relaxed);
+Block Pool::Count(size_t bytes, Account* account) {
+  (account != nullptr ? state_bytes_ : transit_bytes_).fetch_add(bytes, std::memory_order_relaxed);
   if (account != nullptr) account->bytes_.fetch_add(bytes, std::memory_order_relaxed);
-  // Undoes both, should this throw.
   Block block;
   block.pool_ = this;
   block.account_ = account;
   block.allocation_.bytes = bytes;
-  if (used + bytes > (account != nullptr ? limit_bytes_ / 8 * 7 : limit_bytes_)) {
-    const bool borrows = account != nullptr && EvictLargerThan(*account, Shortage(used, bytes));
-    if (!borrows || used + bytes > limit_bytes_) throw Shortage(used, bytes);
+  return block;
+}
+
+Block Pool::CountInTransit(size_t bytes) { return Count(bytes, nullptr); }
+
+Block Pool::Charge(size_t bytes, Account* account) {
+  Block block = Count(bytes, account);
+  const size_t state = state_bytes_.load(std::memory_order_relaxed);
+  const size_t used = state + transit_bytes_.load(std::memory_order_relaxed);
+  if (account == nullptr) {
+    if (used > limit_bytes_) throw Shortage(used - bytes, bytes);
+  } else if (state > limit_bytes_ / 8 * 7 || used > limit_bytes_) {
+    const OutOfMemory shortage = Shortage(used - bytes, bytes);
+    if (!EvictLargerThan(*account, shortage) || state > limit_bytes_) throw OutOfMemory(shortage);
   }
   return block;
 }
@@ -109,56 +120,68 @@ bool Pool::EvictLargerThan(const Account& account, const OutOfMemory& shortage) 
   return largest != nullptr;
 }
 
-Block Pool::Allocate(size_t bytes, Tier preferred, Account* account) {
-  Block block = Charge(SlabAllocator::RoundUp(bytes), account);
-  SlabAllocator::Allocation allocation;
-  if (preferred == Tier::kHbm && hbm_ != nullptr) allocation = hbm_->Allocate(bytes);
-  if (allocation.data != nullptr) {
-    block.tier_ = Tier::kHbm;
-  } else {
-    allocation = dram_.Allocate(bytes);
-  }
+void Pool::PlaceInDram(Block& block, size_t bytes) {
+  const SlabAllocator::Allocation allocation = dram_.Allocate(bytes);
   if (allocation.data == nullptr) throw Shortage(dram_.mapped_bytes(), bytes);
   block.allocation_ = allocation;
+  block.home_ = &dram_;
+}
+
+Block Pool::Allocate(size_t bytes, Account* account) {
+  Block block = Charge(SlabAllocator::RoundUp(bytes), account);
+  PlaceInDram(block, bytes);
   return block;
 }
 
 Block Pool::AllocateKpa(size_t bytes, Impact impact, Account* account) {
-  const bool wants_hbm =
-      impact == Impact::kUrgent || Chance(impact == Impact::kHigh ? knob_.high : knob_.low);
-  Block block = Allocate(bytes, wants_hbm ? Tier::kHbm : Tier::kDram, account);
+  Block block = Charge(SlabAllocator::RoundUp(bytes), account);
+  const bool urgent = impact == Impact::kUrgent;
+  if (hbm_.backend() != HbmBackend::kNone &&
+      (urgent ||
+       Chance((impact == Impact::kHigh ? knob_high_ : knob_low_).load(std::memory_order_relaxed)))) {
+    if (const auto [home, allocation] = hbm_.Allocate(bytes, urgent, sched_getcpu()); home != nullptr) {
+      block.allocation_ = allocation;
+      block.home_ = home;
+      block.tier_ = Tier::kHbm;
+    } else {
+      hbm_spills_.fetch_add(1, std::memory_order_relaxed);
+    }
+  }
+  if (block.home_ == nullptr) PlaceInDram(block, bytes);
   kpa_allocations_[static_cast<size_t>(block.tier())][static_cast<size_t>(impact)].fetch_add(
       1, std::memory_order_relaxed);
   return block;
 }
 
 void Pool::Free(const Block& block) {
-  if (block.data() != nullptr) (block.tier_ == Tier::kHbm ? *hbm_ : dram_).Free(block.allocation_);
-  used_bytes_.fetch_sub(block.allocation_.bytes, std::memory_order_relaxed);
-  if (block.account_ != nullptr) {
-    block.account_->bytes_.fetch_sub(block.allocation_.bytes, std::memory_order_relaxed);
-  }
+  const size_t bytes = block.allocation_.bytes;
+  if (block.home_ != nullptr) block.home_->Free(block.allocation_);
+  (block.account_ != nullptr ? state_bytes_ : transit_bytes_).fetch_sub(bytes, std::memory_order_relaxed);
+  if (block.account_ != nullptr) block.account_->bytes_.fetch_sub(bytes, std::memory_order_relaxed);
 }
 
-void Pool::Maintain() {
-  meter_.Sample(std::chrono::steady_clock::now());
+void Pool::SetKnob(Knob knob) {
+  knob_low_.store(knob.low, std::memory_order_relaxed);
+  knob_high_.store(knob.high, std::memory_order_relaxed);
+}
+
+void Pool::Trim() {
   dram_.Trim();
-  if (hbm_ != nullptr) hbm_->Trim();
+  hbm_.Trim();
 }
 
 PoolStats Pool::Stats() const {
-  const size_t hbm_used = hbm_ != nullptr ? hbm_->used_bytes() : 0;
+  const size_t hbm_used = hbm_.used_bytes();
   PoolStats stats{.limit_bytes = limit_bytes_,
-                  .dram_used_bytes = std::max(used_bytes_.load(), hbm_used) - hbm_used,
-                  .hbm_backend = hbm_backend_,
-                  .hbm_capacity_bytes = hbm_ != nullptr ? hbm_->capacity_bytes() : 0,
+                  .dram_used_bytes = std::max(state_bytes_ + transit_bytes_, hbm_used) - hbm_used,
+                  .mapped_bytes = dram_.mapped_bytes() + hbm_.mapped_bytes(),
+                  .hbm_backend = hbm_.backend(),
+                  .hbm_capacity_bytes = hbm_.capacity_bytes(),
                   .hbm_used_bytes = hbm_used,
-                  .knob = knob_};
-  for (size_t tier = 0; tier < kTierCount; ++tier) {
-    stats.estimated_bytes_per_second[tier] = meter_.bytes_per_second(static_cast<Tier>(tier));
-    std::copy(kpa_allocations_[tier].begin(), kpa_allocations_[tier].end(),
-              stats.kpa_allocations[tier].begin());
-  }
+                  .knob = {knob_low_, knob_high_},
+                  .hbm_spills = hbm_spills_};
+  for (size_t tier = 0; tier < kTierCount; ++tier)
+    std::ranges::copy(kpa_allocations_[tier], stats.kpa_allocations[tier].begin());
   return stats;
 }
 

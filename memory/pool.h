@@ -13,20 +13,20 @@
 #include <vector>
 
 #include "memory/bandwidth.h"
+#include "memory/hbm_pool.h"
 #include "memory/slab_allocator.h"
 #include "memory/tier.h"
 
 namespace penstock::memory {
 
 enum class HbmMode : uint8_t { kAuto, kRequire, kEmulate, kOff };
-enum class HbmBackend : uint8_t { kNone, kEmulated, kMemkind };
 
 // The memory.* settings. What is left empty is detected.
 struct PoolConfig {
   std::optional<size_t> limit_bytes;
   HbmMode hbm_mode = HbmMode::kAuto;
   std::optional<size_t> hbm_capacity_bytes;
-  Knob knob;
+  std::vector<int> cpus;  // Of the workers.
 };
 
 class OutOfMemory : public std::runtime_error {
@@ -75,6 +75,7 @@ class Block {
   void Swap(Block& other) noexcept;
 
   SlabAllocator::Allocation allocation_;
+  SlabAllocator* home_ = nullptr;  // Null if it only counts bytes.
   Pool* pool_ = nullptr;
   Account* account_ = nullptr;
   Tier tier_ = Tier::kDram;
@@ -83,70 +84,85 @@ class Block {
 struct PoolStats {
   size_t limit_bytes;
   size_t dram_used_bytes;
+  size_t mapped_bytes;  // In both tiers, used or not.
   HbmBackend hbm_backend;
   size_t hbm_capacity_bytes;
   size_t hbm_used_bytes;
   Knob knob;
-  std::array<double, kTierCount> estimated_bytes_per_second;                   // By Tier.
   std::array<std::array<uint64_t, kImpactCount>, kTierCount> kpa_allocations;  // By Tier, then Impact.
+  uint64_t hbm_spills;  // KPAs that were meant for HBM, and found it full.
 };
 
 // All bundles and state, in both tiers, under one budget. Thread-safe. It must outlive its blocks.
 class Pool {
  public:
-  // Throws std::runtime_error, naming the setting, if the HBM asked for is not there.
+  // Throws std::runtime_error, naming the setting, if the memory asked for is not there.
   explicit Pool(const PoolConfig& config);
 
-  // Falls back to DRAM if `preferred` is HBM and that is absent or full; Block::tier tells. Throws
-  // OutOfMemory past the limit. Blocks with an account are state, which cannot take the last eighth
-  // of the limit: that is kept for the input that will close its windows. There the largest account
-  // has to go. If that is another one, it is evicted, and this one may borrow until it has gone.
-  Block Allocate(size_t bytes, Tier preferred = Tier::kDram, Account* account = nullptr);
-  // The same, in the tier that `impact` and the knob choose.
+  // In DRAM. Throws OutOfMemory past the limit. Blocks with an account are state, which cannot take the
+  // last eighth of the limit: that is kept for the input that will close its windows. There the largest
+  // account has to go. If that is another one, it is evicted, and this one may borrow until it has gone.
+  Block Allocate(size_t bytes, Account* account = nullptr);
+  // The same, in the tier that `impact` and the knob choose, or in DRAM if that is full. It never moves.
   Block AllocateKpa(size_t bytes, Impact impact, Account* account);
 
-  // Counts `bytes` that the caller keeps on the heap, as Allocate would. The block has no data.
+  // Counts `bytes` that the caller is to keep on the heap, as Allocate would. The block has no data.
   Block Charge(size_t bytes, Account* account);
+  // The same for input or output that is in memory already, so it is never refused.
+  Block CountInTransit(size_t bytes);
+  // Whether input and output have filled the eighth of the limit that is theirs. Tables and jobs should
+  // then keep as little in transit as lets them go on.
+  bool IsCongested() const { return transit_bytes_.load(std::memory_order_relaxed) > limit_bytes_ / 8; }
 
-  // Samples the bandwidth and releases pages that have fallen out of use. Call it about once a
-  // second, from one thread.
-  void Maintain();
+  void SetKnob(Knob knob);
+  // Releases pages that have fallen out of use. Call it about once a second.
+  void Trim();
 
-  BandwidthMeter& meter() { return meter_; }
+  TouchedBytes& touched() { return touched_; }
+  const HbmPool& hbm() const { return hbm_; }
   size_t limit_bytes() const { return limit_bytes_; }
   PoolStats Stats() const;
 
  private:
   friend class Account;
   friend class Block;
+  Block Count(size_t bytes, Account* account);
+  void PlaceInDram(Block& block, size_t bytes);
   OutOfMemory Shortage(size_t used_bytes, size_t wanted_bytes) const;
   bool EvictLargerThan(const Account& account, const OutOfMemory& shortage);
-  void OpenHbm(const PoolConfig& config);
   void Free(const Block& block);
 
   const size_t limit_bytes_;
-  const Knob knob_;
-  std::atomic<size_t> used_bytes_ = 0;
+  std::atomic<double> knob_low_ = 1;
+  std::atomic<double> knob_high_ = 1;
+  HbmPool hbm_;
   SlabAllocator dram_;
-  std::unique_ptr<SlabAllocator> hbm_;
-  HbmBackend hbm_backend_ = HbmBackend::kNone;
-  BandwidthMeter meter_;
+  std::atomic<size_t> state_bytes_ = 0;
+  std::atomic<size_t> transit_bytes_ = 0;
+  TouchedBytes touched_;
   std::mutex evictable_mutex_;
   std::vector<Account*> evictable_;
   std::array<std::array<std::atomic<uint64_t>, kImpactCount>, kTierCount> kpa_allocations_{};
+  std::atomic<uint64_t> hbm_spills_ = 0;
 };
+
+// A lookup table is probed at random, which HBM does no faster, so only this much of one is worth its room.
+inline constexpr size_t kMostTableBytesInHbm = size_t{4} << 20;
 
 // What an owner of memory passes to the code that allocates for it. Cheap to copy.
 struct Allocator {
   Pool* pool;
   Account* account = nullptr;
-  Impact impact = Impact::kHigh;
+  std::optional<Impact> impact = Impact::kHigh;  // Empty for what must stay out of HBM.
 
-  Block Records(size_t bytes) const { return pool->Allocate(bytes, Tier::kDram, account); }
-  Block Pairs(size_t bytes) const { return pool->AllocateKpa(bytes, impact, account); }
+  Allocator Tagged(std::optional<Impact> tag) const { return {pool, account, tag}; }
+  Block Records(size_t bytes) const { return pool->Allocate(bytes, account); }
+  Block Pairs(size_t bytes) const {
+    return impact ? pool->AllocateKpa(bytes, *impact, account) : Records(bytes);
+  }
   // Whether the owner has so little that it may spend memory on speed.
   bool HasPlenty() const { return account == nullptr || account->bytes() < pool->limit_bytes() / 16; }
-  void Touched(Tier tier, size_t bytes) const { pool->meter().Count(tier, bytes); }
+  void Touched(Tier tier, size_t bytes) const { pool->touched().Add(tier, bytes); }
 };
 
 }  // namespace penstock::memory

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 namespace penstock::memory {
 
@@ -16,6 +18,14 @@ inline constexpr size_t kImpactCount = 3;
 struct Knob {
   double low = 1;
   double high = 1;
+
+  bool operator==(const Knob&) const = default;
 };
+
+enum class HbmBackend : uint8_t { kNone, kEmulated, kMemkind, kNuma };
+
+inline std::string_view NameOf(HbmBackend backend) {
+  return std::array{"none", "emulated", "memkind", "numa"}[static_cast<size_t>(backend)];
+}
 
 }  // namespace penstock::memory

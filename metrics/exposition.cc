@@ -14,7 +14,6 @@ using prometheus::MetricType;
 using Labels = std::vector<prometheus::ClientMetric::Label>;
 
 // Label values, each in the order of its enum.
-constexpr std::array kBackends = {"none", "emulated", "memkind"};
 constexpr std::array<const char*, memory::kTierCount> kTiers = {"dram", "hbm"};
 constexpr std::array<const char*, memory::kImpactCount> kImpacts = {"urgent", "high", "low"};
 constexpr std::array<const char*, kTransportCount - 1> kFedTransports = {"zmq", "zmq_pull", "http"};
@@ -51,28 +50,44 @@ void Add(MetricFamily& family, Number value, const Labels& labels = {}) {
 
 void AddMemory(const Snapshot& snapshot, Families& out) {
   const memory::PoolStats& memory = snapshot.memory;
-  const Labels backend = {{"backend", kBackends.at(static_cast<size_t>(memory.hbm_backend))}};
+  const Labels backend = {{"backend", std::string(NameOf(memory.hbm_backend))}};
   Add(out.Gauge("penstock_hbm_capacity_bytes", "Size of the high-bandwidth memory pool."),
       memory.hbm_capacity_bytes, backend);
   Add(out.Gauge("penstock_hbm_used_bytes", "High-bandwidth memory that is allocated."), memory.hbm_used_bytes,
       backend);
-  Add(out.Gauge("penstock_dram_used_bytes", "DRAM that is allocated to bundles and state."),
+  Add(out.Gauge("penstock_dram_used_bytes", "DRAM that holds bundles, state and results."),
       memory.dram_used_bytes);
   Add(out.Gauge("penstock_memory_limit_bytes", "The most that bundles and state may take, in both tiers."),
       memory.limit_bytes);
+  Add(out.Gauge("penstock_memory_mapped_bytes", "Pages that the pools of both tiers hold, used or not."),
+      memory.mapped_bytes);
+}
 
+void AddBalance(const Snapshot& snapshot, Families& out) {
+  const memory::PoolStats& memory = snapshot.memory;
+  const memory::GovernorStats& governor = snapshot.governor;
   auto& limit = out.Gauge("penstock_dram_bandwidth_limit_bytes_per_second",
                           "DRAM bandwidth that the knob stays under, as set or as measured at start.");
-  if (snapshot.dram_bandwidth_limit_bytes_per_second) {
-    Add(limit, *snapshot.dram_bandwidth_limit_bytes_per_second);
-  }
-  const Labels source = {{"source", "estimated"}};
-  Add(out.Gauge("penstock_dram_bandwidth_bytes_per_second", "DRAM traffic over the last second or so."),
-      memory.estimated_bytes_per_second[static_cast<size_t>(memory::Tier::kDram)], source);
-  Add(out.Gauge("penstock_hbm_bandwidth_bytes_per_second",
-                "High-bandwidth memory traffic over the last second or so."),
-      memory.estimated_bytes_per_second[static_cast<size_t>(memory::Tier::kHbm)], source);
+  if (governor.dram_limit_bytes_per_second) Add(limit, *governor.dram_limit_bytes_per_second);
+  const auto add_traffic = [&](MetricFamily& family, memory::Tier tier) {
+    const auto index = static_cast<size_t>(tier);
+    Add(family, governor.bytes_per_second[index], {{"source", std::string(NameOf(governor.sources[index]))}});
+  };
+  add_traffic(
+      out.Gauge("penstock_dram_bandwidth_bytes_per_second", "DRAM traffic over the last second or so."),
+      memory::Tier::kDram);
+  add_traffic(out.Gauge("penstock_hbm_bandwidth_bytes_per_second",
+                        "High-bandwidth memory traffic over the last second or so."),
+              memory::Tier::kHbm);
 
+  Add(out.Gauge("penstock_dram_workers", "Workers that may run tasks that are not urgent."),
+      governor.dram_workers);
+  Add(out.Counter("penstock_ingress_paused_seconds_total",
+                  "Time that all input was paused because HBM and DRAM bandwidth were both exhausted."),
+      Seconds(governor.ingress_paused.count()));
+  Add(out.Counter("penstock_hbm_spills_total",
+                  "Key pointer arrays that were meant for HBM and found it full."),
+      memory.hbm_spills);
   auto& knob = out.Gauge("penstock_knob", "Chance that a key pointer array of this impact tries HBM.");
   Add(knob, memory.knob.high, {{"impact", "high"}});
   Add(knob, memory.knob.low, {{"impact", "low"}});
@@ -187,6 +202,7 @@ JobSnapshot JobSnapshot::Of(std::string name, engine::JobState state, const JobC
 std::string Exposition(const Snapshot& snapshot) {
   Families families;
   AddMemory(snapshot, families);
+  AddBalance(snapshot, families);
   AddTables(snapshot, families);
   AddJobs(snapshot, families);
   return families.Text();

@@ -3,13 +3,13 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "engine/base/counters.h"
 #include "engine/runtime/job.h"
+#include "memory/governor.h"
 #include "memory/pool.h"
 
 // The metrics of docs/metrics.md. Snapshots are plain values, and any thread may take or print one.
@@ -45,7 +45,7 @@ struct JobSnapshot {
 
 struct Snapshot {
   memory::PoolStats memory{};
-  std::optional<double> dram_bandwidth_limit_bytes_per_second;  // Empty until it is set or measured.
+  memory::GovernorStats governor;
   uint64_t refused_messages = 0;
   uint64_t serial_nanoseconds = 0;
   std::vector<TableSnapshot> tables;  // No two with one name.

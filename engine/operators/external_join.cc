@@ -52,9 +52,15 @@ const LookupTable::Index& LookupTable::Indexed(Workspace& workspace) {
   return *index_;
 }
 
-LookupTable::Index LookupTable::BuildIndex(Workspace& workspace) const {
+// It lasts as long as the job, so it is in HBM only if it is small, and never in the urgent reserve.
+LookupTable::Index LookupTable::BuildIndex(const Workspace& prober) const {
+  Workspace workspace{prober.allocator.Tagged(std::nullopt), prober.kernels};
+  const std::vector<RunPiece> pieces = store_->Contents({}, shape_.keyed(), workspace)[{}];
+  size_t rows = 0;
+  for (const RunPiece& piece : pieces) rows += piece.size;
+  if (rows * sizeof(Pair) <= memory::kMostTableBytesInHbm) workspace.allocator.impact = memory::Impact::kHigh;
   const RecordKey& key = shape_.key;
-  Index index{GroupPieces(store_->Contents({}, shape_.keyed(), workspace)[{}], shape_, false, workspace),
+  Index index{GroupPieces(pieces, shape_, false, workspace),
               KeyTable(key, key.bytes() + sizeof(std::span<const Pair>), workspace.allocator)};
   Groups& groups = index.groups;
   for (size_t first = 0; first < groups.size(); first += kBatchRows) {

@@ -28,6 +28,8 @@ class LookupTable final : public Operator {
   void Consume(size_t port, WindowRange windows, const KeyedRows& rows, Task& task) override;
   std::vector<CursorPtr> Advance(EventTime /*watermark*/) override { return {}; }
   EventTime ClosingWatermark(size_t /*port*/, EventTime time) const override { return time; }
+  EventTime NextOutputFrom(EventTime /*time*/) const override { return kEndOfTime; }
+  std::optional<EventTime> AwaitedWatermark() override { return std::nullopt; }
   void Snapshot(Share share, Workspace& workspace, const StateWriter& write) override;
   void Restore(std::string_view bundle, Workspace& workspace) override;
   void ExplainConsume(size_t port, std::vector<PlanLine>& lines) const override;
@@ -50,7 +52,7 @@ class LookupTable final : public Operator {
   };
 
   const Index& Indexed(Workspace& workspace);
-  Index BuildIndex(Workspace& workspace) const;
+  Index BuildIndex(const Workspace& prober) const;
 
   RecordShape shape_;
   std::vector<OrderKey> version_order_;  // Empty unless versioned.

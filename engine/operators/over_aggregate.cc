@@ -193,9 +193,25 @@ std::vector<CursorPtr> OverAggregate::Advance(EventTime watermark) {
   return cursors;
 }
 
+std::optional<EventTime> OverAggregate::AwaitedWatermark() {
+  EventTime time = kEndOfTime;
+  const auto include = [&](const WaitingList& shards) {
+    for (const auto& shard : shards) {
+      if (shard->times.greatest != kBeforeTime) time = std::min(time, shard->times.greatest);
+    }
+  };
+  include(due_);
+  for (Worker& worker : workers_) {
+    const std::lock_guard lock(worker.mutex);
+    include(worker.waiting);
+  }
+  return time == kEndOfTime ? std::nullopt : std::optional(time);
+}
+
+// A carry-over outlasts the urgent task that starts it.
 FrameStore& OverAggregate::FramesOf(size_t partition, const memory::Allocator& allocator) {
   if (frames_[partition] == nullptr)
-    frames_[partition] = std::make_unique<FrameStore>(frame_shape_, allocator);
+    frames_[partition] = std::make_unique<FrameStore>(frame_shape_, allocator.Tagged(memory::Impact::kHigh));
   return *frames_[partition];
 }
 

@@ -26,6 +26,8 @@ class OverAggregate final : public Operator {
   std::vector<CursorPtr> Advance(EventTime watermark) override;
   bool CarriesOver() const override { return true; }
   EventTime ClosingWatermark(size_t /*port*/, EventTime time) const override { return time; }
+  EventTime NextOutputFrom(EventTime time) const override { return FloorDivide(time, 1000) * 1000 + 999; }
+  std::optional<EventTime> AwaitedWatermark() override;
   void Snapshot(Share share, Workspace& workspace, const StateWriter& write) override;
   void Restore(std::string_view bundle, Workspace& workspace) override;
   void ExplainConsume(size_t port, std::vector<PlanLine>& lines) const override;

@@ -88,6 +88,12 @@ EventTime WindowOperator::ClosingWatermark(size_t port, EventTime time) const {
   return std::max(time, (inputs_[port].has_window ? holding.first_end : holding.last_end) - 1);
 }
 
+std::optional<EventTime> WindowOperator::AwaitedWatermark() {
+  EventTime end = kEndOfTime;
+  for (SliceStore& store : stores_) end = std::min(end, store.EarliestLastEnd());
+  return end == kEndOfTime ? std::nullopt : std::optional(end - 1);
+}
+
 Groups WindowOperator::Gather(const ClosedWindow& window, size_t port, Share share, Task& task) const {
   return GroupPieces(window.Pieces(port, share, task), shape(port), shape(port).sorts_runs, task.workspace);
 }

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -49,6 +50,12 @@ class Operator {
 
   // The least watermark that completes everything that a row of this input at `time` takes part in.
   virtual EventTime ClosingWatermark(size_t port, EventTime time) const = 0;
+
+  // The least watermark from `time` on at which it could have results, for impact tags. An operator
+  // that has results at any watermark goes by whole seconds. `time` is a real one.
+  virtual EventTime NextOutputFrom(EventTime time) const = 0;
+  // The least watermark that would free some of its state, if any would. Called as Advance is.
+  virtual std::optional<EventTime> AwaitedWatermark() = 0;
 
   // Writes one share of the state, and keeps it. Shares may be written at once, but nothing else may
   // be under way.

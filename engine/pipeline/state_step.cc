@@ -130,8 +130,14 @@ void StateStep::DeliverSome(Batch batch, std::span<const uint32_t> rows, WindowR
 
 void StateStep::Deliver(Frame& frame, WindowRange range, Task& task) const {
   if (range.empty()) return;
+  // State lasts until its own window closes, however pressing the task that adds to it. A static table's
+  // lasts for ever, so it stays out of HBM.
+  std::optional<memory::Impact> impact;
+  if (timing != Timing::kNone) impact = task.horizon.ImpactOf(range.first_end - 1);
+  std::swap(impact, task.workspace.allocator.impact);
   target->Consume(port, range, {frame.ColumnsOf(columns), {frame[key].values<uint64_t>(), frame.size()}},
                   task);
+  task.workspace.allocator.impact = impact;
 }
 
 void StateStep::Explain(std::vector<PlanLine>& lines) const {

@@ -8,6 +8,7 @@
 
 #include "engine/base/counters.h"
 #include "engine/expression/program.h"
+#include "engine/pipeline/horizon.h"
 #include "engine/primitives/kpa.h"
 
 namespace penstock::engine {
@@ -28,6 +29,7 @@ struct Task {
   // table's watermark; and withheld from those at or before the second.
   EventTime closed_through;
   EventTime withheld_through;
+  Horizon horizon;  // Of the operator that the pipeline fills.
 
   size_t batch_rows = kBatchRows;         // The most that the cursor may give at once.
   std::vector<EventTime> row_watermarks;  // Of the arrival, once they have been needed.

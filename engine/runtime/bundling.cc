@@ -112,7 +112,7 @@ void Reject(const TimelessRows& timeless, Decoded& decoded, memory::Pool& pool) 
 Bundles CutIntoBundles(Decoded decoded, const FeedConfig& config, size_t bundle_rows, memory::Pool& pool) {
   Bundles bundles{std::move(decoded)};
   if (bundles.decoded.bundle == nullptr) return bundles;
-  pool.meter().Count(memory::Tier::kDram,
+  pool.touched().Add(memory::Tier::kDram,
                      bundles.decoded.bundle->size() * bundles.decoded.bundle->layout().stride);
   while (true) {
     Cut(bundles, config, bundle_rows);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/base/value_text.h"
 #include "engine/runtime/engine.h"
 #include "engine/runtime/outbox.h"
 #include "engine/runtime/scheduler.h"
@@ -51,12 +52,6 @@ EventTime EffectiveWatermark(const Progress& progress, const Operator& target, c
 
 }  // namespace
 
-Error StateTooLarge(const memory::OutOfMemory& shortage, const memory::Account& account) {
-  return Error(std::string(shortage.what()) + "; this job's state takes " +
-                   std::to_string(account.bytes() >> 20) + " MiB",
-               "raise memory.limit, or shorten the windows or the watermark's delay");
-}
-
 // A task's work, or else a marker.
 struct Dataflow::Entry {
   enum class State : uint8_t { kWaiting, kRunning, kPaused, kFinished };
@@ -70,6 +65,7 @@ struct Dataflow::Entry {
   CursorPtr cursor;
   std::shared_ptr<const Arrival> rows;
   memory::Impact impact = memory::Impact::kHigh;
+  Horizon horizon;
   EventTime closed_through = kBeforeTime;
   EventTime withheld_through = kBeforeTime;
 };
@@ -133,7 +129,7 @@ Dataflow::Dataflow(Environment environment, std::shared_ptr<Plan> plan,
                                 memory::Allocator{&environment_.engine.pool(), &environment_.account});
     }
     if (!queue.pipeline->from_input && !queue.pipeline->from_operator) {
-      Enqueue(queue, std::make_unique<OneRowCursor>(), nullptr, memory::Impact::kUrgent);
+      Enqueue(queue, std::make_unique<OneRowCursor>(), nullptr);
       Enqueue(queue, {{.watermark = kEndOfTime}, nullptr, environment_.engine.clock().Now()});
     }
   }
@@ -171,15 +167,13 @@ void Dataflow::Admit(size_t input, const std::shared_ptr<const Arrival>& rows, c
     const Node* target = TargetOf(queue);
     if (rows != nullptr &&
         (target == nullptr || target->output != nullptr || target->watermark != kEndOfTime))
-      Enqueue(queue, std::make_unique<BundleCursor>(rows->bundle), rows, memory::Impact::kHigh);
+      Enqueue(queue, std::make_unique<BundleCursor>(rows->bundle), rows);
     Enqueue(queue, marker);
   }
 }
 
-void Dataflow::Enqueue(Queue& queue, CursorPtr cursor, std::shared_ptr<const Arrival> rows,
-                       memory::Impact impact) {
-  auto entry =
-      std::make_unique<Entry>(Entry{.cursor = std::move(cursor), .rows = std::move(rows), .impact = impact});
+void Dataflow::Enqueue(Queue& queue, CursorPtr cursor, std::shared_ptr<const Arrival> rows) {
+  auto entry = std::make_unique<Entry>(Entry{.cursor = std::move(cursor), .rows = std::move(rows)});
   if (const Node* target = TargetOf(queue)) {
     // The operator may be ahead of this input, if the input has been idle. It gets no further ahead
     // while the entry is queued, so no window that takes these rows can close under them.
@@ -237,10 +231,22 @@ void Dataflow::Retire(Queue& queue) {
   }
 }
 
+size_t Dataflow::OutputLimitBytes() const {
+  constexpr size_t kShareOfLimit = 32;
+  const memory::Pool& pool = environment_.engine.pool();
+  if (pool.IsCongested()) return 1;
+  return std::min(environment_.engine.worker_count() * kOutputBytesPerWorker,
+                  pool.limit_bytes() / kShareOfLimit);
+}
+
 void Dataflow::Start(Queue& queue) {
   const size_t workers = queue.frames.size();
-  const size_t output_limit = workers * kOutputBytesPerWorker;
+  const size_t output_limit = OutputLimitBytes();
   const size_t unwritten = environment_.outbox.unwritten_bytes();
+  if (!waits_for_sink_ && unwritten >= output_limit) {
+    Abandon();
+    return environment_.owner.Post([] {});
+  }
   // The first task never waits for room that later ones have taken, since they wait for it.
   const auto has_room = [&](const Entry* entry) {
     if (queue.pipeline->to) return true;
@@ -260,8 +266,31 @@ void Dataflow::Start(Queue& queue) {
   }
 }
 
+// By the watermarks that have come in, which may be ahead of the work that has been done.
+Horizon Dataflow::HorizonOf(const Node& node) {
+  std::optional<EventTime> least;
+  for (const Queue* input : node.inputs) {
+    if (input->admitted.idle) continue;
+    least =
+        std::min(least.value_or(kEndOfTime), EffectiveWatermark(input->admitted, *node.op, *input->pipeline));
+  }
+  const EventTime due = std::max(node.watermark, least.value_or(kBeforeTime));
+  // With no watermark yet, nothing says when any window will close.
+  Horizon horizon{due, due};
+  for (int i = 0; i < 2 && horizon.near_through != kBeforeTime && horizon.near_through != kEndOfTime; ++i)
+    horizon.near_through = node.op->NextOutputFrom(horizon.near_through + 1);
+  return horizon;
+}
+
 void Dataflow::Launch(Queue& queue, Entry& entry) {
   entry.state = Entry::State::kRunning;
+  const Node* target = TargetOf(queue);
+  if (target != nullptr) entry.horizon = HorizonOf(*target);
+  if (entry.rows == nullptr) {
+    entry.impact = memory::Impact::kUrgent;
+  } else if (target != nullptr && target->output != nullptr && entry.rows->least_time != kEndOfTime) {
+    entry.impact = entry.horizon.ImpactOf(target->op->NextOutputFrom(entry.rows->least_time));
+  }
   Scheduler::Work work = [this, &queue, &entry, owner = environment_.owner.Retain()](size_t worker) {
     RunTask(queue, entry, worker);
   };
@@ -273,6 +302,7 @@ void Dataflow::Launch(Queue& queue, Entry& entry) {
 void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
   Outbox::Chunk chunk;
   std::optional<Error> error;
+  std::optional<std::pair<memory::OutOfMemory, size_t>> shortage;  // With the state's size then.
   bool finished = true;
   try {
     Task task{.worker = worker,
@@ -282,13 +312,15 @@ void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
               .skipped_rows = queue.skipped_rows,
               .arrival = entry.rows.get(),
               .closed_through = entry.closed_through,
-              .withheld_through = entry.withheld_through};
+              .withheld_through = entry.withheld_through,
+              .horizon = entry.horizon};
     while (finished && !abandoned_ && queue.frames[worker].RunBatch(*entry.cursor, task)) {
       finished = task.output.size() < kOutputChunkBytes;
     }
     chunk = {std::move(task.output), task.output_rows};
+    if (!chunk.bytes.empty()) chunk.counted = environment_.engine.pool().CountInTransit(chunk.bytes.size());
   } catch (const memory::OutOfMemory& failure) {
-    error = StateTooLarge(failure, environment_.account);
+    shortage.emplace(failure, environment_.account.bytes());
   } catch (const std::exception&) {
     error = CurrentError();
   }
@@ -296,17 +328,18 @@ void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
     entry.cursor.reset();
     entry.rows.reset();
   }
-  environment_.owner.Post([this, &queue, &entry, finished, chunk = std::move(chunk), error]() mutable {
-    queued_output_bytes_ += chunk.bytes.size();
-    if (chunk.rows != 0) entry.output.push_back(std::move(chunk));
-    entry.error = error;
-    entry.state = finished ? Entry::State::kFinished : Entry::State::kPaused;
-    if (finished) {
-      --queue.under_way;
-    } else {
-      queue.paused.push_back(&entry);
-    }
-  });
+  environment_.owner.Post(
+      [this, &queue, &entry, finished, chunk = std::move(chunk), error, shortage]() mutable {
+        queued_output_bytes_ += chunk.bytes.size();
+        if (chunk.rows != 0) entry.output.push_back(std::move(chunk));
+        entry.error = shortage ? StateTooLarge(shortage->first, shortage->second) : error;
+        entry.state = finished ? Entry::State::kFinished : Entry::State::kPaused;
+        if (finished) {
+          --queue.under_way;
+        } else {
+          queue.paused.push_back(&entry);
+        }
+      });
 }
 
 // The watermark is the least of the inputs that are neither idle nor ended. If all that have not
@@ -328,7 +361,7 @@ void Dataflow::Advance(Node& node) {
   if (watermark > node.watermark) {
     node.watermark = watermark;
     for (CursorPtr& cursor : node.op->Advance(watermark)) {
-      Enqueue(*node.output, std::move(cursor), nullptr, memory::Impact::kUrgent);
+      Enqueue(*node.output, std::move(cursor), nullptr);
     }
   }
   if (node.output == nullptr) return node.waiting.clear();
@@ -359,6 +392,21 @@ bool Dataflow::IsWaiting(const Queue& queue) const {
   const std::vector<size_t>& needed = queue.pipeline->waits_for;
   return std::any_of(needed.begin(), needed.end(),
                      [&](size_t node) { return nodes_[node].watermark != kEndOfTime; });
+}
+
+Error Dataflow::StateTooLarge(const memory::OutOfMemory& shortage, size_t state_bytes) {
+  const std::string size = std::string(shortage.what()) + "; this job's state takes " +
+                           std::to_string((state_bytes + (1 << 19)) >> 20) + " MiB";
+  for (const Node& node : nodes_) {
+    const std::optional<EventTime> awaited = node.op->AwaitedWatermark();
+    if (!awaited) continue;
+    const std::string now =
+        node.watermark == kBeforeTime ? "there is none yet" : "it is at " + TimestampText(node.watermark);
+    return Error(size + " and waits for the watermark to reach " + TimestampText(*awaited) + " (" + now + ")",
+                 "raise memory.limit, shorten the windows or the watermark's delay, or look for a producer "
+                 "that is behind");
+  }
+  return Error(size + " and waits for no watermark", "raise memory.limit");
 }
 
 void Dataflow::DropWorkThatWaits() {

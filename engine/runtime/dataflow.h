@@ -20,9 +20,6 @@ namespace penstock::engine {
 class Engine;
 class Outbox;
 
-// What a job fails with when memory runs out.
-Error StateTooLarge(const memory::OutOfMemory& shortage, const memory::Account& account);
-
 // Moves one job's work through its plan. Each pipeline has a queue of bundles (or an operator's
 // cursors) and markers. Its tasks run at once and finish in any order, but leave the queue in order,
 // so a marker reaches an operator only when everything before it has. Operators then close windows,
@@ -66,6 +63,11 @@ class Dataflow {
   void DropWorkThatWaits();
   // Drops all work, and has the running tasks give up.
   void Abandon();
+  // Does so as soon as results have to wait for the sink, if they ever do.
+  void AbandonIfSinkIsFull() { waits_for_sink_ = false; }
+
+  // What the job fails with when memory runs out while it holds `state_bytes`.
+  Error StateTooLarge(const memory::OutOfMemory& shortage, size_t state_bytes);
 
   // Requires IsEmpty, and that every static table has been read.
   JobSnapshot Snapshot();
@@ -80,11 +82,13 @@ class Dataflow {
   struct Queue;
   struct Node;
 
-  void Enqueue(Queue& queue, CursorPtr cursor, std::shared_ptr<const Arrival> rows, memory::Impact impact);
+  void Enqueue(Queue& queue, CursorPtr cursor, std::shared_ptr<const Arrival> rows);
   void Enqueue(Queue& queue, Marker marker);
   void Retire(Queue& queue);
   void Start(Queue& queue);
   void Launch(Queue& queue, Entry& entry);
+  static Horizon HorizonOf(const Node& node);
+  size_t OutputLimitBytes() const;
   void RunTask(Queue& queue, Entry& entry, size_t worker);
   void Advance(Node& node);
   Workspace MakeWorkspace(memory::Impact impact) const;
@@ -97,6 +101,7 @@ class Dataflow {
   std::vector<Queue> queues_;  // By pipeline.
   std::vector<Node> nodes_;    // By operator.
   std::atomic<bool> abandoned_ = false;
+  bool waits_for_sink_ = true;
   size_t queued_output_bytes_ = 0;
 };
 

@@ -46,4 +46,12 @@ size_t Engine::in_flight_bytes() const {
   return std::min(*config_.threads * kBytesPerWorker, pool_.limit_bytes() / kShareOfLimit);
 }
 
+void Engine::ObserveOutputDelay(std::chrono::nanoseconds delay) {
+  std::chrono::nanoseconds longest = longest_output_delay_;
+  while (delay > longest && !longest_output_delay_.compare_exchange_weak(longest, delay)) {
+  }
+}
+
+void Engine::Apply(memory::Throttle throttle) { scheduler_->Throttle(throttle); }
+
 }  // namespace penstock::engine

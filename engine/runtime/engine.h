@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -10,6 +11,7 @@
 #include "engine/base/clock.h"
 #include "engine/base/counters.h"
 #include "engine/kernels/kernels.h"
+#include "memory/governor.h"
 #include "memory/pool.h"
 
 namespace penstock::engine {
@@ -30,11 +32,11 @@ struct EngineConfig {
 
 // The workers, and what every feed and job of a process shares. Thread-safe. Destroy every job and
 // stop pushing to every feed first: the destructor runs the tasks that are left, and joins.
-class Engine {
+class Engine final : public memory::Governed {
  public:
   // Throws Error, naming the setting, for a CPU or an instruction set that is not there.
   Engine(EngineConfig config, memory::Pool& pool, const Clock& clock = Clock::System());
-  ~Engine();
+  ~Engine() override;
 
   // With `threads`, `cpus` and `simd` filled in.
   const EngineConfig& config() const { return config_; }
@@ -49,11 +51,19 @@ class Engine {
   // to keep every worker busy, and a small part of memory.limit.
   size_t in_flight_bytes() const;
 
+  void ObserveOutputDelay(std::chrono::nanoseconds delay);
+
+  size_t worker_count() const override { return *config_.threads; }
+  std::chrono::nanoseconds target_delay() const override { return config_.target_delay; }
+  std::chrono::nanoseconds TakeOutputDelay() override { return longest_output_delay_.exchange({}); }
+  void Apply(memory::Throttle throttle) override;
+
  private:
   const EngineConfig config_;
   memory::Pool& pool_;
   const Clock& clock_;
   Counter serial_nanoseconds_;
+  std::atomic<std::chrono::nanoseconds> longest_output_delay_{};
   std::unique_ptr<Scheduler> scheduler_;
 };
 

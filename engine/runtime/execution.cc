@@ -37,7 +37,7 @@ Execution::Execution(Engine& engine, JobSpec& spec)
       on_notice_(std::move(spec.on_notice)),
       on_end_(std::move(spec.on_end)),
       strand_(engine.serial_nanoseconds()),
-      outbox_(sink_, counters_, engine.clock(),
+      outbox_(sink_, counters_, engine,
               [this] {
                 return [self = shared_from_this()](const std::optional<Error>& error) {
                   self->Post([job = self.get(), error] { job->OnWritten(error); });
@@ -70,10 +70,10 @@ void Execution::Post(Callback<void()> action) {
 
 void Execution::Subscribe() {
   account_.AllowEviction(engine_.pool(), [this](const memory::OutOfMemory& shortage) {
-    engine_.scheduler().Submit(memory::Impact::kUrgent,
-                               [weak = weak_from_this(), error = StateTooLarge(shortage, account_)](size_t) {
-                                 if (const auto self = weak.lock()) self->Fail(error);
-                               });
+    engine_.scheduler().Submit(memory::Impact::kUrgent, [weak = weak_from_this(), shortage](size_t) {
+      if (const auto self = weak.lock())
+        self->Post([job = self.get(), shortage] { job->OnEvicted(shortage); });
+    });
   });
   Post([this] {
     for (size_t i = 0; i < inputs_.size(); ++i) {
@@ -143,6 +143,13 @@ void Execution::OnWritten(const std::optional<Error>& error) {
   if (!error) return;
   StartFailing(*error);
   if (dataflow_ != nullptr) dataflow_->Abandon();
+}
+
+void Execution::OnEvicted(const memory::OutOfMemory& shortage) {
+  if (dataflow_ == nullptr) return;
+  StartFailing(dataflow_->StateTooLarge(shortage, account_.bytes()));
+  // Other jobs are waiting for its memory, so it cannot wait for its sink.
+  dataflow_->AbandonIfSinkIsFull();
 }
 
 void Execution::Stop(StopMode mode) {

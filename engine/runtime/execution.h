@@ -57,6 +57,7 @@ class Execution final : public Dataflow::Owner, public std::enable_shared_from_t
   void OnArrival(size_t input, const std::shared_ptr<const Arrival>& rows, const Marker& marker);
   void OnUnsubscribed(size_t input);
   void OnWritten(const std::optional<Error>& error);
+  void OnEvicted(const memory::OutOfMemory& shortage);
   void ReleaseSourcesThatAreNotAhead();
   void StartStopping(StopMode mode);
   void StartFailing(const Error& error);

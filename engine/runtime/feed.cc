@@ -76,6 +76,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   struct Lease {
     // NOLINTNEXTLINE(bugprone-exception-escape): a delivery that is never released would stall its table.
     ~Lease() {
+      counted = {};
       feed->Post([sequencer = feed.get(), name = std::move(producer), freed = bytes] {
         sequencer->tracker_.Release(name, sequencer->Now());
         sequencer->outstanding_bytes_ -= freed;
@@ -89,6 +90,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     size_t bytes;
     Callback<void(const Receipt&)> done;
     Receipt receipt;
+    memory::Block counted;  // The transport's buffer, against memory.limit.
   };
 
   // One try at decoding a delivery. It stays in one place, since the strand finds memory cold.
@@ -136,7 +138,8 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   }
 
   bool MayStart() const {
-    if (!shortage_) return outstanding_bytes_ < engine_.in_flight_bytes();
+    if (!shortage_)
+      return outstanding_bytes_ < (engine_.pool().IsCongested() ? 1 : engine_.in_flight_bytes());
     // With no job to read it the table may have been dropped, and then no tick comes.
     return decoding_ == 0 && outstanding_bytes_ == 0 && (!shortage_->await_tick || subscribers_.empty());
   }
@@ -157,18 +160,18 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     outstanding_bytes_ += attempt->delivery.bytes;
     // Adding to and taking from the ends of a deque leaves its other elements in place.
     Callback<void()>* turn = &turns_.emplace_back();
-    engine_.scheduler().Submit(memory::Impact::kLow, [self = shared_from_this(), turn,
-                                                      attempt = std::move(attempt)](size_t) mutable {
-      self->Decode(*attempt);
-      Sequencer* const sequencer = self.get();
-      Callback<void()> conclude = [sequencer, attempt = std::move(attempt)]() mutable {
-        sequencer->Conclude(std::move(attempt));
-      };
-      self->Post([sequencer, turn, conclude = std::move(conclude)]() mutable {
-        *turn = std::move(conclude);
-        sequencer->TakeTurns();
-      });
-    });
+    engine_.scheduler().SubmitIngress(
+        [self = shared_from_this(), turn, attempt = std::move(attempt)](size_t) mutable {
+          self->Decode(*attempt);
+          Sequencer* const sequencer = self.get();
+          Callback<void()> conclude = [sequencer, attempt = std::move(attempt)]() mutable {
+            sequencer->Conclude(std::move(attempt));
+          };
+          self->Post([sequencer, turn, conclude = std::move(conclude)]() mutable {
+            *turn = std::move(conclude);
+            sequencer->TakeTurns();
+          });
+        });
   }
 
   // On a worker.
@@ -237,7 +240,8 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
 
     const auto lease = std::make_shared<Lease>(
         shared_from_this(), delivery.producer, delivery.bytes, std::move(delivery.done),
-        Receipt{.rejected = decoded.rejected, .rejections = decoded.rejections});
+        Receipt{.rejected = decoded.rejected, .rejections = decoded.rejections},
+        engine_.pool().CountInTransit(delivery.bytes));
     const std::span<const Bundles::Piece> pieces = bundles.pieces;
     for (const auto& piece : pieces.first(bundles.pieces_before_failure)) SequenceRows(piece, origin, lease);
     if (config_.errors == ErrorPolicy::kFail && !decoded.rejections.empty()) {

@@ -64,8 +64,9 @@ struct Delivery {
 // which they were pushed, keeps the producers' watermarks, and hands the same bundles to every job
 // that subscribes. Thread-safe; no call blocks, but any may run other callers' `done` callbacks.
 //
-// However many producers push, it decodes only Engine::in_flight_bytes ahead of the slowest job. The
-// other deliveries wait their turn as they came. A connector keeps to that limit by itself.
+// However many producers push, it decodes only Engine::in_flight_bytes ahead of the slowest job, and
+// only one delivery while the pool is congested. The others wait their turn as they came. A connector
+// keeps to the first of those limits by itself.
 class Feed {
  public:
   static std::shared_ptr<Feed> Create(Engine& engine, FeedConfig config);

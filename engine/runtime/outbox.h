@@ -10,6 +10,7 @@
 
 #include "engine/base/counters.h"
 #include "engine/runtime/connector.h"
+#include "engine/runtime/engine.h"
 #include "engine/runtime/progress.h"
 
 namespace penstock::engine {
@@ -21,11 +22,12 @@ class Outbox {
   struct Chunk {
     std::string bytes;  // Empty if the sink discards its rows.
     uint64_t rows = 0;
+    memory::Block counted;  // Against memory.limit, until it is written.
   };
 
   // `make_done` gives what the sink is to call after each write, which must lead to OnWritten.
-  Outbox(Sink& sink, JobCounters& counters, const Clock& clock, std::function<Sink::Done()> make_done)
-      : sink_(sink), counters_(counters), clock_(clock), make_done_(std::move(make_done)) {}
+  Outbox(Sink& sink, JobCounters& counters, Engine& engine, std::function<Sink::Done()> make_done)
+      : sink_(sink), counters_(counters), engine_(engine), make_done_(std::move(make_done)) {}
 
   void Write(Chunk chunk) {
     rows_since_marker_ = true;
@@ -34,7 +36,7 @@ class Outbox {
       return;
     }
     unwritten_bytes_ += chunk.bytes.size();
-    writes_.push_back({chunk.bytes.size(), chunk.rows});
+    writes_.push_back({chunk.bytes.size(), chunk.rows, std::move(chunk.counted)});
     sink_.Write(std::move(chunk.bytes), make_done_());
   }
 
@@ -68,18 +70,20 @@ class Outbox {
   struct PendingWrite {
     size_t bytes;
     uint64_t rows;
+    memory::Block counted;
     std::vector<Waiting> behind;
   };
 
   void ObserveDelay(const Waiting& waiting) {
     if (!waiting.caused_output) return;
-    counters_.output_delay.Observe(
-        std::chrono::duration<double>(clock_.Now() - waiting.marker.sequenced_at).count());
+    const std::chrono::nanoseconds delay = engine_.clock().Now() - waiting.marker.sequenced_at;
+    counters_.output_delay.Observe(std::chrono::duration<double>(delay).count());
+    engine_.ObserveOutputDelay(delay);
   }
 
   Sink& sink_;
   JobCounters& counters_;
-  const Clock& clock_;
+  Engine& engine_;
   std::function<Sink::Done()> make_done_;
   std::deque<PendingWrite> writes_;
   size_t unwritten_bytes_ = 0;

@@ -46,6 +46,7 @@ Scheduler::Scheduler(size_t workers, std::span<const int> cpus, Simd simd) : wor
 Scheduler::~Scheduler() { StopAndJoin(); }
 
 void Scheduler::StopAndJoin() {
+  Throttle({workers_.size()});
   {
     const std::lock_guard lock(sleep_mutex_);
     stopping_ = true;
@@ -56,13 +57,34 @@ void Scheduler::StopAndJoin() {
 
 size_t Scheduler::CurrentWorker() { return current_worker; }
 
+size_t Scheduler::NearestQueue() {
+  return current_scheduler == this ? current_worker : next_outside_++ % workers_.size();
+}
+
 void Scheduler::Submit(memory::Impact impact, Work work) {
-  SubmitTo(current_scheduler == this ? current_worker : next_outside_++ % workers_.size(), impact,
-           std::move(work));
+  SubmitTo(NearestQueue(), impact, std::move(work));
 }
 
 void Scheduler::SubmitTo(size_t owner, memory::Impact impact, Work work) {
-  const auto level = static_cast<size_t>(impact);
+  Put(owner, static_cast<size_t>(impact), std::move(work));
+}
+
+void Scheduler::SubmitIngress(Work work) { Put(NearestQueue(), kIngressLevel, std::move(work)); }
+
+void Scheduler::Throttle(memory::Throttle throttle) {
+  const size_t count = workers_.size();
+  const size_t on_dram = std::clamp<size_t>(throttle.dram_workers, 1, count);
+  const std::lock_guard lock(sleep_mutex_);
+  some_throttled_ = on_dram < count;
+  for (size_t w = 0; w < count; ++w) {
+    // Spread evenly, so that every node keeps some.
+    const bool only_urgent = w * on_dram % count >= on_dram;
+    workers_[w].levels_allowed = only_urgent ? 1 : throttle.ingress_paused ? kIngressLevel : kLevelCount;
+  }
+  wake_.notify_all();
+}
+
+void Scheduler::Put(size_t owner, size_t level, Work work) {
   Worker& worker = workers_[owner];
   {
     const std::lock_guard lock(worker.mutex);
@@ -71,14 +93,13 @@ void Scheduler::SubmitTo(size_t owner, memory::Impact impact, Work work) {
   }
   // A worker counts itself as asleep before its last look, so it either sees this task or is seen here.
   if (sleepers_ == 0) return;
-  {
-    const std::lock_guard lock(sleep_mutex_);
-  }
-  wake_.notify_one();
+  std::unique_lock lock(sleep_mutex_);
+  const bool any_may_refuse = some_throttled_;
+  lock.unlock();
+  any_may_refuse ? wake_.notify_all() : wake_.notify_one();
 }
 
-Scheduler::Work Scheduler::Take(size_t owner, memory::Impact impact) {
-  const auto level = static_cast<size_t>(impact);
+Scheduler::Work Scheduler::Take(size_t owner, size_t level) {
   Worker& worker = workers_[owner];
   if (worker.lengths[level] == 0) return {};
   const std::lock_guard lock(worker.mutex);
@@ -91,19 +112,23 @@ Scheduler::Work Scheduler::Take(size_t owner, memory::Impact impact) {
 }
 
 Scheduler::Work Scheduler::Find(size_t worker) {
-  using enum memory::Impact;
-  const std::span<const size_t> everyone = workers_[worker].search_order;
-  const std::pair<std::span<const size_t>, memory::Impact> searches[] = {{everyone, kUrgent},
-                                                                         {everyone.first(1), kHigh},
-                                                                         {everyone.first(1), kLow},
-                                                                         {everyone, kHigh},
-                                                                         {everyone, kLow}};
-  for (const auto& [owners, impact] : searches) {
-    for (const size_t owner : owners) {
-      if (Work work = Take(owner, impact)) return work;
+  const auto take_first = [&](std::span<const size_t> owners, size_t first_level, size_t end_level) {
+    for (size_t level = first_level; level < end_level; ++level) {
+      for (const size_t owner : owners) {
+        if (Work work = Take(owner, level)) return work;
+      }
     }
+    return Work();
+  };
+  const std::span<const size_t> everyone = workers_[worker].search_order;
+  const size_t levels = workers_[worker].levels_allowed;
+  if (Work work = take_first(everyone, 0, 1)) return work;
+  // Its own data is in its cache, which is worth more than another's place in line. But while some
+  // workers run nothing of theirs, their tasks must not wait until this one has none.
+  if (!some_throttled_) {
+    if (Work work = take_first(everyone.first(1), 1, levels)) return work;
   }
-  return {};
+  return take_first(everyone, 1, levels);
 }
 
 void Scheduler::Serve(size_t worker) {

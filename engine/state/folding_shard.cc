@@ -41,6 +41,7 @@ void FoldingShard::FoldInTable(const KeyedRows& rows, Workspace& workspace) {
     review_ = {};
   }
   std::byte* records[kBatchRows];
+  table_->Retag(workspace.allocator.impact);
   table_->FindOrAdd(rows, records);
   for (const FoldingReducer* reducer : reducers_)
     reducer->Update(rows.columns, {records, rows.size()}, table_->texts());

@@ -124,7 +124,7 @@ KeyTable::KeyTable(const RecordKey& key, size_t record_bytes, const memory::Allo
 
 void KeyTable::Allocate(size_t slot_count) {
   const size_t bytes = slot_count * slot_bytes_;
-  block_ = allocator_.Pairs(bytes);
+  block_ = bytes <= memory::kMostTableBytesInHbm ? allocator_.Pairs(bytes) : allocator_.Records(bytes);
   std::memset(block_.data(), 0, bytes);
   slot_count_ = slot_count;
   // A table that was tight may be roomy again, and must still hold the keys that it has.
@@ -148,7 +148,14 @@ void KeyTable::Grow() {
   });
 }
 
+void KeyTable::CountProbes(size_t rows) const {
+  constexpr size_t kCacheLineBytes = 64;
+  if (slot_count_ * slot_bytes_ > kCachedTableBytes)
+    allocator_.Touched(block_.tier(), rows * kCacheLineBytes);
+}
+
 void KeyTable::FindOrAdd(const KeyedRows& rows, std::byte** records) {
+  CountProbes(rows.size());
   while (!TryFindOrAdd(rows, records)) Grow();
 }
 
@@ -198,6 +205,7 @@ void KeyTable::StoreKeys(const KeyedRows& rows, std::span<const uint32_t> added,
 }
 
 void KeyTable::Find(const KeyedRows& rows, std::byte** records) const {
+  CountProbes(rows.size());
   const Slots slots(*this);
   uint32_t unsettled[kBatchRows];
   size_t count = slots.Start(rows.keys, records, unsettled);

@@ -10,7 +10,7 @@
 namespace penstock::engine {
 
 // A hash table with a record for each key, which starts with the key's own fields. It is probed a batch
-// at a time, with one cache miss a row and no branch on what is found. It is small and hot, so it is
+// at a time, with one cache miss a row and no branch on what is found. While it is small, it is
 // placed as a KPA is. One thread changes it; any number may Find. Allocating throws
 // memory::OutOfMemory, after which it can only be destroyed.
 class KeyTable {
@@ -21,6 +21,9 @@ class KeyTable {
   // `key` must outlive it. `record_bytes` includes the key's.
   KeyTable(const RecordKey& key, size_t record_bytes, const memory::Allocator& allocator,
            Spacing spacing = Spacing::kRoomy);
+
+  // For when it next grows.
+  void Retag(std::optional<memory::Impact> impact) { allocator_.impact = impact; }
 
   // Sets records[i] to row i's. A new one is zero but for its key. They stay in place until the next call.
   void FindOrAdd(const KeyedRows& rows, std::byte** records);
@@ -43,6 +46,7 @@ class KeyTable {
   void Allocate(size_t slot_count);
   void Grow();
   bool IsRoomy() const { return spacing_ == Spacing::kRoomy && allocator_.HasPlenty(); }
+  void CountProbes(size_t rows) const;
   bool TryFindOrAdd(const KeyedRows& rows, std::byte** records);
   void StoreKeys(const KeyedRows& rows, std::span<const uint32_t> added, std::byte* const* records);
 

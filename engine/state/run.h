@@ -55,6 +55,8 @@ class RunBuilder {
   RunBuilder(const RecordShape& shape, const memory::Allocator& allocator)
       : shape_(shape), allocator_(allocator), records_(shape.layout, allocator) {}
 
+  // For the keys that it allocates from now on.
+  void Retag(std::optional<memory::Impact> impact) { allocator_.impact = impact; }
   void Reserve(size_t count);
   // Adds a record for each of the `chosen` rows, which ascend, with its columns filled in, and returns the
   // first. It stays in place until more are added.

@@ -18,6 +18,7 @@ void Shard::AddCopies(std::span<const Pair> records, Workspace& workspace) {
 }
 
 RunBuilder& Shard::RoomFor(size_t count, Workspace& workspace) {
+  open_.Retag(workspace.allocator.impact);
   if (open_.size() + count > kRunRows) {
     FinishRun(false, workspace);
     // A slice that has filled one run will probably fill the next.
@@ -29,6 +30,7 @@ RunBuilder& Shard::RoomFor(size_t count, Workspace& workspace) {
 
 void Shard::Seal(bool read_whole, Workspace& workspace) {
   const std::lock_guard lock(sealing_mutex_);
+  open_.Retag(workspace.allocator.impact);
   Drain(workspace);
   if (open_.size() == 0) return;
   FinishRun(read_whole, workspace);

@@ -33,6 +33,16 @@ std::vector<ClosedShard> SliceStore::TakeBefore(EventTime next_end) {
   return closed;
 }
 
+EventTime SliceStore::EarliestLastEnd() {
+  EventTime end = kEndOfTime;
+  for (const ClosedShard& closed : kept_) end = std::min(end, closed.windows.last_end);
+  for (auto& [mutex, shards] : workers_) {
+    const std::lock_guard lock(mutex);
+    for (const auto& [windows, shard] : shards) end = std::min(end, windows.last_end);
+  }
+  return end;
+}
+
 std::map<WindowRange, std::vector<RunPiece>> SliceStore::Contents(Share share, bool keyed,
                                                                   Workspace& workspace) const {
   std::map<WindowRange, std::vector<RunPiece>> contents;

@@ -44,6 +44,9 @@ class SliceStore {
   // filling the others.
   std::vector<ClosedShard> TakeBefore(EventTime next_end);
 
+  // The end of the first window whose closing will free a shard, or kEndOfTime. Called as TakeBefore is.
+  EventTime EarliestLastEnd();
+
   // Seals every shard and gives the share's records, by slice. No worker may be adding rows.
   std::map<WindowRange, std::vector<RunPiece>> Contents(Share share, bool keyed, Workspace& workspace) const;
 

@@ -21,8 +21,6 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// libzmq queues this many messages a peer, whatever their size, so its default of 1,000 is too many.
-constexpr int kQueuedMessagesPerPeer = 64;
 // libzmq drops the connection of a larger frame and tells nobody. Between the payload limit and
 // this one, a message is received so that it can be refused aloud.
 constexpr int64_t kMaxFrameBytes = 4 * protocol::kMaxPayloadBytes;
@@ -42,6 +40,13 @@ void KeepFreedMessages() {
 #endif
 }
 
+// libzmq queues so many messages a peer, whatever their size and outside any budget, and changing the
+// number later can stall a connection. Fewer than 64 slow small messages down.
+int QueuedMessagesPerPeer(size_t memory_limit_bytes) {
+  constexpr size_t kLimitPerMessage = size_t{128} << 20;
+  return static_cast<int>(std::clamp<size_t>(memory_limit_bytes / kLimitPerMessage, 4, 64));
+}
+
 // libzmq takes any text for a port and wraps large ones round.
 void CheckPort(std::string_view endpoint) {
   const std::string_view port = endpoint.substr(endpoint.rfind(':') + 1);
@@ -53,13 +58,14 @@ void CheckPort(std::string_view endpoint) {
 }
 
 // Returns the endpoint as bound. Heartbeats stay off: libzmq's drop healthy peers under back-pressure.
-std::string Bind(zmq::socket_t& socket, const std::string& flag, const std::string& endpoint) {
+std::string Bind(zmq::socket_t& socket, const std::string& flag, const std::string& endpoint,
+                 size_t memory_limit_bytes) {
   const std::string failure = "cannot bind " + flag + " to " + Quoted(endpoint) + ": ";
   const std::string spelling = "write it as tcp://127.0.0.1:PORT, with an address of this machine";
   try {
     if (endpoint.starts_with("tcp://")) CheckPort(endpoint);
     socket.set(zmq::sockopt::linger, 0);
-    socket.set(zmq::sockopt::rcvhwm, kQueuedMessagesPerPeer);
+    socket.set(zmq::sockopt::rcvhwm, QueuedMessagesPerPeer(memory_limit_bytes));
     socket.set(zmq::sockopt::maxmsgsize, kMaxFrameBytes);
     socket.set(zmq::sockopt::ipv6, endpoint.find('[') != std::string::npos);
     // Binding resolves no names, and this is the one that people write.
@@ -116,8 +122,8 @@ Payload Own(zmq::message_t& frame) {
 class ZmqEndpoints::Loop {
  public:
   explicit Loop(const ZmqConfig& config)
-      : router_endpoint_(Bind(router_, "--zmq", config.acknowledged_endpoint)),
-        pull_endpoint_(Bind(pull_, "--zmq-pull", config.pull_endpoint)),
+      : router_endpoint_(Bind(router_, "--zmq", config.acknowledged_endpoint, config.memory_limit_bytes)),
+        pull_endpoint_(Bind(pull_, "--zmq-pull", config.pull_endpoint, config.memory_limit_bytes)),
         refusals_(config.log_warning),
         sessions_({.transport = Transport::kZmq,
                    .endpoint = router_endpoint_,

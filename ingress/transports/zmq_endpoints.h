@@ -12,8 +12,9 @@ namespace penstock::ingress {
 
 struct ZmqConfig {
   // As libzmq spells them. A port of * or 0 takes any free one.
-  std::string acknowledged_endpoint;  // --zmq, a ROUTER.
-  std::string pull_endpoint;          // --zmq-pull.
+  std::string acknowledged_endpoint;     // --zmq, a ROUTER.
+  std::string pull_endpoint;             // --zmq-pull.
+  size_t memory_limit_bytes = SIZE_MAX;  // With less, libzmq may queue fewer messages.
   FindFedTable find_table;
   // Gets a line about refused messages, a few a second at most, on the endpoints' thread.
   std::function<void(const std::string&)> log_warning;

@@ -18,4 +18,9 @@ pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 # Optional: it is archived upstream and not packaged for every architecture.
-pkg_check_modules(memkind IMPORTED_TARGET memkind)
+option(PENSTOCK_MEMKIND "Take high-bandwidth memory through memkind if it is installed" ON)
+if(PENSTOCK_MEMKIND)
+  pkg_check_modules(memkind IMPORTED_TARGET memkind)
+else()
+  set(memkind_FOUND FALSE)
+endif()

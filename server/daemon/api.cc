@@ -302,7 +302,7 @@ void Api::GetRejected(const Request& request) {
 
 void Api::GetMetrics(const Request& request) {
   metrics::Snapshot snapshot = {.memory = instance_.engine().pool().Stats(),
-                                .dram_bandwidth_limit_bytes_per_second = dram_bytes_per_second_,
+                                .governor = instance_.governor().Stats(),
                                 .refused_messages = zmq_.refused_messages(),
                                 .serial_nanoseconds = instance_.engine().serial_nanoseconds().value()};
   for (const TablePtr& table : instance_.catalog().Tables())

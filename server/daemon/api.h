@@ -18,8 +18,7 @@ namespace penstock::server {
 // The routes of the HTTP API: see docs/operating.md. Thread-safe.
 class Api {
  public:
-  Api(Instance& instance, const ingress::ZmqEndpoints& zmq, double dram_bytes_per_second)
-      : instance_(instance), zmq_(zmq), dram_bytes_per_second_(dram_bytes_per_second) {}
+  Api(Instance& instance, const ingress::ZmqEndpoints& zmq) : instance_(instance), zmq_(zmq) {}
 
   void Handle(http::Exchange& exchange);
 
@@ -50,7 +49,6 @@ class Api {
 
   Instance& instance_;
   const ingress::ZmqEndpoints& zmq_;
-  const double dram_bytes_per_second_;
 
   std::mutex mutex_;
   std::condition_variable upload_ended_;

@@ -1,11 +1,9 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
-#include <array>
 #include <filesystem>
 
 #include "ingress/transports/zmq_endpoints.h"
-#include "memory/bandwidth.h"
 #include "server/daemon/api.h"
 #include "server/daemon/log.h"
 #include "server/http/server.h"
@@ -41,15 +39,31 @@ void AllowManyDescriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void LogResources(const engine::Engine& engine, double dram_bytes_per_second, bool measured) {
-  constexpr std::array kHbmBackends = {"none", "emulated", "memkind"};
-  const memory::PoolStats memory = engine.pool().Stats();
+void LogResources(Instance& instance, const Settings& settings) {
+  const engine::Engine& engine = instance.engine();
   LogInfo(fmt::format("engine: {} threads, {} kernels", *engine.config().threads,
                       engine::SimdName(*engine.config().simd)));
-  LogInfo(fmt::format("memory: limit {} MiB; HBM {}, {} MiB; DRAM bandwidth {:.1f} GB/s, {}",
-                      memory.limit_bytes >> 20, kHbmBackends.at(static_cast<size_t>(memory.hbm_backend)),
-                      memory.hbm_capacity_bytes >> 20, dram_bytes_per_second / 1e9,
-                      measured ? "measured" : "as set"));
+  const memory::Pool& pool = engine.pool();
+  LogInfo(fmt::format("memory: limit {} MiB", pool.limit_bytes() >> 20));
+  if (settings.memory.limit_bytes > pool.limit_bytes())
+    Log(Severity::kWarning, "memory.limit was lowered to 7/8 of what the machine or the cgroup allows");
+
+  const memory::HbmPool& hbm = pool.hbm();
+  if (hbm.backend() == memory::HbmBackend::kNone) {
+    LogInfo(fmt::format("memory: no HBM {}, so everything runs on DRAM",
+                        settings.memory.hbm_mode == memory::HbmMode::kOff ? "is wanted" : "was found"));
+  } else if (hbm.backend() == memory::HbmBackend::kEmulated) {
+    LogInfo(fmt::format("memory: {} MiB of HBM, emulated in DRAM", hbm.capacity_bytes() >> 20));
+  } else {
+    LogInfo(fmt::format("memory: {} MiB of HBM through {}, on NUMA nodes {}", hbm.capacity_bytes() >> 20,
+                        NameOf(hbm.backend()), fmt::join(hbm.node_ids(), ",")));
+  }
+  const memory::GovernorStats governor = instance.governor().Stats();
+  LogInfo(
+      fmt::format("memory: DRAM bandwidth limit {:.1f} GB/s, {}; traffic figures: {} for DRAM, {} for HBM",
+                  *governor.dram_limit_bytes_per_second / 1e9,
+                  settings.governor.dram_limit_bytes_per_second ? "as set" : "measured",
+                  NameOf(governor.sources.front()), NameOf(governor.sources.back())));
 }
 
 void Serve(const Settings& settings) {
@@ -64,16 +78,14 @@ void Serve(const Settings& settings) {
   ingress::ZmqEndpoints zmq({
       .acknowledged_endpoint = settings.zmq,
       .pull_endpoint = settings.zmq_pull,
+      .memory_limit_bytes = instance.engine().pool().limit_bytes(),
       .find_table = [&](const std::string& name) { return instance.catalog().GetFedTable(name); },
       .log_warning = [](const std::string& message) { Log(Severity::kWarning, message); },
   });
-  const double dram_bytes_per_second =
-      settings.dram_bytes_per_second ? *settings.dram_bytes_per_second
-                                     : memory::MeasureDramBandwidth(*instance.engine().config().threads);
-  Api api(instance, zmq, dram_bytes_per_second);
+  Api api(instance, zmq);
 
   LogInfo("penstockd " PENSTOCK_VERSION ", with files in " + files.string());
-  LogResources(instance.engine(), dram_bytes_per_second, !settings.dram_bytes_per_second);
+  LogResources(instance, settings);
   LogInfo("listening: http at http://" + http.address().ToString());
   LogInfo("listening: zmq at " + zmq.acknowledged_endpoint());
   LogInfo("listening: zmq-pull at " + zmq.pull_endpoint());

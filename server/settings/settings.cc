@@ -48,16 +48,16 @@ std::vector<int> ReadCpus(Options& options, std::string_view key) {
   return {cpus.begin(), cpus.end()};
 }
 
-memory::Knob ReadKnob(Options& options, std::string_view key) {
+std::optional<memory::Knob> ReadKnob(Options& options, std::string_view key) {
   const std::string text = options.String(key).value_or("auto");
-  if (text == "auto") return {};
+  if (text == "auto") return std::nullopt;
   const std::vector<std::string_view> parts = Split(text, ',');
   const auto is_chance = [](std::optional<double> value) { return value && *value >= 0 && *value <= 1; };
   const std::optional<double> low = ParseDouble(parts.front());
   const std::optional<double> high = ParseDouble(parts.back());
   if (parts.size() != 2 || !is_chance(low) || !is_chance(high))
     RefuseValue(options, key, "auto, or LOW,HIGH with each from 0 to 1");
-  return {*low, *high};
+  return memory::Knob{*low, *high};
 }
 
 std::optional<double> ReadBandwidth(Options& options, std::string_view key) {
@@ -69,9 +69,9 @@ std::optional<double> ReadBandwidth(Options& options, std::string_view key) {
   return static_cast<double>(*bytes);
 }
 
-std::optional<size_t> ReadPositiveSize(Options& options, std::string_view key) {
+std::optional<size_t> ReadSize(Options& options, std::string_view key, size_t least) {
   const std::optional<uint64_t> bytes = options.Size(key);
-  if (bytes == 0) RefuseValue(options, key, "more than 0");
+  if (bytes.value_or(least) < least) RefuseValue(options, key, fmt::format("at least {}MiB", least >> 20));
   return bytes;
 }
 
@@ -97,14 +97,19 @@ engine::EngineConfig ReadEngine(Options& options) {
 
 memory::PoolConfig ReadMemory(Options& options) {
   memory::PoolConfig config;
-  config.limit_bytes = options.Size("memory.limit");
-  if (config.limit_bytes.value_or(kLeastMemoryBytes) < kLeastMemoryBytes)
-    RefuseValue(options, "memory.limit", fmt::format("at least {}MiB", kLeastMemoryBytes >> 20));
+  config.limit_bytes = ReadSize(options, "memory.limit", kLeastMemoryBytes);
   if (const auto mode = options.Choice("memory.hbm.mode", {"auto", "require", "emulate", "off"}))
     config.hbm_mode = static_cast<memory::HbmMode>(*mode);
-  config.hbm_capacity_bytes = ReadPositiveSize(options, "memory.hbm.capacity");
-  config.knob = ReadKnob(options, "memory.knob");
-  if (options.String("memory.trace")) options.Refuse("memory.trace", "'memory.trace' is not supported yet");
+  config.hbm_capacity_bytes = ReadSize(options, "memory.hbm.capacity", memory::kHugePageBytes);
+  return config;
+}
+
+memory::GovernorConfig ReadGovernor(Options& options) {
+  memory::GovernorConfig config;
+  config.dram_limit_bytes_per_second = ReadBandwidth(options, "memory.dram.bandwidth");
+  config.pinned_knob = ReadKnob(options, "memory.knob");
+  if (const std::string trace = ReadText(options, "memory.trace", "none"); trace != "none")
+    config.trace = trace;
   return config;
 }
 
@@ -112,7 +117,8 @@ Settings Read(Options& options) {
   Settings settings;
   settings.engine = ReadEngine(options);
   settings.memory = ReadMemory(options);
-  settings.dram_bytes_per_second = ReadBandwidth(options, "memory.dram.bandwidth");
+  settings.memory.cpus = settings.engine.cpus;
+  settings.governor = ReadGovernor(options);
   settings.data_dir = ReadText(options, "data.dir", settings.data_dir);
   settings.files_root = ReadText(options, "files.root", settings.data_dir / "files");
   if (const auto address = options.String("endpoints.http")) {

@@ -16,7 +16,7 @@ namespace penstock::server {
 struct Settings {
   engine::EngineConfig engine;
   memory::PoolConfig memory;
-  std::optional<double> dram_bytes_per_second;  // Empty if it is to be measured.
+  memory::GovernorConfig governor;  // With no bandwidth limit if that is to be measured.
 
   // These matter only to the daemon.
   std::filesystem::path data_dir = "penstock-data";

@@ -14,13 +14,28 @@ using namespace std::chrono_literals;
 constexpr auto kTick = 100ms;
 constexpr uint64_t kTicksPerSecond = 1s / kTick;
 
+// Measuring takes a moment, which a script is spared unless it has a use for the figure.
+memory::GovernorConfig WithBandwidthLimit(memory::GovernorConfig config, const engine::Engine& engine,
+                                          bool daemon) {
+  const memory::Pool& pool = engine.pool();
+  const bool wanted = daemon || config.trace || pool.hbm().backend() != memory::HbmBackend::kNone;
+  if (wanted && !config.dram_limit_bytes_per_second)
+    config.dram_limit_bytes_per_second =
+        memory::MeasureDramBandwidth(engine.worker_count(), pool.limit_bytes());
+  return config;
+}
+
 }  // namespace
 
 Instance::Instance(const Settings& settings, InstanceConfig config)
     : config_(std::move(config)),
       pool_(settings.memory),
       engine_(settings.engine, pool_),
-      tender_([this](const std::stop_token& stop) { Tend(stop); }) {}
+      governor_(WithBandwidthLimit(settings.governor, engine_, config_.daemon), pool_, engine_,
+                memory::Governor::BestCounters(pool_),
+                [this](const std::string& message) { Log(Severity::kWarning, message); }),
+      tender_([this](const std::stop_token& stop) { Tend(stop); }),
+      governing_([this](const std::stop_token& stop) { governor_.Run(stop); }) {}
 
 Instance::~Instance() { Close("the process is ending", 0ms); }
 
@@ -129,10 +144,7 @@ void Instance::Tend(const std::stop_token& stop) {
       }
     }
     LogNotices();
-    if (tick % kTicksPerSecond == 0) {
-      pool_.Maintain();
-      LogRejections();
-    }
+    if (tick % kTicksPerSecond == 0) LogRejections();
   }
 }
 

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "engine/runtime/engine.h"
+#include "memory/governor.h"
 #include "memory/pool.h"
 #include "server/settings/settings.h"
 #include "server/state/catalog.h"
@@ -31,7 +32,7 @@ struct InstanceConfig {
 };
 
 // What all the scripts of a process share: the memory, the engine, the catalog and the jobs, with
-// a thread that tends them. Thread-safe. Destroy it after every session, transport and JobPtr.
+// threads that tend them. Thread-safe. Destroy it after every session, transport and JobPtr.
 class Instance {
  public:
   static constexpr size_t kMostRunningJobs = 1000;
@@ -51,6 +52,7 @@ class Instance {
 
   const InstanceConfig& config() const { return config_; }
   engine::Engine& engine() { return engine_; }
+  const memory::Governor& governor() const { return governor_; }
   Catalog& catalog() { return catalog_; }
 
   // Waits for the turn before to end.
@@ -88,6 +90,7 @@ class Instance {
   const InstanceConfig config_;
   memory::Pool pool_;
   engine::Engine engine_;
+  memory::Governor governor_;
   Catalog catalog_;
 
   std::mutex turn_mutex_;
@@ -103,6 +106,7 @@ class Instance {
 
   std::map<TablePtr, uint64_t> rejections_logged_;  // The tending thread's own.
   std::jthread tender_;
+  std::jthread governing_;
 };
 
 }  // namespace penstock::server

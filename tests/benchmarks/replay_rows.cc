@@ -5,6 +5,9 @@
 // then one row that closes the last window. When paced, a window takes a second of the clock: a
 // message leaves once its last row is due, or as soon after as back-pressure allows.
 //
+// WINDOWS is a number, or else a schedule such as 50:0,100:2, with an entry for each window: the
+// percentage of its rows to send, and the seconds by which a second producer holds the watermark back.
+//
 // It prints a JSON object: when it started, its CPU time with and without ZeroMQ's threads, and how
 // far behind it ever was.
 
@@ -19,6 +22,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <sstream>
 #include <string>
 #include <thread>
 #include <vector>
@@ -39,11 +43,28 @@ constexpr int64_t kWindowMillis = 1000;
 // So that at a low rate no row waits more than 5 ms for its message to fill.
 constexpr size_t kLeastPacedMessagesPerWindow = 200;
 
+struct WindowLoad {
+  size_t percent = 100;
+  std::optional<int64_t> watermark_lag_seconds;
+};
+
+std::vector<WindowLoad> ReadSchedule(const std::string& text) {
+  if (text.find(':') == std::string::npos) return std::vector<WindowLoad>(std::stoul(text));
+  std::vector<WindowLoad> schedule;
+  std::istringstream entries(text);
+  for (std::string entry; std::getline(entries, entry, ',');)
+    schedule.push_back(
+        {std::min<size_t>(std::stoul(entry), 100), std::stoll(entry.substr(entry.find(':') + 1))});
+  return schedule;
+}
+
 // A connection to one table. It is ready for rows once it is constructed.
 class Sender {
  public:
   virtual ~Sender() = default;
   virtual void Send(std::string rows) = 0;
+  // Keeps the table's watermark at or before `time`, until the next call or Finish.
+  virtual void HoldWatermark(EventTime time) = 0;
   // Returns once every message has left.
   virtual void Finish() = 0;
 };
@@ -51,13 +72,27 @@ class Sender {
 class AcknowledgedSender final : public Sender {
  public:
   AcknowledgedSender(const std::string& endpoint, const std::string& table)
-      : producer_(producer::ConnectZmq(endpoint), {.table = table}) {}
+      : endpoint_(endpoint), table_(table), producer_(producer::ConnectZmq(endpoint), {.table = table}) {}
 
   void Send(std::string rows) override { producer_.Send({.rows = std::move(rows)}); }
-  void Finish() override { producer_.Drain(); }
+  void HoldWatermark(EventTime time) override {
+    const bool first = !laggard_;
+    if (first) laggard_.emplace(producer::ConnectZmq(endpoint_), producer::ProducerConfig{table_, "laggard"});
+    laggard_->Send({.watermark = time});
+    if (first) laggard_->Drain();
+  }
+  void Finish() override {
+    producer_.Drain();
+    if (!laggard_) return;
+    laggard_->Send({.goodbye = true});
+    laggard_->Drain();
+  }
 
  private:
+  const std::string endpoint_;
+  const std::string table_;
   producer::Producer producer_;
+  std::optional<producer::Producer> laggard_;
 };
 
 class PushSender final : public Sender {
@@ -84,6 +119,10 @@ class PushSender final : public Sender {
     }
   }
 
+  void HoldWatermark(EventTime /*time*/) override {
+    throw Error("a schedule needs the acknowledged protocol");
+  }
+
   void Finish() override {
     socket_.close();
     context_.close();
@@ -107,6 +146,12 @@ std::string_view MapFile(const std::string& path) {
 
 struct Table {
   size_t row_count() const { return rows.size() / row_bytes; }
+
+  EventTime TimeOf(size_t row) const {
+    EventTime time = 0;
+    std::memcpy(&time, rows.data() + row * row_bytes, sizeof(time));
+    return time;
+  }
 
   void Send(size_t first, size_t end, int64_t later_by_millis) const {
     std::string message(rows.substr(first * row_bytes, (end - first) * row_bytes));
@@ -149,9 +194,13 @@ double CpuSeconds(clockid_t clock) {
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
 }
 
-void Replay(const std::vector<Table>& tables, bool paced, int64_t windows, size_t message_bytes) {
+void Replay(const std::vector<Table>& tables, bool paced, const std::vector<WindowLoad>& schedule,
+            size_t message_bytes) {
+  const auto windows = static_cast<int64_t>(schedule.size());
   const size_t rows = tables[0].row_count();
-  const size_t most_rows = paced ? rows / kLeastPacedMessagesPerWindow : rows;
+  // A schedule gives the same rows whether it is paced or not.
+  const size_t most_rows =
+      paced || schedule.at(0).watermark_lag_seconds ? rows / kLeastPacedMessagesPerWindow : rows;
   const size_t message_rows = std::max<size_t>(std::min(message_bytes / tables[0].row_bytes, most_rows), 1);
 
   const double process_start = CpuSeconds(CLOCK_PROCESS_CPUTIME_ID);
@@ -164,7 +213,11 @@ void Replay(const std::vector<Table>& tables, bool paced, int64_t windows, size_
       const auto due =
           start + std::chrono::seconds(window) + std::chrono::nanoseconds(end * 1'000'000'000 / rows);
       if (paced) std::this_thread::sleep_until(due);
-      for (const Table& table : tables) table.Send(first, end, window * kWindowMillis);
+      const auto [percent, lag] = schedule[window];
+      for (const Table& table : tables) {
+        if (lag) table.sender->HoldWatermark(table.TimeOf(first) + (window - *lag) * kWindowMillis);
+        table.Send(first, first + (end - first) * percent / 100, window * kWindowMillis);
+      }
       if (paced) most_behind = std::max<decltype(most_behind)>(most_behind, steady_clock::now() - due);
     }
   }
@@ -188,7 +241,7 @@ int main(int count, char** arguments) try {
   }
   KeepFreedMemory();
   Replay(Connect(words[0] == "acknowledged", words[1], std::span(words).subspan(5)), words[2] == "paced",
-         std::stoll(words[3]), std::stoul(words[4]));
+         ReadSchedule(words[3]), std::stoul(words[4]));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "replay_rows: %s\n", error.what());
   return 1;

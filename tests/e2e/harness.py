@@ -14,7 +14,7 @@ from urllib.parse import quote, urlencode
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("PENSTOCK_BIN", ROOT / "build" / "bin")).resolve()
-TIMEOUT = 30  # Seconds. Only a failing test waits this long.
+TIMEOUT = int(os.environ.get("PENSTOCK_TIMEOUT", "30"))  # Seconds. Only a failing test waits this long.
 
 T = TypeVar("T")
 Json = dict[str, Any]

@@ -75,6 +75,16 @@ def test_the_ten_workloads_agree_with_their_models(bench, tmp_path):
     assert {"ysb", "power_grid", "Penstock, packed"} <= set(labels)
 
 
+def test_the_figures_on_hybrid_memory_say_what_is_emulated(bench, tmp_path):
+    emulated = ["--set", "memory.hbm.mode=emulate", "--workloads", "topk_per_key", "--paced-windows", 2]
+    report = bench("hbm", "knob", *emulated, "--knob-chart", "knob.svg").stdout
+    assert "HBM: emulated" in report
+    assert report.count("| topk_per_key, 1 |") == 2
+    assert "| Delayed watermarks: at first |" in report
+    labels = "".join(ElementTree.parse(tmp_path / "knob.svg").getroot().itertext())
+    assert "HBM is emulated, of 32 MiB" in labels
+
+
 def test_suites_that_run_apart_add_up_to_one_report(bench, tmp_path):
     one = ["--workloads", "sum_per_key", "--json", "all.json"]
     printed = bench("scaling", "paper", *one).stdout + bench("keys", "memory", *one).stdout

@@ -50,7 +50,7 @@ def start_run():
         (["run", "--set", "engine.threads", "-e", ""], "KEY=VALUE"),
         (["run", "--set", "engine.thread=2", "-e", ""], 'did you mean "engine.threads"?'),
         (["run", "--set", "engine.threads=0", "-e", ""], "engine.threads"),
-        (["run", "--set", "memory.trace=t.csv", "-e", ""], "not supported yet"),
+        (["run", "--set", "memory.hbm.capacity=1MiB", "-e", ""], "at least 2MiB"),
         (["sql", "--server", "ftp://127.0.0.1", "-e", ""], "http://HOST:PORT"),
         (["send", "--table", "t", "-"], "--to"),
     ],

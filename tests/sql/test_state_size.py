@@ -41,6 +41,7 @@ def test_maximum_of_rising_strings_that_shrink_and_grow(tmp_path):
 def test_over_the_current_row_alone_keeps_no_key(tmp_path):
     rows = np.zeros(600_000, [("ms", "<i8"), ("k", "<i8")])
     rows["ms"] = rows["k"] = np.arange(len(rows))
-    query = """SELECT k FROM (SELECT k, SUM(k) OVER (PARTITION BY k ORDER BY ts ROWS CURRENT ROW) AS total FROM t)
+    query = """SELECT k
+        FROM (SELECT k, SUM(k) OVER (PARTITION BY k ORDER BY ts ROWS CURRENT ROW) AS total FROM t)
         WHERE total = 77"""
     assert run(tmp_path, rows, "k BIGINT", query, delay=0, limit="64MiB") == ["77"]

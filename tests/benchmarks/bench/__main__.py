@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
-from bench import BenchError, chart, engines, machine
+from bench import BenchError, chart, engines, knob_chart, machine
 from bench.context import Context
 from bench.options import Options, parse
 from bench.provision import provision
@@ -56,6 +56,8 @@ def main() -> None:
         measure(options, results)
     if options.chart:
         options.chart.write_text(chart.draw(results))
+    if options.knob_chart:
+        options.knob_chart.write_text(knob_chart.draw(results))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Draws the suite `peers` as SVG. It has no background, and colours that show on white and on black."""
+"""Draws the suite `peers` as SVG."""
 
 import math
 from dataclasses import dataclass
@@ -7,11 +7,10 @@ from bench import BenchError
 from bench.markdown import Values, best, ratios, values
 from bench.results import Results
 from bench.suites.peers import CSV_PEERS, MEMORY_PEERS
+from bench.svg import AMBER, BLUE, CHARACTER_WIDTH, GREY, document, line, text
 
-GREY, BLUE, AMBER = "#768390", "#2f81f7", "#c77c02"
 WIDTH, NAMES_WIDTH, PLOT_WIDTH, PANEL_WIDTH = 860, 160, 280, 355
 TOP, ROW_HEIGHT = 62, 24
-CHARACTER_WIDTH = 6.6
 
 
 @dataclass(frozen=True)
@@ -29,14 +28,6 @@ class Marks:
 DISC = f'<circle cx="{{x}}" cy="{{y}}" r="5.5" fill="{BLUE}"/>'
 DIAMOND = f'<path d="M{{x}} {{y}}m0-6 6 6-6 6-6-6z" fill="{AMBER}"/>'
 SQUARE = f'<path d="M{{x}} {{y}}m-4-4h8v8h-8z" fill="{GREY}"/>'
-
-
-def text(x: float, y: float, content: str, attributes: str = "") -> str:
-    return f'<text x="{x:.0f}" y="{y + 4:.0f}"{attributes}>{content}</text>'
-
-
-def line(x1: float, y1: float, x2: float, y2: float, opacity: float) -> str:
-    return f'<path d="M{x1:.1f} {y1}L{x2:.1f} {y2}" stroke="{GREY}" stroke-opacity="{opacity}"/>'
 
 
 def panel(left: int, title: str, workloads: list[str], ours: Marks, peer: Marks, *others: Marks) -> list[str]:
@@ -102,13 +93,4 @@ def draw(results: Results) -> str:
         "Million input rows per CPU-second, on a log scale. Ratios are to the faster of DuckDB and Polars."
     )
     parts.append(text((NAMES_WIDTH + WIDTH) / 2, height - 14, caption, ' text-anchor="middle"'))
-    return "\n".join(
-        [
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" role="img" '
-            f'viewBox="0 0 {WIDTH} {height}" font-family="Helvetica, Arial, sans-serif" '
-            f'font-size="13" fill="{GREY}">',
-            "<title>The rates of Penstock and its peers on each workload</title>",
-            *parts,
-            "</svg>\n",
-        ]
-    )
+    return document(WIDTH, height, "The rates of Penstock and its peers on each workload", parts)

@@ -32,12 +32,15 @@ class Context:
     def workloads(self, default: Iterable[str] = WORKLOADS) -> list[Workload]:
         return [WORKLOADS[name] for name in self.options.workloads or default]
 
-    def record(self, experiment: str, case: str, variant: str, figures: Figures) -> None:
+    def record(self, experiment: str, case: str, variant: str, figures: Figures, aloud: bool = True) -> None:
+        """What is not recorded aloud is saved along with the next that is."""
         rounded = {
             name: value if isinstance(value, int) else float(f"{value:.6g}")
             for name, value in figures.items()
         }
         self.results.add(Measurement(self.suite, experiment, case, variant, rounded, self.run))
+        if not aloud:
+            return
         if self.options.json:
             self.results.write(self.options.json)
         shown = " ".join(f"{name}={value:.4g}" for name, value in figures.items())

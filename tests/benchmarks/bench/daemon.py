@@ -6,7 +6,7 @@ import json
 import re
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,6 +62,9 @@ class Daemon:
             raise BenchError("cannot read the CPU time of the daemon and its workers")
         return CpuSeconds(time.clock_gettime(clock.value), worker_nanoseconds / 1e9, float(strands[1]))
 
+    def has_real_hbm(self) -> bool:
+        return re.search(r'backend="(memkind|numa)"', self._request("GET", "/metrics")) is not None
+
     def _request(self, method: str, target: str, body: str = "") -> str:
         with closing(
             http.client.HTTPConnection(self.endpoints["http"].removeprefix("http://"))
@@ -71,12 +74,13 @@ class Daemon:
 
 
 @contextmanager
-def start_daemon(context: Context) -> Iterator[Daemon]:
-    """Its SQL can reach the store's files."""
+def start_daemon(context: Context, *settings: str, defaults: Sequence[str] = ()) -> Iterator[Daemon]:
+    """Its SQL can reach the store's files. --set beats `defaults`, and `settings` beat that."""
     folder = context.store.folder
     command = [str(context.programs / "penstockd"), "--data-dir", str(folder / "daemon")]
     command += ["--http", "127.0.0.1:0", "--zmq", "tcp://127.0.0.1:0", "--zmq-pull", "tcp://127.0.0.1:0"]
-    command += context.set_flags(f"files.root={folder}")
+    command += [word for setting in defaults for word in ("--set", setting)]
+    command += context.set_flags(f"files.root={folder}", *settings)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr is not None
         log = ""

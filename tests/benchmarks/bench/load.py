@@ -10,7 +10,7 @@ import os
 import subprocess
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -95,7 +95,10 @@ def window_bytes(case: Case) -> int:
     return sum(table.rows.nbytes for table in case.streams)
 
 
-def replay(context: Context, case: Case, protocol: str, address: str, windows: int, paced: bool) -> Figures:
+def replay(
+    context: Context, case: Case, protocol: str, address: str, windows: int | str, paced: bool
+) -> Figures:
+    """`windows` may be a schedule, as replay_rows.cc describes."""
     pace = "paced" if paced else "unpaced"
     command = [context.tool("replay_rows"), protocol, address, pace, windows, context.options.message_bytes]
     for table in case.streams:
@@ -117,21 +120,26 @@ def figures_of_replay(context: Context, case: Case, windows: int, sent: Figures,
     }
 
 
-def through_daemon(context: Context, case: Case, endpoint: Endpoint, windows: int, paced: bool) -> Streamed:
-    """On a fresh daemon. The clock runs from the first row until the last result."""
-    if not case.answer.windows:
-        raise BenchError(f"a window of {case.rows} rows gives {case.workload.name} no result to wait for")
-    answer = replace(case.answer, windows=dict.fromkeys(range(windows), case.answer.windows[0]))
-    pipe = context.store.folder / "pipe"
-    script = sql.create_sink("sink", answer, sql.file_options(pipe, "packed"))
+def job_script(case: Case, pipe: Path) -> str:
+    script = sql.create_sink("sink", case.answer, sql.file_options(pipe, "packed"))
     for table in case.tables:
         options = (
             sql.file_options(table.packed, "packed") if table.name == STATIC_TABLE else sql.FED_BY_PRODUCERS
         )
         script += sql.create_source(table, options, packed=True)
+    return script + sql.insert("sink", case.workload.sql, case.tables[0])
 
-    with read_results(pipe, answer) as reader, start_daemon(context) as daemon:
-        daemon.sql(script + sql.insert("sink", case.workload.sql, case.tables[0]))
+
+def through_daemon(
+    context: Context, case: Case, endpoint: Endpoint, windows: int, paced: bool, settings: Sequence[str] = ()
+) -> Streamed:
+    """On a fresh daemon. The clock runs from the first row until the last result."""
+    if not case.answer.windows:
+        raise BenchError(f"a window of {case.rows} rows gives {case.workload.name} no result to wait for")
+    answer = replace(case.answer, windows=dict.fromkeys(range(windows), case.answer.windows[0]))
+    pipe = context.store.folder / "pipe"
+    with read_results(pipe, answer) as reader, start_daemon(context, *settings) as daemon:
+        daemon.sql(job_script(case, pipe))
         before = daemon.cpu_seconds()
         protocol = "acknowledged" if endpoint == "zmq" else "push"
         sent = replay(context, case, protocol, daemon.endpoints[endpoint], windows, paced)

@@ -23,6 +23,7 @@ EXAMPLES = """examples:
   scripts/bench peers --engines penstock-packed,duckdb-mem --workloads sum_per_key,ysb
   scripts/bench --engines penstock,duckdb,polars --json results.json
   scripts/bench peers --engines flink --json results.json
+  scripts/bench hbm knob --knob-chart knob.svg
   scripts/bench --report results.json --chart rates.svg"""
 
 
@@ -45,6 +46,7 @@ class Options:
     json: Path | None
     report: list[Path]
     chart: Path | None
+    knob_chart: Path | None
     bin: Path | None
 
     @property
@@ -116,13 +118,16 @@ def parse(suites: Mapping[str, str]) -> Options:
     option("--flink-rows", "in each of Flink's streams; half of --rows by default", type=count, metavar="N")
     option("--runs", "the most runs, of which the best counts", type=count, default=3, metavar="N")
     option("--load-seconds", "of each run at the daemon's top rate", type=float, default=3, metavar="S")
-    option("--paced-windows", "whose delay is measured, a second each", type=count, default=20, metavar="N")
+    option(
+        "--paced-windows", "of a second each, for delays and the knob", type=count, default=20, metavar="N"
+    )
     option("--message-bytes", "of a ZeroMQ payload", type=count, default=1 << 19, metavar="N")
     option("--micro-filter", "the Google Benchmark cases to run", default=".", metavar="REGEX")
     option("--set", "a setting of Penstock's", action="append", default=[], dest="settings", metavar="K=V")
     option("--json", "adds the measurements to this file as they come", type=Path, metavar="FILE")
     option("--report", "measures nothing, and merges these", type=Path, nargs="+", default=[], metavar="FILE")
     option("--chart", "draws the rates of the suite peers as SVG", type=Path, metavar="FILE")
+    option("--knob-chart", "draws the suite knob as SVG", type=Path, metavar="FILE")
     option("--bin", "uses the programs there, and builds and installs nothing", type=Path, metavar="FOLDER")
 
     given = parser.parse_intermixed_args()

@@ -42,13 +42,14 @@ TEST_CASE("a worker takes the most pressing task first") {
   {
     Scheduler scheduler(1, memory::AllowedCpus(), BestSimd());
     scheduler.Submit(Impact::kLow, [&](size_t) {
+      scheduler.SubmitIngress([&](size_t) { order.push_back(5); });
       scheduler.Submit(Impact::kLow, [&](size_t) { order.push_back(4); });
       scheduler.Submit(Impact::kHigh, [&](size_t) { order.push_back(2); });
       scheduler.Submit(Impact::kUrgent, [&](size_t) { order.push_back(1); });
       scheduler.Submit(Impact::kHigh, [&](size_t) { order.push_back(3); });
     });
   }
-  CHECK(order == std::vector{1, 2, 3, 4});
+  CHECK(order == std::vector{1, 2, 3, 4, 5});
 }
 
 TEST_CASE("sleeping workers wake and steal what one worker has queued") {
@@ -68,6 +69,32 @@ TEST_CASE("sleeping workers wake and steal what one worker has queued") {
     all_running.arrive_and_wait();
   }
   CHECK(std::set(workers.begin(), workers.end()).size() == kWorkers);
+}
+
+TEST_CASE("a throttle leaves some workers only urgent tasks, and keeps input waiting") {
+  constexpr size_t kWorkers = 4;
+  std::atomic<bool> throttled = true;
+  std::promise<bool> input_ran_throttled;
+  std::array<std::atomic<int>, kWorkers> ordinary_tasks{};
+  std::latch done(200);
+  std::latch all_urgent(kWorkers + 1);
+  Scheduler scheduler(kWorkers, memory::AllowedCpus(), BestSimd());
+  scheduler.Throttle({.dram_workers = 1, .ingress_paused = true});
+  scheduler.SubmitIngress([&](size_t) { input_ran_throttled.set_value(throttled); });
+  for (size_t w = 0; w < kWorkers; ++w)
+    scheduler.Submit(Impact::kUrgent, [&](size_t) { all_urgent.arrive_and_wait(); });
+  all_urgent.arrive_and_wait();
+  for (int i = 0; i < 200; ++i) {
+    scheduler.Submit(i % 2 == 0 ? Impact::kHigh : Impact::kLow, [&](size_t worker) {
+      ++ordinary_tasks[worker];
+      done.count_down();
+    });
+  }
+  done.wait();
+  CHECK(std::count(ordinary_tasks.begin(), ordinary_tasks.end(), 200) == 1);
+  throttled = false;
+  scheduler.Throttle({kWorkers});
+  CHECK_FALSE(input_ran_throttled.get_future().get());
 }
 
 struct Producers {
@@ -324,9 +351,73 @@ TEST_CASE("state that outgrows the limit fails its job and is freed, and the oth
       rig.Start("SELECT COUNT(DISTINCT v) FROM " + Tumble("t") + " GROUP BY window_start, window_end, k");
   for (int i = 0; i < 40; ++i) rig.Send("t", std::vector<Event>(5000, {1}));
   CHECK(FailedWith(hog, "memory.limit of 4 MiB"));
+  CHECK(FailedWith(hog,
+                   "state takes 3 MiB and waits for the watermark to reach 1970-01-01 00:00:00.009 (it is at "
+                   "1970-01-01 00:00:00.001)"));
   CHECK(hog.job->state_bytes() == 0);
   rig.Send("t", {{10}});
   CHECK(counts.Take() == Rows{"0 200000"});
+}
+
+TEST_CASE("a KPA's impact is that of its window: due, one of the next two, or later") {
+  Rig rig({.threads = 1});
+  rig.CreateTable("t", 1000);
+  const RunningJob job =
+      rig.Start("SELECT COUNT(DISTINCT v) FROM " + Tumble("t") + " GROUP BY window_start, window_end, k");
+  const auto impacts_of = [&](std::vector<Event> events) {
+    const auto before = rig.pool.Stats().kpa_allocations[static_cast<size_t>(memory::Tier::kHbm)];
+    rig.Send("t", std::move(events));
+    const auto after = rig.pool.Stats().kpa_allocations[static_cast<size_t>(memory::Tier::kHbm)];
+    std::set<Impact> impacts;
+    for (const Impact impact : {Impact::kUrgent, Impact::kHigh, Impact::kLow}) {
+      if (after[static_cast<size_t>(impact)] != before[static_cast<size_t>(impact)]) impacts.insert(impact);
+    }
+    return impacts;
+  };
+  CHECK(impacts_of({{1005}}) == std::set{Impact::kLow});  // The watermark is now 5.
+  CHECK(impacts_of({{7}}) == std::set{Impact::kHigh});
+  CHECK(impacts_of({{19}}) == std::set{Impact::kHigh});
+  CHECK(impacts_of({{20}}) == std::set{Impact::kLow});
+  // The shard that began as low is now near.
+  CHECK(impacts_of({{1015}}) == std::set{Impact::kUrgent, Impact::kLow});
+  CHECK(impacts_of(std::vector<Event>(100, {20})) == std::set{Impact::kHigh});
+}
+
+TEST_CASE("a static table stays out of HBM, but for an index that is small") {
+  const auto [rows, least, most] =
+      GENERATE(table<int64_t, size_t, size_t>({{1000, 16'000, 1 << 20}, {300'000, 0, 0}}));
+  Rig rig;
+  rig.CreateTable("t");
+  rig.CreateStaticTable("s");
+  const RunningJob job = rig.Start("SELECT s.v FROM t JOIN s ON t.k = s.k");
+  std::vector<Event> table;
+  table.reserve(rows);
+  for (int64_t key = 0; key < rows; ++key) table.push_back({0, key, key + 1});
+  rig.Send("s", std::move(table));
+  rig.feed("s").End();
+  rig.Send("t", {{1, 7}});
+  CHECK(job.Take() == Rows{"8"});
+  CHECK(rig.pool.Stats().hbm_used_bytes >= least);
+  CHECK(rig.pool.Stats().hbm_used_bytes <= most);
+}
+
+TEST_CASE("a job that must give up its memory does not wait for a sink that is stuck") {
+  Rig rig({.threads = 2}, size_t{16} << 20);
+  rig.CreateTable("a");
+  rig.CreateTable("b");
+  const RunningJob hog = rig.Start(JoinOf(Tumble("a"), Tumble("a")));
+  const RunningJob small =
+      rig.Start("SELECT COUNT(DISTINCT v) FROM " + Tumble("b") + " GROUP BY window_start, window_end");
+  for (int64_t key = 0; hog.job->state_bytes() < size_t{10} << 20; ++key)
+    rig.Send("a", std::vector<Event>(100, {1, key}));
+  hog.sink->Stall();
+  const std::future<Receipt> closing = rig.Push("a", {{10}});
+  hog.sink->AwaitBytes(1);
+  while (small.job->state_bytes() < size_t{7} << 20 && small.job->state() == JobState::kRunning)
+    rig.Send("b", std::vector<Event>(1000, {1}));
+  CHECK(small.job->state() == JobState::kRunning);
+  hog.sink->Resume();
+  CHECK(FailedWith(hog, "out of memory"));
 }
 
 TEST_CASE("when memory runs out it is the job with the most state that fails, whichever asks") {

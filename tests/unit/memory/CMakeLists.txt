@@ -1,1 +1,1 @@
-penstock_test(memory SOURCES memory_test.cc LINK penstock_memory)
+penstock_test(memory SOURCES controller_test.cc machine_test.cc pool_test.cc LINK penstock_memory)

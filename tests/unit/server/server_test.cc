@@ -28,9 +28,9 @@ TEST_CASE("settings take their values, and the last one counts") {
   CHECK(settings.engine.simd == engine::Simd::kAvx2);
   CHECK(settings.engine.target_delay == 250ms);
   CHECK(settings.memory.limit_bytes == size_t{512} << 20);
-  CHECK(settings.memory.knob.low == 0.25);
+  CHECK(settings.governor.pinned_knob->low == 0.25);
   CHECK(settings.memory.hbm_mode == memory::HbmMode::kEmulate);
-  CHECK(settings.dram_bytes_per_second == 80e9);
+  CHECK(settings.governor.dram_limit_bytes_per_second == 80e9);
   CHECK(settings.files_root == "d/files");
 }
 

@@ -59,8 +59,8 @@ struct SlowFeed {
     for (int round = 0; round < 8; ++round) {
       std::promise<void> reached;
       const std::future<void> done = reached.get_future();
-      engine.scheduler().Submit(memory::Impact::kLow,
-                                [reached = std::move(reached)](size_t) mutable { reached.set_value(); });
+      engine.scheduler().SubmitIngress(
+          [reached = std::move(reached)](size_t) mutable { reached.set_value(); });
       done.wait();
     }
   }

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "memory/pool.h"
-#include "memory/topology.h"
 #include "tests/support/catch.h"
 
 namespace penstock::memory {
@@ -40,6 +39,7 @@ TEST_CASE("slabs are huge pages, and an emptied one serves any size with no syst
     CHECK(reinterpret_cast<uintptr_t>(block.data) % kHugePageBytes == 0);
     CHECK(slabs.used_bytes() == block.bytes);
     slabs.Free(block);
+    slabs.Trim();
   }
   CHECK(maps == 1);
   CHECK(slabs.used_bytes() == 0);
@@ -68,10 +68,9 @@ TEST_CASE("a tier never maps more than its capacity, and gives up spare pages to
 TEST_CASE("the limit holds, and state leaves room for input") {
   Pool pool({.limit_bytes = 16 * kMiB, .hbm_mode = HbmMode::kOff});
   Account account;
-  Block state = pool.Allocate(14 * kMiB, Tier::kDram, &account);
+  Block state = pool.Allocate(14 * kMiB, &account);
   CHECK(account.bytes() == 14 * kMiB);
-  CHECK_THROWS_WITH(pool.Allocate(1, Tier::kDram, &account),
-                    Catch::Matchers::EndsWith("memory.limit of 16 MiB"));
+  CHECK_THROWS_WITH(pool.Allocate(1, &account), Catch::Matchers::EndsWith("memory.limit of 16 MiB"));
   const Block input = pool.Allocate(2 * kMiB);
   CHECK_THROWS_AS(pool.Allocate(1), OutOfMemory);
   state = {};
@@ -79,11 +78,16 @@ TEST_CASE("the limit holds, and state leaves room for input") {
   CHECK(pool.Stats().dram_used_bytes == 2 * kMiB);
 }
 
-TEST_CASE("KPAs go to HBM until it is full, and then to DRAM") {
+TEST_CASE("KPAs go to HBM until it is full, and only urgent ones to its reserve") {
   Pool pool({.limit_bytes = 64 * kMiB, .hbm_mode = HbmMode::kEmulate, .hbm_capacity_bytes = 4 * kMiB});
-  const Block fits = pool.AllocateKpa(4 * kMiB, Impact::kHigh, nullptr);
+  const Block fits = pool.AllocateKpa(2 * kMiB, Impact::kHigh, nullptr);
+  const Block kept_out = pool.AllocateKpa(1024, Impact::kLow, nullptr);
+  const Block reserved = pool.AllocateKpa(2 * kMiB, Impact::kUrgent, nullptr);
   const Block spills = pool.AllocateKpa(1024, Impact::kUrgent, nullptr);
   CHECK(fits.tier() == Tier::kHbm);
+  CHECK(kept_out.tier() == Tier::kDram);
+  CHECK(reserved.tier() == Tier::kHbm);
+  CHECK(pool.Stats().hbm_spills == 2);
   CHECK(spills.tier() == Tier::kDram);
   CHECK(pool.Stats().hbm_backend == HbmBackend::kEmulated);
   CHECK(pool.Stats().hbm_used_bytes == 4 * kMiB);
@@ -92,7 +96,8 @@ TEST_CASE("KPAs go to HBM until it is full, and then to DRAM") {
 }
 
 TEST_CASE("the knob is the chance that each impact gets HBM, and records never do") {
-  Pool pool({.limit_bytes = 64 * kMiB, .hbm_mode = HbmMode::kEmulate, .knob = {.low = 0, .high = 0.5}});
+  Pool pool({.limit_bytes = 64 * kMiB, .hbm_mode = HbmMode::kEmulate});
+  pool.SetKnob({.low = 0, .high = 0.5});
   for (int i = 0; i < 1000; ++i) {
     for (const Impact impact : {Impact::kUrgent, Impact::kHigh, Impact::kLow})
       pool.AllocateKpa(64, impact, nullptr);
@@ -102,6 +107,7 @@ TEST_CASE("the knob is the chance that each impact gets HBM, and records never d
   CHECK(KpaAllocations(pool, Tier::kHbm, Impact::kHigh) < 600);
   CHECK(KpaAllocations(pool, Tier::kHbm, Impact::kLow) == 0);
   CHECK(Allocator{&pool}.Records(64).tier() == Tier::kDram);
+  CHECK(Allocator{&pool}.Tagged(std::nullopt).Pairs(64).tier() == Tier::kDram);
 }
 
 TEST_CASE("blocks that threads hold at once never overlap") {
@@ -132,24 +138,63 @@ TEST_CASE("blocks that threads hold at once never overlap") {
   CHECK(pool.Stats().dram_used_bytes == 0);
 }
 
-TEST_CASE("the meter reports the rate between its last two samples") {
-  BandwidthMeter meter;
-  const auto start = std::chrono::steady_clock::now() + std::chrono::seconds(1);
-  meter.Sample(start);
-  meter.Count(Tier::kDram, 3000);
-  meter.Count(Tier::kHbm, 500);
-  meter.Sample(start + std::chrono::seconds(2));
-  CHECK(meter.bytes_per_second(Tier::kDram) == 1500);
-  CHECK(meter.bytes_per_second(Tier::kHbm) == 250);
-  meter.Sample(start + std::chrono::seconds(3));
-  CHECK(meter.bytes_per_second(Tier::kDram) == 0);
+TEST_CASE("a steady mix of sizes maps nothing once it is warm") {
+  int maps = 0;
+  SlabAllocator slabs(std::make_unique<CountingPages>(maps), 256 * kMiB);
+  const auto round = [&] {
+    std::mt19937 random(1);
+    std::vector<SlabAllocator::Allocation> held(200);
+    for (auto& block : held) block = slabs.Allocate(1 + random() % (size_t{2} << (random() % 22)));
+    for (const auto& block : held) slabs.Free(block);
+    slabs.Trim();
+  };
+  round();
+  const int warm = maps;
+  for (int i = 0; i < 10; ++i) round();
+  CHECK(maps == warm);
 }
 
-TEST_CASE("the topology is plausible") {
-  const std::vector<int> cpus = AllowedCpus();
-  CHECK(PhysicalCoreCount(cpus) >= 1);
-  CHECK(PhysicalCoreCount(cpus) <= cpus.size());
-  CHECK(UsableMemoryBytes() >= 64 * kMiB);
+TEST_CASE("blocks of every size share pages, so a small pool can be filled") {
+  SlabAllocator slabs(DramPages(), 8 * kMiB);
+  std::mt19937 random(2);
+  std::vector<SlabAllocator::Allocation> held;
+  for (int refusals = 0; refusals < 20;) {
+    const SlabAllocator::Allocation block = slabs.Allocate(1 + random() % (size_t{256} << (random() % 12)));
+    block.data != nullptr ? held.push_back(block) : void(++refusals);
+  }
+  CHECK(slabs.used_bytes() > 7 * kMiB);
+  std::ranges::sort(held, {}, &SlabAllocator::Allocation::data);
+  CHECK(std::ranges::adjacent_find(held, [](auto& a, auto& b) { return a.data + a.bytes > b.data; }) ==
+        held.end());
+  for (const auto& block : held) slabs.Free(block);
+}
+
+TEST_CASE("a thread gets back what it has freed, and a full tier takes it from other threads") {
+  constexpr size_t kBytes = 32 << 10;
+  SlabAllocator slabs(DramPages(), 8 * kMiB);
+  const SlabAllocator::Allocation first = slabs.Allocate(kBytes);
+  const SlabAllocator::Allocation second = slabs.Allocate(kBytes);
+  slabs.Free(first);
+  slabs.Free(second);
+  const SlabAllocator::Allocation again = slabs.Allocate(kBytes);
+  CHECK(again.data == second.data);
+  std::jthread([&] { slabs.Free(again); }).join();
+  const SlabAllocator::Allocation all = slabs.Allocate(8 * kMiB);
+  REQUIRE(all.data != nullptr);
+  slabs.Free(all);
+}
+
+TEST_CASE("input and output count against the limit, and congest the pool past their eighth") {
+  Pool pool({.limit_bytes = 16 * kMiB, .hbm_mode = HbmMode::kOff});
+  Account account;
+  const Block state = pool.Allocate(8 * kMiB, &account);
+  const Block fits = pool.CountInTransit(2 * kMiB);
+  CHECK_FALSE(pool.IsCongested());
+  Block more = pool.CountInTransit(7 * kMiB);
+  CHECK(pool.IsCongested());
+  CHECK_THROWS_AS(pool.Allocate(1), OutOfMemory);
+  more = {};
+  CHECK(pool.Stats().dram_used_bytes == 10 * kMiB);
 }
 
 }  // namespace

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "memory/page_source.h"
+
+namespace penstock::memory {
+
+// Owns some of a tier's huge pages, and cuts them into extents. Extents of all sizes share a page, so
+// that even a pool of a few pages can be filled. An emptied page serves any size next, so a steady load
+// makes no system call. Thread-safe, with one lock. Every extent must be freed before it is destroyed.
+class PageHeap {
+ public:
+  static constexpr size_t kUnitsPerPage = 64;
+  static constexpr size_t kUnitBytes = kHugePageBytes / kUnitsPerPage;
+
+  struct Page;
+  struct Extent {
+    std::byte* data = nullptr;
+    Page* page = nullptr;  // Null for whole pages.
+  };
+
+  // Never maps more than `capacity_bytes`.
+  PageHeap(std::unique_ptr<PageSource> source, size_t capacity_bytes);
+  ~PageHeap();
+
+  // `bytes` is whole units, or else whole pages. `data` is null if there is no room.
+  Extent Allocate(size_t bytes);
+  void Free(Extent extent, size_t bytes);
+  // Returns to the system the pages that have lain unused since the call before.
+  void Trim();
+
+  size_t capacity_bytes() const { return capacity_bytes_; }
+  size_t mapped_bytes() const { return mapped_bytes_.load(std::memory_order_relaxed); }
+  // The source has refused pages since the last Trim, and is not asked again until the next.
+  bool refused() const { return refused_.load(std::memory_order_relaxed); }
+
+ private:
+  struct SparePages {
+    std::byte* data;
+    int age = 0;  // In calls of Trim.
+  };
+
+  void Refile(Page& page);
+  std::byte* TakePages(size_t bytes);
+  void Unmap(std::byte* data, size_t bytes);
+
+  const std::unique_ptr<PageSource> source_;
+  const size_t capacity_bytes_;
+  std::atomic<size_t> mapped_bytes_ = 0;
+  std::atomic<bool> refused_ = false;
+  std::mutex mutex_;
+  std::array<std::list<Page>, kUnitsPerPage + 1> by_longest_gap_;
+  std::multimap<size_t, SparePages> spare_;  // By size.
+};
+
+}  // namespace penstock::memory
