@@ -62,6 +62,8 @@ Governor::Governor(const GovernorConfig& config, Pool& pool, Governed& engine, C
   for (const auto& counter : counters_) counter->TakeBytes();
   pool_.SetKnob(control_.knob);
   if (!config.trace) return;
+  if (std::error_code ignored; std::filesystem::is_fifo(*config.trace, ignored))
+    throw std::runtime_error("memory.trace must not be a pipe, whose reader could stall the knob");
   trace_.open(*config.trace);
   if (!(trace_ << kTraceHeader << std::flush)) throw std::runtime_error(TraceFailure(*config.trace));
 }

@@ -1,6 +1,9 @@
 #include "memory/page_heap.h"
 
+#include <sys/mman.h>
+
 #include <bit>
+#include <span>
 #include <thread>
 #include <utility>
 
@@ -28,12 +31,14 @@ uint64_t UnitMask(size_t first, size_t count) { return ((uint64_t{1} << count) -
 struct PageHeap::Page {
   std::byte* data = nullptr;
   uint64_t free_units = UINT64_MAX;  // A bit for each.
+  uint64_t returned_units = 0;       // Of those.
+  bool split = false;                // Into small pages, for good.
   size_t longest_gap = kUnitsPerPage;
   std::list<Page>::iterator self;
 };
 
-PageHeap::PageHeap(std::unique_ptr<PageSource> source, size_t capacity_bytes)
-    : source_(std::move(source)), capacity_bytes_(capacity_bytes) {}
+PageHeap::PageHeap(std::unique_ptr<PageSource> source, size_t capacity_bytes, Gaps gaps)
+    : source_(std::move(source)), capacity_bytes_(capacity_bytes), gaps_(gaps) {}
 
 PageHeap::~PageHeap() {
   for (const auto& [bytes, spare] : spare_) Unmap(spare.data, bytes);
@@ -55,7 +60,11 @@ PageHeap::Extent PageHeap::Allocate(size_t bytes) {
   }
   Page& page = pages.front();
   const size_t first = std::countr_zero(GapsOf(page.free_units, units));
-  page.free_units &= ~UnitMask(first, units);
+  const uint64_t taken = UnitMask(first, units);
+  if ((page.returned_units & taken) != 0 && !MakeRoom(bytes)) return {};
+  mapped_bytes_.fetch_add(std::popcount(page.returned_units & taken) * kUnitBytes, std::memory_order_relaxed);
+  page.returned_units &= ~taken;
+  page.free_units &= ~taken;
   Refile(page);
   return {page.data + first * kUnitBytes, &page};
 }
@@ -69,7 +78,13 @@ void PageHeap::Free(Extent extent, size_t bytes) {
   Page& page = *extent.page;
   page.free_units |= UnitMask((extent.data - page.data) / kUnitBytes, bytes / kUnitBytes);
   if (page.free_units != UINT64_MAX) return Refile(page);
-  spare_.emplace(kHugePageBytes, SparePages{page.data});
+  if (page.split) {
+    ASAN_UNPOISON_MEMORY_REGION(page.data, kHugePageBytes);
+    source_->Unmap(page.data, kHugePageBytes);
+    mapped_bytes_.fetch_sub(std::popcount(~page.returned_units) * kUnitBytes, std::memory_order_relaxed);
+  } else {
+    spare_.emplace(kHugePageBytes, SparePages{page.data});
+  }
   by_longest_gap_[page.longest_gap].erase(page.self);
 }
 
@@ -96,6 +111,37 @@ void PageHeap::Trim() {
   }
 }
 
+bool PageHeap::MakeRoom(size_t bytes) {
+  const auto fits = [&] { return mapped_bytes() + bytes <= capacity_bytes_; };
+  if (fits()) return true;
+  if (gaps_ == Gaps::kKept) {
+    // A tier that is full is asked all the time, and must not give up pages to no purpose.
+    size_t spare_bytes = 0;
+    for (const auto& [size, spare] : spare_) spare_bytes += size;
+    if (mapped_bytes() - spare_bytes + bytes > capacity_bytes_) return false;
+  }
+  for (; !fits() && !spare_.empty(); spare_.erase(spare_.begin()))
+    Unmap(spare_.begin()->second.data, spare_.begin()->first);
+  if (fits()) return true;
+  // All at once, so that the next request need not look for more.
+  for (std::list<Page>& pages : std::span(by_longest_gap_).subspan(1)) {
+    for (Page& page : pages) ReturnGaps(page);
+  }
+  return fits();
+}
+
+void PageHeap::ReturnGaps(Page& page) {
+  // Or the kernel would fill them in again.
+  if (!std::exchange(page.split, true)) madvise(page.data, kHugePageBytes, MADV_NOHUGEPAGE);
+  while (const uint64_t gaps = page.free_units & ~page.returned_units) {
+    const size_t first = std::countr_zero(gaps);
+    const size_t count = std::countr_one(gaps >> first);
+    madvise(page.data + first * kUnitBytes, count * kUnitBytes, MADV_DONTNEED);
+    page.returned_units |= UnitMask(first, count);
+    mapped_bytes_.fetch_sub(count * kUnitBytes, std::memory_order_relaxed);
+  }
+}
+
 void PageHeap::Refile(Page& page) {
   std::list<Page>& from = by_longest_gap_[std::exchange(page.longest_gap, LongestGap(page.free_units))];
   std::list<Page>& to = by_longest_gap_[page.longest_gap];
@@ -109,14 +155,7 @@ std::byte* PageHeap::TakePages(size_t bytes) {
     spare_.erase(std::prev(end));
     return data;
   }
-  if (refused()) return nullptr;
-  if (mapped_bytes() + bytes > capacity_bytes_) {
-    size_t spare_bytes = 0;
-    for (const auto& [size, spare] : spare_) spare_bytes += size;
-    if (mapped_bytes() - spare_bytes + bytes > capacity_bytes_) return nullptr;
-  }
-  for (; mapped_bytes() + bytes > capacity_bytes_; spare_.erase(spare_.begin()))
-    Unmap(spare_.begin()->second.data, spare_.begin()->first);
+  if (refused() || !MakeRoom(bytes)) return nullptr;
   std::byte* data = source_->Map(bytes);
   refused_ = data == nullptr && bytes == kHugePageBytes;
   if (data == nullptr) return nullptr;

@@ -27,8 +27,12 @@ class PageHeap {
     Page* page = nullptr;  // Null for whole pages.
   };
 
-  // Never maps more than `capacity_bytes`.
-  PageHeap(std::unique_ptr<PageSource> source, size_t capacity_bytes);
+  // What becomes of the gaps between extents once the capacity is reached. Returning them to the system
+  // makes room for any size, and costs those pages their hugeness.
+  enum class Gaps : uint8_t { kKept, kReturned };
+
+  // Never holds more than `capacity_bytes`.
+  PageHeap(std::unique_ptr<PageSource> source, size_t capacity_bytes, Gaps gaps);
   ~PageHeap();
 
   // `bytes` is whole units, or else whole pages. `data` is null if there is no room.
@@ -48,13 +52,16 @@ class PageHeap {
     int age = 0;  // In calls of Trim.
   };
 
+  bool MakeRoom(size_t bytes);
+  void ReturnGaps(Page& page);
   void Refile(Page& page);
   std::byte* TakePages(size_t bytes);
   void Unmap(std::byte* data, size_t bytes);
 
   const std::unique_ptr<PageSource> source_;
   const size_t capacity_bytes_;
-  std::atomic<size_t> mapped_bytes_ = 0;
+  const Gaps gaps_;
+  std::atomic<size_t> mapped_bytes_ = 0;  // Less the gaps that were returned.
   std::atomic<bool> refused_ = false;
   std::mutex mutex_;
   std::array<std::list<Page>, kUnitsPerPage + 1> by_longest_gap_;

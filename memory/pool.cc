@@ -63,13 +63,15 @@ void Account::AllowEviction(Pool& pool, std::function<void(const OutOfMemory&)> 
 }
 
 Block::~Block() {
-  if (pool_ != nullptr) pool_->Free(*this);
+  if (home_ != nullptr) home_->Free(allocation_);
+  if (total_ != nullptr) total_->fetch_sub(allocation_.bytes, std::memory_order_relaxed);
+  if (account_ != nullptr) account_->bytes_.fetch_sub(allocation_.bytes, std::memory_order_relaxed);
 }
 
 void Block::Swap(Block& other) noexcept {
   std::swap(allocation_, other.allocation_);
   std::swap(home_, other.home_);
-  std::swap(pool_, other.pool_);
+  std::swap(total_, other.total_);
   std::swap(account_, other.account_);
   std::swap(tier_, other.tier_);
 }
@@ -77,27 +79,28 @@ void Block::Swap(Block& other) noexcept {
 Pool::Pool(const PoolConfig& config)
     : limit_bytes_(LimitOf(config)),
       hbm_(OpenHbm(config, limit_bytes_)),
-      dram_(DramPages(), limit_bytes_ + std::max(kSlabSlackBytes, limit_bytes_ / 16)) {}
+      dram_(DramPages(), limit_bytes_ + std::max(kSlabSlackBytes, limit_bytes_ / 16),
+            PageHeap::Gaps::kReturned) {}
 
-Block Pool::Count(size_t bytes, Account* account) {
-  (account != nullptr ? state_bytes_ : transit_bytes_).fetch_add(bytes, std::memory_order_relaxed);
+Block Pool::Count(size_t bytes, std::atomic<size_t>& total, Account* account) {
+  total.fetch_add(bytes, std::memory_order_relaxed);
   if (account != nullptr) account->bytes_.fetch_add(bytes, std::memory_order_relaxed);
   Block block;
-  block.pool_ = this;
+  block.total_ = &total;
   block.account_ = account;
   block.allocation_.bytes = bytes;
   return block;
 }
 
-Block Pool::CountInTransit(size_t bytes) { return Count(bytes, nullptr); }
+Block Pool::CountInTransit(size_t bytes) { return Count(bytes, transit_bytes_, nullptr); }
 
 Block Pool::Charge(size_t bytes, Account* account) {
-  Block block = Count(bytes, account);
+  Block block = Count(bytes, account != nullptr ? state_bytes_ : bundle_bytes_, account);
   const size_t state = state_bytes_.load(std::memory_order_relaxed);
-  const size_t used = state + transit_bytes_.load(std::memory_order_relaxed);
+  const size_t used = state + bundle_bytes_.load(std::memory_order_relaxed);
   if (account == nullptr) {
     if (used > limit_bytes_) throw Shortage(used - bytes, bytes);
-  } else if (state > limit_bytes_ / 8 * 7 || used > limit_bytes_) {
+  } else if (state > limit_bytes_ / 8 * 7) {
     const OutOfMemory shortage = Shortage(used - bytes, bytes);
     if (!EvictLargerThan(*account, shortage) || state > limit_bytes_) throw OutOfMemory(shortage);
   }
@@ -153,13 +156,6 @@ Block Pool::AllocateKpa(size_t bytes, Impact impact, Account* account) {
   return block;
 }
 
-void Pool::Free(const Block& block) {
-  const size_t bytes = block.allocation_.bytes;
-  if (block.home_ != nullptr) block.home_->Free(block.allocation_);
-  (block.account_ != nullptr ? state_bytes_ : transit_bytes_).fetch_sub(bytes, std::memory_order_relaxed);
-  if (block.account_ != nullptr) block.account_->bytes_.fetch_sub(bytes, std::memory_order_relaxed);
-}
-
 void Pool::SetKnob(Knob knob) {
   knob_low_.store(knob.low, std::memory_order_relaxed);
   knob_high_.store(knob.high, std::memory_order_relaxed);
@@ -172,14 +168,15 @@ void Pool::Trim() {
 
 PoolStats Pool::Stats() const {
   const size_t hbm_used = hbm_.used_bytes();
-  PoolStats stats{.limit_bytes = limit_bytes_,
-                  .dram_used_bytes = std::max(state_bytes_ + transit_bytes_, hbm_used) - hbm_used,
-                  .mapped_bytes = dram_.mapped_bytes() + hbm_.mapped_bytes(),
-                  .hbm_backend = hbm_.backend(),
-                  .hbm_capacity_bytes = hbm_.capacity_bytes(),
-                  .hbm_used_bytes = hbm_used,
-                  .knob = {knob_low_, knob_high_},
-                  .hbm_spills = hbm_spills_};
+  PoolStats stats{
+      .limit_bytes = limit_bytes_,
+      .dram_used_bytes = std::max(state_bytes_ + bundle_bytes_ + transit_bytes_, hbm_used) - hbm_used,
+      .mapped_bytes = dram_.mapped_bytes() + hbm_.mapped_bytes(),
+      .hbm_backend = hbm_.backend(),
+      .hbm_capacity_bytes = hbm_.capacity_bytes(),
+      .hbm_used_bytes = hbm_used,
+      .knob = {knob_low_, knob_high_},
+      .hbm_spills = hbm_spills_};
   for (size_t tier = 0; tier < kTierCount; ++tier)
     std::ranges::copy(kpa_allocations_[tier], stats.kpa_allocations[tier].begin());
   return stats;

@@ -50,6 +50,7 @@ class Account {
   size_t bytes() const { return bytes_.load(std::memory_order_relaxed); }
 
  private:
+  friend class Block;
   friend class Pool;
   std::atomic<size_t> bytes_ = 0;
   Pool* pool_ = nullptr;
@@ -75,8 +76,8 @@ class Block {
   void Swap(Block& other) noexcept;
 
   SlabAllocator::Allocation allocation_;
-  SlabAllocator* home_ = nullptr;  // Null if it only counts bytes.
-  Pool* pool_ = nullptr;
+  SlabAllocator* home_ = nullptr;         // Null if it only counts bytes.
+  std::atomic<size_t>* total_ = nullptr;  // The pool's, that it counts in.
   Account* account_ = nullptr;
   Tier tier_ = Tier::kDram;
 };
@@ -108,11 +109,12 @@ class Pool {
 
   // Counts `bytes` that the caller is to keep on the heap, as Allocate would. The block has no data.
   Block Charge(size_t bytes, Account* account);
-  // The same for input or output that is in memory already, so it is never refused.
+  // The same for input or output that is in memory already. It is never refused, and causes no refusal:
+  // it only congests the pool.
   Block CountInTransit(size_t bytes);
   // Whether input and output have filled the eighth of the limit that is theirs. Tables and jobs should
   // then keep as little in transit as lets them go on.
-  bool IsCongested() const { return transit_bytes_.load(std::memory_order_relaxed) > limit_bytes_ / 8; }
+  bool IsCongested() const { return bundle_bytes_ + transit_bytes_ > limit_bytes_ / 8; }
 
   void SetKnob(Knob knob);
   // Releases pages that have fallen out of use. Call it about once a second.
@@ -125,12 +127,10 @@ class Pool {
 
  private:
   friend class Account;
-  friend class Block;
-  Block Count(size_t bytes, Account* account);
+  static Block Count(size_t bytes, std::atomic<size_t>& total, Account* account);
   void PlaceInDram(Block& block, size_t bytes);
   OutOfMemory Shortage(size_t used_bytes, size_t wanted_bytes) const;
   bool EvictLargerThan(const Account& account, const OutOfMemory& shortage);
-  void Free(const Block& block);
 
   const size_t limit_bytes_;
   std::atomic<double> knob_low_ = 1;
@@ -138,6 +138,7 @@ class Pool {
   HbmPool hbm_;
   SlabAllocator dram_;
   std::atomic<size_t> state_bytes_ = 0;
+  std::atomic<size_t> bundle_bytes_ = 0;  // Allocated with no account.
   std::atomic<size_t> transit_bytes_ = 0;
   TouchedBytes touched_;
   std::mutex evictable_mutex_;

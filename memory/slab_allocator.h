@@ -28,8 +28,9 @@ class SlabAllocator {
     PageHeap::Page* page = nullptr;  // Of a larger one.
   };
 
-  // Never maps more than `capacity_bytes`.
-  SlabAllocator(std::unique_ptr<PageSource> pages, size_t capacity_bytes);
+  // Never holds more than `capacity_bytes`.
+  SlabAllocator(std::unique_ptr<PageSource> pages, size_t capacity_bytes,
+                PageHeap::Gaps gaps = PageHeap::Gaps::kKept);
   ~SlabAllocator();
 
   // What a request for `bytes` takes.

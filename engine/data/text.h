@@ -52,8 +52,7 @@ class Text {
 
   friend bool operator==(const Text& a, const Text& b) {
     return a.head_ == b.head_ &&
-           (a.tail_ == b.tail_ ||
-            (!a.is_inline() && SameLongBytes(a.view().data(), b.view().data(), a.size())));
+           (a.tail_ == b.tail_ || (!a.is_inline() && SameLongBytes(a.view(), b.view())));
   }
   friend auto operator<=>(const Text& a, const Text& b) { return a.view() <=> b.view(); }
 
@@ -68,11 +67,12 @@ class Text {
   }
 
   // Up to four words, which may overlap, take less time to compare than memcmp takes to call.
-  static bool SameLongBytes(const char* a, const char* b, size_t size) {
-    if (size > kPrefixBytes + 32) return std::memcmp(a, b, size) == 0;
+  static bool SameLongBytes(std::string_view a, std::string_view b) {
+    const size_t size = a.size();
+    if (size > kPrefixBytes + 32) return std::memcmp(a.data(), b.data(), size) == 0;
     const size_t last = size - 8;
     const auto differences = [=](size_t at) {
-      return Load<uint64_t>(a + std::min(at, last)) ^ Load<uint64_t>(b + std::min(at, last));
+      return Load<uint64_t>(&a[std::min(at, last)]) ^ Load<uint64_t>(&b[std::min(at, last)]);
     };
     return (differences(4) | differences(12) | differences(20) | differences(last)) == 0;
   }

@@ -74,7 +74,7 @@ void WithInputs(const Call& call, std::index_sequence<kIndex...> /*indices*/, Fu
 
 // Strings and wide decimals gain nothing from vector instructions.
 template <typename... In, typename Body>
-auto Loop(Body body) {
+auto Loop(const Body& body) {
   if constexpr (((sizeof(In) <= sizeof(int64_t)) && ...)) {
     return Vectorised(body);
   } else {

@@ -14,7 +14,7 @@ bool Frames::RunBatch(Cursor& cursor, Task& task) {
   constexpr size_t kMostResultsPerBatch = 32 * kBatchRows;
   size_t rows = kMostResultsPerBatch;
   for (const auto& step : pipeline_.steps) rows /= step->FanOut(task);
-  task.batch_rows = std::clamp<size_t>(rows, 1, kBatchRows);
+  task.batch_rows = std::clamp<size_t>(rows, 1, task.most_batch_rows);
   if (!cursor.Next(at(0), task)) return false;
   pipeline_.steps.front()->Run(Batch(*this, task, 0));
   return true;

@@ -43,7 +43,7 @@ struct StateStep final : Step {
   WindowRange WindowsOf(EventTime value) const;
   EventTime SliceEnd(EventTime value) const;
   void DropLateRows(Batch batch) const;
-  void PartitionBySlice(Batch batch, IntRange times) const;
+  void PartitionBySlice(Batch batch, IntRange bounds) const;
   void DeliverSome(Batch batch, std::span<const uint32_t> rows, WindowRange range) const;
   void Deliver(Frame& frame, WindowRange range, Task& task) const;
 };

@@ -17,6 +17,12 @@ constexpr size_t kOutputBytesPerWorker = size_t{2} << 20;
 // Tasks of one pipeline that may be under way at once. Each may hold a sorted partition.
 constexpr size_t kTasksPerWorker = 4;
 
+// A task can pause only between batches, so their size follows the width of the results, from a small start.
+constexpr size_t kFirstBatchRows = 8;
+size_t NextBatchRows(size_t rows, size_t output_bytes) {
+  return std::clamp<size_t>(rows * kOutputChunkBytes / (output_bytes + 1), 1, std::min(2 * rows, kBatchRows));
+}
+
 class BundleCursor final : public Cursor {
  public:
   explicit BundleCursor(BundleRef bundle) : bundle_(std::move(bundle)) {}
@@ -75,6 +81,7 @@ struct Dataflow::Queue {
   std::vector<size_t> inputs;            // Of the plan: those that its rows derive from.
   RejectionLog* skipped_rows = nullptr;  // See Task.
   std::vector<Frames> frames;            // By worker.
+  std::vector<size_t> most_batch_rows;   // Likewise.
 
   std::deque<std::unique_ptr<Entry>> entries;
   size_t next_to_start = 0;
@@ -123,6 +130,7 @@ Dataflow::Dataflow(Environment environment, std::shared_ptr<Plan> plan,
     if (!queue.inputs.empty() && std::all_of(queue.inputs.begin(), queue.inputs.end(), skips)) {
       queue.skipped_rows = &inputs[queue.inputs.front()]->counters->rejected;
     }
+    queue.most_batch_rows.assign(workers, queue.pipeline->to ? kBatchRows : kFirstBatchRows);
     queue.frames.reserve(workers);
     for (size_t w = 0; w < workers; ++w) {
       queue.frames.emplace_back(*queue.pipeline,
@@ -314,7 +322,13 @@ void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
               .closed_through = entry.closed_through,
               .withheld_through = entry.withheld_through,
               .horizon = entry.horizon};
-    while (finished && !abandoned_ && queue.frames[worker].RunBatch(*entry.cursor, task)) {
+    size_t& most_rows = queue.most_batch_rows[worker];
+    while (finished && !abandoned_) {
+      const size_t output_before = task.output.size();
+      task.most_batch_rows = most_rows;
+      if (!queue.frames[worker].RunBatch(*entry.cursor, task)) break;
+      const size_t next_rows = NextBatchRows(task.batch_rows, task.output.size() - output_before);
+      if (next_rows != most_rows) most_rows = next_rows;  // Workers share its cache line.
       finished = task.output.size() < kOutputChunkBytes;
     }
     chunk = {std::move(task.output), task.output_rows};
@@ -397,16 +411,20 @@ bool Dataflow::IsWaiting(const Queue& queue) const {
 Error Dataflow::StateTooLarge(const memory::OutOfMemory& shortage, size_t state_bytes) {
   const std::string size = std::string(shortage.what()) + "; this job's state takes " +
                            std::to_string((state_bytes + (1 << 19)) >> 20) + " MiB";
+  std::string waits;
   for (const Node& node : nodes_) {
     const std::optional<EventTime> awaited = node.op->AwaitedWatermark();
     if (!awaited) continue;
-    const std::string now =
-        node.watermark == kBeforeTime ? "there is none yet" : "it is at " + TimestampText(node.watermark);
-    return Error(size + " and waits for the watermark to reach " + TimestampText(*awaited) + " (" + now + ")",
-                 "raise memory.limit, shorten the windows or the watermark's delay, or look for a producer "
-                 "that is behind");
+    waits += waits.empty() ? " and waits for the watermark to reach " : ", and in another step ";
+    waits += TimestampText(*awaited);
+    waits +=
+        node.watermark == kBeforeTime ? " (there is none yet" : " (it is at " + TimestampText(node.watermark);
+    waits += ")";
   }
-  return Error(size + " and waits for no watermark", "raise memory.limit");
+  if (waits.empty()) return Error(size + " and waits for no watermark", "raise memory.limit");
+  return Error(size + waits,
+               "raise memory.limit, shorten the windows or the watermark's delay, or look for a producer "
+               "that is behind");
 }
 
 void Dataflow::DropWorkThatWaits() {

@@ -27,7 +27,8 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
         tracker_(config_.idle_timeout, config_.expected_producers, engine.clock().Now()) {}
 
   void Push(Delivery delivery) override {
-    Post([this, attempt = std::make_unique<Attempt>(std::move(delivery))]() mutable {
+    memory::Block counted = engine_.pool().CountInTransit(delivery.bytes);
+    Post([this, attempt = std::make_unique<Attempt>(std::move(delivery), std::move(counted))]() mutable {
       tracker_.Hold(attempt->delivery.producer, attempt->delivery.paused);
       waiting_.push_back(std::move(attempt));
       StartWaiting();
@@ -90,15 +91,17 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     size_t bytes;
     Callback<void(const Receipt&)> done;
     Receipt receipt;
-    memory::Block counted;  // The transport's buffer, against memory.limit.
+    memory::Block counted;
   };
 
   // One try at decoding a delivery. It stays in one place, since the strand finds memory cold.
   struct Attempt {
-    explicit Attempt(Delivery pushed) : delivery(std::move(pushed)) {}
+    Attempt(Delivery pushed, memory::Block its_bytes)
+        : delivery(std::move(pushed)), counted(std::move(its_bytes)) {}
 
     Delivery delivery;
-    bool alone = false;  // The table had nothing else in memory.
+    memory::Block counted;  // The transport's buffer, against memory.limit.
+    bool alone = false;     // The table had nothing else in memory.
     bool last = false;
     bool try_again = false;
     Bundles bundles;
@@ -209,7 +212,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     if (!attempt->error || waiting_.empty()) shortage_.reset();
     // A producer hears of a refused message and can send it again. A file would just have a hole.
     if (attempt->error && delivery.transport == Transport::kConnector) FailSubscribers(*attempt->error);
-    Sequence(attempt->delivery, attempt->bundles, attempt->origin);
+    Sequence(attempt->delivery, attempt->bundles, attempt->origin, std::move(attempt->counted));
   }
 
   // Those that were decoded behind a delivery that found no memory give theirs up, and wait with it.
@@ -218,14 +221,15 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     if (attempt->alone)
       shortage_ = {.alone_since = shortage_->alone_since.value_or(Now()), .await_tick = true};
     outstanding_bytes_ -= attempt->delivery.bytes;
-    put_back_.push_back(std::make_unique<Attempt>(std::move(attempt->delivery)));
+    put_back_.push_back(std::make_unique<Attempt>(std::move(attempt->delivery), std::move(attempt->counted)));
     if (decoding_ != 0) return;
     waiting_.insert(waiting_.begin(), std::move_iterator(put_back_.begin()),
                     std::move_iterator(put_back_.end()));
     put_back_.clear();
   }
 
-  void Sequence(Delivery& delivery, Bundles& bundles, const std::shared_ptr<Origin>& origin) {
+  void Sequence(Delivery& delivery, Bundles& bundles, const std::shared_ptr<Origin>& origin,
+                memory::Block counted) {
     Decoded& decoded = bundles.decoded;
     const bool from_connector = delivery.transport == Transport::kConnector;
     origin->lines_before = from_connector ? lines_ : delivery.lines_before;
@@ -240,8 +244,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
 
     const auto lease = std::make_shared<Lease>(
         shared_from_this(), delivery.producer, delivery.bytes, std::move(delivery.done),
-        Receipt{.rejected = decoded.rejected, .rejections = decoded.rejections},
-        engine_.pool().CountInTransit(delivery.bytes));
+        Receipt{.rejected = decoded.rejected, .rejections = decoded.rejections}, std::move(counted));
     const std::span<const Bundles::Piece> pieces = bundles.pieces;
     for (const auto& piece : pieces.first(bundles.pieces_before_failure)) SequenceRows(piece, origin, lease);
     if (config_.errors == ErrorPolicy::kFail && !decoded.rejections.empty()) {

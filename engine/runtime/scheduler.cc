@@ -123,10 +123,12 @@ Scheduler::Work Scheduler::Find(size_t worker) {
   const std::span<const size_t> everyone = workers_[worker].search_order;
   const size_t levels = workers_[worker].levels_allowed;
   if (Work work = take_first(everyone, 0, 1)) return work;
-  // Its own data is in its cache, which is worth more than another's place in line. But while some
-  // workers run nothing of theirs, their tasks must not wait until this one has none.
-  if (!some_throttled_) {
-    if (Work work = take_first(everyone.first(1), 1, levels)) return work;
+  if (some_throttled_) {
+    // The tasks of workers that are held back must not wait until this one has none.
+    const size_t turn = workers_[worker].turn++ % everyone.size();
+    if (Work work = take_first(everyone.subspan(turn), 1, levels)) return work;
+  } else if (Work work = take_first(everyone.first(1), 1, levels)) {
+    return work;
   }
   return take_first(everyone, 1, levels);
 }

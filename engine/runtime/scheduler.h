@@ -54,6 +54,7 @@ class Scheduler {
     std::atomic<size_t> levels_allowed = kLevelCount;
     std::vector<size_t> search_order;  // Itself, its node, then the rest.
     std::vector<int> cpus;
+    size_t turn = 0;  // Its own.
   };
 
   void Serve(size_t worker);

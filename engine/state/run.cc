@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "engine/base/error.h"
 #include "engine/data/fields.h"
 #include "engine/primitives/maintenance.h"
 

@@ -24,7 +24,9 @@ class Upload::State : public std::enable_shared_from_this<State> {
   void Write(std::string_view bytes, Callback<void()> ready) {
     cutter_.Append(bytes);
     if (const RowCutter::Piece piece = cutter_.Cut(); !piece.bytes.empty()) Push(piece, {});
-    WaitUntilBelow(window_bytes_, std::move(ready));
+    // Every upload has the table's whole allowance, which only a few can use at once.
+    WaitUntilBelow(table_->feed->engine().pool().IsCongested() ? 1 : window_bytes_, /*is_pause=*/true,
+                   std::move(ready));
   }
 
   void Finish(bool goodbye, bool flush, Callback<void(const Receipt&)> done) {
@@ -34,7 +36,7 @@ class Upload::State : public std::enable_shared_from_this<State> {
   }
 
   void Settle(Callback<void(const Receipt&)> done) {
-    WaitUntilBelow(1, [this, done = std::move(done)] { done(total_); });
+    WaitUntilBelow(1, /*is_pause=*/false, [this, done = std::move(done)] { done(total_); });
   }
 
  private:
@@ -55,7 +57,7 @@ class Upload::State : public std::enable_shared_from_this<State> {
     PushRows(*table_, {{*bytes, bytes}, header, lines_before_ + piece.lines_before}, std::move(delivery));
   }
 
-  void WaitUntilBelow(uint64_t cost, Callback<void()> then) {
+  void WaitUntilBelow(uint64_t cost, bool is_pause, Callback<void()> then) {
     std::unique_lock lock(mutex_);
     if (outstanding_cost_ < cost) {
       lock.unlock();
@@ -63,7 +65,7 @@ class Upload::State : public std::enable_shared_from_this<State> {
     }
     waiter_ = std::move(then);
     wake_below_cost_ = cost;
-    if (outstanding_cost_ >= window_bytes_) full_since_ = clock_.Now();
+    if (is_pause || outstanding_cost_ >= window_bytes_) full_since_ = clock_.Now();
     paused_->store(true);
   }
 
@@ -71,7 +73,7 @@ class Upload::State : public std::enable_shared_from_this<State> {
     std::unique_lock lock(mutex_);
     AddReceipt(receipt, total_);
     outstanding_cost_ -= cost;
-    if (full_since_ && outstanding_cost_ < window_bytes_) {
+    if (full_since_ && outstanding_cost_ < wake_below_cost_) {
       table_->feed->config().counters->backpressure_nanoseconds.Add(
           std::chrono::nanoseconds(clock_.Now() - *std::exchange(full_since_, std::nullopt)).count());
     }

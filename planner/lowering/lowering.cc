@@ -216,8 +216,9 @@ class Lowering {
                             name = relation.columns[i].name](PipelineBuilder& builder) {
         const Slot slot = builder.Compute(*value, inputs);
         if (value->kind == Expression::Kind::kCall && value->operation->kernel) {
-          const std::string text = ToString(*value);
-          builder.Note(text == name ? text : name + " = " + text);
+          std::string text = ToString(*value);
+          if (text != name) text.insert(0, name + " = ");
+          builder.Note(text);
         }
         return slot;
       };

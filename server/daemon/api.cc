@@ -162,6 +162,12 @@ class Api::UploadSlot {
     ++api_.uploads_;
   }
 
+  // An upload holds a few copies of a piece while it waits, so the more there are, the less each reads.
+  size_t PieceBytes() const {
+    constexpr size_t kShareOfLimit = 256;
+    const std::lock_guard lock(api_.mutex_);
+    return api_.instance_.engine().pool().limit_bytes() / kShareOfLimit / api_.uploads_;
+  }
   ~UploadSlot() {
     const std::lock_guard lock(api_.mutex_);
     --api_.uploads_;
@@ -263,7 +269,7 @@ void Api::PostRows(const Request& request) {
   std::optional<ingress::Upload> upload;
   try {
     upload.emplace(table, request.Parameter("producer"), place);
-    for (std::string_view piece; !(piece = request.exchange.ReadBody()).empty();) {
+    for (std::string_view piece; !(piece = request.exchange.ReadBodyUpTo(slot.PieceBytes())).empty();) {
       std::promise<void> taken;
       const std::future<void> ready = taken.get_future();
       upload->Write(piece, [taken = std::move(taken)]() mutable { taken.set_value(); });

@@ -68,13 +68,14 @@ class Conversation final : public Exchange {
   const std::string& method() const override { return parser_->method; }
   const std::string& target() const override { return parser_->target; }
 
-  std::string_view ReadBody() override {
+  std::string_view ReadBodyUpTo(size_t most_bytes) override {
     if (parser_->expects_continue && parser_->version >= 11 && !parser_->is_done())
       Write("HTTP/1.1 100 Continue\r\n\r\n");
     parser_->expects_continue = false;
     std::string& body = parser_->body;
     body.clear();
-    while (!body_error_ && !parser_->is_done() && body.size() < kBodyPieceBytes) {
+    while (!body_error_ && !parser_->is_done() &&
+           body.size() < std::clamp<size_t>(most_bytes, 1, kBodyPieceBytes)) {
       const ErrorCode error = parser_->ReadSome(stream_, buffer_, /*wait=*/body.empty());
       if (error == asio::error::would_block) break;
       body_error_ = error;

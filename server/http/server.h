@@ -47,9 +47,10 @@ class Exchange {
 
   virtual const std::string& method() const = 0;
   virtual const std::string& target() const = 0;
-  // As much more of the body as has come, up to a MiB or so, which lasts until the next call. Empty
-  // at its end. Throws Refusal if it is malformed or overdue, or if the server is stopping.
-  virtual std::string_view ReadBody() = 0;
+  // As much more of the body as has come, up to about `most_bytes` or a MiB, which lasts until the next
+  // call. Empty at its end. Throws Refusal if it is malformed or overdue, or if the server is stopping.
+  virtual std::string_view ReadBodyUpTo(size_t most_bytes) = 0;
+  std::string_view ReadBody() { return ReadBodyUpTo(SIZE_MAX); }
 
   // Call one of these, once, for a reply with status 200. What is left of the body is read and dropped.
   virtual void Reply(std::string_view content_type, std::string_view body) = 0;

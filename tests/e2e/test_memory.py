@@ -2,6 +2,8 @@
 
 import csv
 import itertools
+import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -93,6 +95,31 @@ def test_state_that_outgrows_the_limit_fails_its_job_alone(start_daemon):
     assert counts.rows(1) == [[15 * ROWS]]
 
 
+def test_the_error_names_the_watermark_of_every_step_that_holds_state(start_daemon):
+    daemon = start_daemon("--set", "memory.limit=8MiB")
+    hourly = """SELECT COUNT(DISTINCT k) FROM TUMBLE(TABLE s, DESCRIPTOR(wt), INTERVAL '1' HOUR)
+                GROUP BY window_start, window_end"""
+    by_second = f"CREATE TEMPORARY VIEW s AS SELECT window_time AS wt, v AS k {WINDOWS}, window_time, v"
+    results = daemon.select(f"{TABLE}; {by_second}; {hourly}")
+    for second in range(200):
+        places = np.arange(5000)
+        daemon.post_rows("t", np.column_stack([places * 0 + second * 1000, places, places]).astype("<i8").tobytes())
+    assert ", and in another step 1970-01-01 00:59:59.999 (" in results.rest()[1]["error"]["message"]
+
+
+def test_wide_results_that_nobody_reads_keep_to_their_share(start_daemon):
+    daemon = start_daemon(*settings("memory.limit=64MiB", "engine.threads=2"))
+    (daemon.files / "s.csv").write_text(f"1,{'x' * 64_000}\n")
+    static = "CREATE TABLE s (k BIGINT, s STRING) WITH ('connector' = 'filesystem', 'path' = 's.csv')"
+    unread = daemon.select(f"{TABLE}; {static}; SELECT t.v, s.s FROM t JOIN s ON t.k = s.k")
+    with ThreadPoolExecutor() as producer:
+        producer.submit(daemon.post_rows, "t", rows())
+        wait_for(lambda: daemon.metric("penstock_dram_used_bytes") > 3 << 20, "the results to back up")
+        for _ in range(50):
+            assert daemon.metric("penstock_dram_used_bytes") < 12 << 20
+        unread.close()
+
+
 def test_a_trace_that_cannot_be_written_is_refused_at_the_start(tmp_path):
     for path, cause in [(tmp_path / "no" / "t.csv", "No such file"), ("/dev/full", "No space left")]:
         done = penstock(
@@ -100,3 +127,5 @@ def test_a_trace_that_cannot_be_written_is_refused_at_the_start(tmp_path):
         )
         assert (done.returncode, done.stdout) == (1, "")
         assert f'cannot write memory.trace "{path}": {cause}' in done.stderr
+    os.mkfifo(tmp_path / "pipe")
+    assert "must not be a pipe" in penstock("run", "--set", f"memory.trace={tmp_path}/pipe", "-e", "").stderr

@@ -4,6 +4,7 @@ import os
 import re
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,10 @@ SCRIPT = """
     SET 'pipeline.name' = 'soak';
     INSERT INTO slow SELECT k, COUNT(*), COUNT(DISTINCT v), SUM(v)
       FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' SECOND)) GROUP BY window_start, window_end, k"""
+
+
+def most_resident_mib(daemon):
+    return int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{daemon.process.pid}/status").read_text())[1]) >> 10
 
 
 def test_a_fast_producer_and_a_slow_sink_lose_no_row_and_keep_to_the_limit(tmp_path):
@@ -65,11 +70,28 @@ def test_a_fast_producer_and_a_slow_sink_lose_no_row_and_keep_to_the_limit(tmp_p
         reader.join()
         assert (totals[1], totals[3]) == (sent, sum_sent)
 
-        status = Path(f"/proc/{daemon.process.pid}/status")
-        peak_mib = int(re.search(r"VmHWM:\s+(\d+)", status.read_text())[1]) >> 10
+        peak_mib = most_resident_mib(daemon)
         print(f"{sent:,} rows, and at most {peak_mib} MiB resident")
         assert 256 < peak_mib <= 512 + 128
         wait_for(lambda: daemon.metric("penstock_memory_mapped_bytes") == 0, "the pools to shrink")
     finally:
         hurry.set()
+        daemon.stop()
+
+
+def test_many_uploads_behind_a_stuck_sink_keep_to_the_limit(tmp_path):
+    uploads, body = 200, (b"x" * 999 + b"\n") * 4000
+    daemon = Daemon(tmp_path, ["--set", "memory.limit=128MiB"])
+    try:
+        unread = daemon.select("CREATE TABLE t (s STRING); SELECT * FROM t")
+        threads = Path(f"/proc/{daemon.process.pid}/task")
+        with ThreadPoolExecutor(uploads) as producers:
+            posts = [producers.submit(daemon.post_rows, "t", body, producer=n) for n in range(uploads)]
+            wait_for(lambda: len(list(threads.iterdir())) > uploads - 10, "the uploads to connect")
+            wait_for(lambda: daemon.metric("penstock_dram_used_bytes") > 16 << 20, "the pool to congest")
+            unread.close()
+        assert sum(post.result()["accepted"] + post.result()["unread"] for post in posts) == uploads * 4000
+        print(f"at most {most_resident_mib(daemon)} MiB resident")
+        assert most_resident_mib(daemon) <= 128 + 128
+    finally:
         daemon.stop()

@@ -85,6 +85,7 @@ TEST_CASE_METHOD(KeyFixture, "a key comes back from its resident key and the lit
     std::vector<Pair> pairs(kBatchRows);
     for (size_t row = 0; row < kBatchRows; ++row) pairs[row] = {batch.keys[row], &records[row * key.bytes()]};
     std::vector<Vector> loaded;
+    loaded.reserve(batch.vectors.size());
     for (const Vector& vector : batch.vectors) loaded.emplace_back(vector.lane());
     key.Load(pairs, loaded);
     for (size_t row = 0; row < kBatchRows; ++row)

@@ -240,8 +240,8 @@ const std::vector<std::string> kQueryOfEachOperator = {
         " GROUP BY window_start, window_end) r ON l.window_start = r.window_start AND l.window_end = "
         "r.window_end",
     "SELECT t.v, s.v FROM t JOIN s ON t.k = s.k",
-    "SELECT ts, SUM(v) OVER w, MAX(CONCAT('longer than twelve ', CAST(v AS STRING))) OVER w FROM t WINDOW w "
-    "AS (PARTITION BY k ORDER BY ts ROWS 5 PRECEDING)",
+    ("SELECT ts, SUM(v) OVER w, MAX(CONCAT('longer than twelve ', CAST(v AS STRING))) OVER w FROM t WINDOW w "
+     "AS (PARTITION BY k ORDER BY ts ROWS 5 PRECEDING)"),
     "SELECT ts, SUM(v) OVER (PARTITION BY " + kLongKey +
         " ORDER BY ts RANGE INTERVAL '0.02' SECOND PRECEDING) FROM t",
     "SELECT ts, SUM(v) OVER (ORDER BY ts) FROM t",

@@ -411,7 +411,7 @@ TEST_CASE("a job that must give up its memory does not wait for a sink that is s
   for (int64_t key = 0; hog.job->state_bytes() < size_t{10} << 20; ++key)
     rig.Send("a", std::vector<Event>(100, {1, key}));
   hog.sink->Stall();
-  const std::future<Receipt> closing = rig.Push("a", {{10}});
+  rig.Push("a", {{10}});
   hog.sink->AwaitBytes(1);
   while (small.job->state_bytes() < size_t{7} << 20 && small.job->state() == JobState::kRunning)
     rig.Send("b", std::vector<Event>(1000, {1}));

@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstring>
 #include <random>
@@ -169,6 +171,33 @@ TEST_CASE("blocks of every size share pages, so a small pool can be filled") {
   for (const auto& block : held) slabs.Free(block);
 }
 
+TEST_CASE("gaps between blocks that live on are given back, rather than refuse blocks of another size") {
+  constexpr size_t kSmall = 256 << 10;
+  SlabAllocator slabs(DramPages(), 32 * kMiB, PageHeap::Gaps::kReturned);
+  std::vector<SlabAllocator::Allocation> held;
+  std::vector<SlabAllocator::Allocation> freed;
+  for (int i = 0; i < 64; ++i) {
+    std::memset(held.emplace_back(slabs.Allocate(kSmall)).data, 1, kSmall);
+    std::memset(freed.emplace_back(slabs.Allocate(kSmall)).data, 2, kSmall);
+  }
+  for (const auto& block : freed) slabs.Free(block);
+  slabs.Trim();
+  for (int i = 0; i < 7; ++i) REQUIRE(held.emplace_back(slabs.Allocate(2 * kMiB)).data != nullptr);
+  CHECK(slabs.mapped_bytes() == 30 * kMiB);
+  unsigned char resident = 1;
+  REQUIRE(mincore(freed[9].data, 1, &resident) == 0);
+  CHECK(resident == 0);
+  CHECK(held[9].data[kSmall - 1] == std::byte{1});
+
+  // A gap that is used again counts again.
+  for (int i = 0; i < 8; ++i) REQUIRE(held.emplace_back(slabs.Allocate(kSmall)).data != nullptr);
+  CHECK(slabs.Allocate(kSmall).data == nullptr);
+  for (const auto& block : held) slabs.Free(block);
+  slabs.Trim();
+  slabs.Trim();
+  CHECK(slabs.mapped_bytes() == 0);
+}
+
 TEST_CASE("a thread gets back what it has freed, and a full tier takes it from other threads") {
   constexpr size_t kBytes = 32 << 10;
   SlabAllocator slabs(DramPages(), 8 * kMiB);
@@ -184,7 +213,7 @@ TEST_CASE("a thread gets back what it has freed, and a full tier takes it from o
   slabs.Free(all);
 }
 
-TEST_CASE("input and output count against the limit, and congest the pool past their eighth") {
+TEST_CASE("input and output congest the pool past their eighth, and cost no job its state") {
   Pool pool({.limit_bytes = 16 * kMiB, .hbm_mode = HbmMode::kOff});
   Account account;
   const Block state = pool.Allocate(8 * kMiB, &account);
@@ -192,7 +221,8 @@ TEST_CASE("input and output count against the limit, and congest the pool past t
   CHECK_FALSE(pool.IsCongested());
   Block more = pool.CountInTransit(7 * kMiB);
   CHECK(pool.IsCongested());
-  CHECK_THROWS_AS(pool.Allocate(1), OutOfMemory);
+  CHECK_NOTHROW(pool.Allocate(1, &account));
+  CHECK(pool.Stats().dram_used_bytes == 17 * kMiB);
   more = {};
   CHECK(pool.Stats().dram_used_bytes == 10 * kMiB);
 }
