@@ -103,7 +103,9 @@ def test_the_error_names_the_watermark_of_every_step_that_holds_state(start_daem
     results = daemon.select(f"{TABLE}; {by_second}; {hourly}")
     for second in range(200):
         places = np.arange(5000)
-        daemon.post_rows("t", np.column_stack([places * 0 + second * 1000, places, places]).astype("<i8").tobytes())
+        daemon.post_rows(
+            "t", np.column_stack([places * 0 + second * 1000, places, places]).astype("<i8").tobytes()
+        )
     assert ", and in another step 1970-01-01 00:59:59.999 (" in results.rest()[1]["error"]["message"]
 
 

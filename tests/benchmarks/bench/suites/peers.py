@@ -33,6 +33,8 @@ TITLES = {
 }
 CSV_PEERS = ["duckdb-csv", "polars-csv"]
 MEMORY_PEERS = ["duckdb-mem", "polars-mem"]
+# With as many keys as rows, Flink's join would outgrow its 8 GB heap.
+FLINK_JOIN_DIVISOR = 5
 
 
 def measure(context: Context) -> None:
@@ -45,7 +47,10 @@ def measure(context: Context) -> None:
         )
     # Flink gets fewer rows, so Penstock is timed on those too.
     for workload in context.workloads() if "flink-csv" in options.engines else []:
-        case = context.store.case(workload, replace(options.shape, rows=options.flink_rows))
+        rows = options.flink_rows // (FLINK_JOIN_DIVISOR if workload.name == "window_join" else 1)
+        case = context.store.case(
+            workload, replace(options.shape, rows=rows, window_rows=min(rows, options.window_rows))
+        )
         context.compare(
             "flink", workload.name, case.rows, {"penstock": engines.prepare(context, case, "penstock-csv")}
         )
