@@ -10,13 +10,18 @@ Frame& Frames::at(size_t index) {
 }
 
 bool Frames::RunBatch(Cursor& cursor, Task& task) {
-  // A task can pause only between batches, so steps that multiply rows get smaller ones.
+  // A task can pause only between batches, so steps that multiply rows get smaller ones, and so do wide
+  // results.
   constexpr size_t kMostResultsPerBatch = 32 * kBatchRows;
   size_t rows = kMostResultsPerBatch;
   for (const auto& step : pipeline_.steps) rows /= step->FanOut(task);
-  task.batch_rows = std::clamp<size_t>(rows, 1, task.most_batch_rows);
+  task.batch_rows = std::clamp<size_t>(rows, 1, most_batch_rows_);
   if (!cursor.Next(at(0), task)) return false;
+  const size_t output_before = task.output.size();
   pipeline_.steps.front()->Run(Batch(*this, task, 0));
+  const size_t rows_per_chunk =
+      task.batch_rows * kOutputChunkBytes / (task.output.size() - output_before + 1);
+  most_batch_rows_ = std::clamp<size_t>(rows_per_chunk, 1, std::min(2 * task.batch_rows, kBatchRows));
   return true;
 }
 

@@ -54,8 +54,11 @@ struct Plan {
   std::vector<std::string> Explain() const;
 };
 
+// A task hands over its output, and perhaps waits for the sink, once it has this much.
+inline constexpr size_t kOutputChunkBytes = size_t{256} << 10;
+
 // One worker's vectors for one pipeline, made when first needed. Borrows the pipeline.
-class Frames {
+class alignas(64) Frames {
  public:
   Frames(const Pipeline& pipeline, memory::Allocator allocator)
       : pipeline_(pipeline), allocator_(allocator), frames_(pipeline.steps.size() + 1) {}
@@ -64,12 +67,16 @@ class Frames {
   bool RunBatch(Cursor& cursor, Task& task);
 
  private:
+  // Nothing is known yet of how wide the results are.
+  static constexpr size_t kFirstRowsForSink = 8;
+
   friend class Batch;
   Frame& at(size_t index);
 
   const Pipeline& pipeline_;
   memory::Allocator allocator_;
   std::vector<std::unique_ptr<Frame>> frames_;  // The one that all steps share, then a spare for each.
+  size_t most_batch_rows_ = pipeline_.to ? kBatchRows : kFirstRowsForSink;
 };
 
 // A step's view of the rows that have reached it.

@@ -31,7 +31,6 @@ struct Task {
   EventTime withheld_through;
   Horizon horizon;  // Of the operator that the pipeline fills.
 
-  size_t most_batch_rows = kBatchRows;    // Fewer while results are so wide that a batch's would be huge.
   size_t batch_rows = kBatchRows;         // The most that the cursor may give at once.
   std::vector<EventTime> row_watermarks;  // Of the arrival, once they have been needed.
   size_t last_refused_record = SIZE_MAX;  // Of the arrival, so that a row's copies are counted once.

@@ -11,17 +11,9 @@
 namespace penstock::engine {
 namespace {
 
-// A task hands over its output, and perhaps waits for the sink, once it has this much.
-constexpr size_t kOutputChunkBytes = size_t{256} << 10;
 constexpr size_t kOutputBytesPerWorker = size_t{2} << 20;
 // Tasks of one pipeline that may be under way at once. Each may hold a sorted partition.
 constexpr size_t kTasksPerWorker = 4;
-
-// A task can pause only between batches, so their size follows the width of the results, from a small start.
-constexpr size_t kFirstBatchRows = 8;
-size_t NextBatchRows(size_t rows, size_t output_bytes) {
-  return std::clamp<size_t>(rows * kOutputChunkBytes / (output_bytes + 1), 1, std::min(2 * rows, kBatchRows));
-}
 
 class BundleCursor final : public Cursor {
  public:
@@ -81,7 +73,6 @@ struct Dataflow::Queue {
   std::vector<size_t> inputs;            // Of the plan: those that its rows derive from.
   RejectionLog* skipped_rows = nullptr;  // See Task.
   std::vector<Frames> frames;            // By worker.
-  std::vector<size_t> most_batch_rows;   // Likewise.
 
   std::deque<std::unique_ptr<Entry>> entries;
   size_t next_to_start = 0;
@@ -108,7 +99,7 @@ Dataflow::Dataflow(Environment environment, std::shared_ptr<Plan> plan,
       plan_(std::move(plan)),
       queues_(plan_->pipelines.size()),
       nodes_(plan_->operators.size()) {
-  const size_t workers = environment_.engine.scheduler().worker_count();
+  const size_t workers = environment_.engine.worker_count();
   for (size_t n = 0; n < nodes_.size(); ++n) {
     nodes_[n].op = plan_->operators[n].get();
     nodes_[n].op->Open(workers);
@@ -130,7 +121,6 @@ Dataflow::Dataflow(Environment environment, std::shared_ptr<Plan> plan,
     if (!queue.inputs.empty() && std::all_of(queue.inputs.begin(), queue.inputs.end(), skips)) {
       queue.skipped_rows = &inputs[queue.inputs.front()]->counters->rejected;
     }
-    queue.most_batch_rows.assign(workers, queue.pipeline->to ? kBatchRows : kFirstBatchRows);
     queue.frames.reserve(workers);
     for (size_t w = 0; w < workers; ++w) {
       queue.frames.emplace_back(*queue.pipeline,
@@ -322,13 +312,7 @@ void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
               .closed_through = entry.closed_through,
               .withheld_through = entry.withheld_through,
               .horizon = entry.horizon};
-    size_t& most_rows = queue.most_batch_rows[worker];
-    while (finished && !abandoned_) {
-      const size_t output_before = task.output.size();
-      task.most_batch_rows = most_rows;
-      if (!queue.frames[worker].RunBatch(*entry.cursor, task)) break;
-      const size_t next_rows = NextBatchRows(task.batch_rows, task.output.size() - output_before);
-      if (next_rows != most_rows) most_rows = next_rows;  // Workers share its cache line.
+    while (finished && !abandoned_ && queue.frames[worker].RunBatch(*entry.cursor, task)) {
       finished = task.output.size() < kOutputChunkBytes;
     }
     chunk = {std::move(task.output), task.output_rows};

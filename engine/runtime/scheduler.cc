@@ -93,10 +93,11 @@ void Scheduler::Put(size_t owner, size_t level, Work work) {
   }
   // A worker counts itself as asleep before its last look, so it either sees this task or is seen here.
   if (sleepers_ == 0) return;
-  std::unique_lock lock(sleep_mutex_);
-  const bool any_may_refuse = some_throttled_;
-  lock.unlock();
-  any_may_refuse ? wake_.notify_all() : wake_.notify_one();
+  {
+    const std::lock_guard lock(sleep_mutex_);
+  }
+  // A worker that is held back may be unable to take it.
+  some_throttled_ ? wake_.notify_all() : wake_.notify_one();
 }
 
 Scheduler::Work Scheduler::Take(size_t owner, size_t level) {

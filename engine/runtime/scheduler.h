@@ -40,7 +40,6 @@ class Scheduler {
   void Throttle(memory::Throttle throttle);
   // Within a task.
   static size_t CurrentWorker();
-  size_t worker_count() const { return workers_.size(); }
 
  private:
   // A level is an impact, or this.
