@@ -29,6 +29,10 @@ def wait_for(condition: Callable[[], T], what: str = "a condition") -> T:
     return value
 
 
+def set_flags(*settings: str) -> list[str]:
+    return [word for setting in settings for word in ("--set", setting)]
+
+
 def penstock(
     *arguments: object, stdin: str | bytes = "", cwd: Path | None = None
 ) -> subprocess.CompletedProcess[str]:

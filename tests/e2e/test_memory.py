@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from harness import penstock, wait_for
+from harness import penstock, set_flags, wait_for
 
 TABLE = """CREATE TABLE t (ts TIMESTAMP(3), k BIGINT, v BIGINT, WATERMARK FOR ts AS ts - INTERVAL '10' SECOND)
            WITH ('format' = 'packed')"""
@@ -22,12 +22,8 @@ def rows(ms=20_000):
     return np.column_stack([np.full(ROWS, ms), places % KEYS, places % 70]).astype("<i8").tobytes()
 
 
-def settings(*assignments):
-    return [word for assignment in assignments for word in ("--set", assignment)]
-
-
 def emulating(start_daemon, *more):
-    return start_daemon(*settings("memory.hbm.mode=emulate", "memory.hbm.capacity=6MiB", *more))
+    return start_daemon(*set_flags("memory.hbm.mode=emulate", "memory.hbm.capacity=6MiB", *more))
 
 
 def knob(daemon):
@@ -110,7 +106,7 @@ def test_the_error_names_the_watermark_of_every_step_that_holds_state(start_daem
 
 
 def test_wide_results_that_nobody_reads_keep_to_their_share(start_daemon):
-    daemon = start_daemon(*settings("memory.limit=64MiB", "engine.threads=2"))
+    daemon = start_daemon(*set_flags("memory.limit=64MiB", "engine.threads=2"))
     (daemon.files / "s.csv").write_text(f"1,{'x' * 64_000}\n")
     static = "CREATE TABLE s (k BIGINT, s STRING) WITH ('connector' = 'filesystem', 'path' = 's.csv')"
     unread = daemon.select(f"{TABLE}; {static}; SELECT t.v, s.s FROM t JOIN s ON t.k = s.k")
@@ -125,7 +121,7 @@ def test_wide_results_that_nobody_reads_keep_to_their_share(start_daemon):
 def test_a_trace_that_cannot_be_written_is_refused_at_the_start(tmp_path):
     for path, cause in [(tmp_path / "no" / "t.csv", "No such file"), ("/dev/full", "No space left")]:
         done = penstock(
-            "run", *settings(f"memory.trace={path}", "memory.dram.bandwidth=1GB/s"), "-e", "SELECT 1"
+            "run", *set_flags(f"memory.trace={path}", "memory.dram.bandwidth=1GB/s"), "-e", "SELECT 1"
         )
         assert (done.returncode, done.stdout) == (1, "")
         assert f'cannot write memory.trace "{path}": {cause}' in done.stderr

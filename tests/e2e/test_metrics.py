@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 
 import zmq
-from harness import ROOT, Daemon, penstock, wait_for
+from harness import ROOT, Daemon, penstock, set_flags, wait_for
 
 LABELS = {
     "penstock_hbm_capacity_bytes": {"backend"},
@@ -77,7 +77,7 @@ def test_every_metric_has_exactly_its_labels(daemon):
 def test_memory_figures_say_what_they_are(start_daemon):
     settings = ["memory.limit=256MiB", "memory.hbm.mode=emulate", "memory.hbm.capacity=32MiB"]
     settings += ["memory.knob=0.25,1", "engine.grouping=sort"]
-    daemon = start_daemon(*[word for setting in settings for word in ("--set", setting)])
+    daemon = start_daemon(*set_flags(*settings))
     assert daemon.metric("penstock_memory_limit_bytes") == 256 << 20
     assert daemon.metric("penstock_hbm_capacity_bytes", backend="emulated") == 32 << 20
     assert daemon.metric("penstock_dram_bandwidth_limit_bytes_per_second") == 10e9

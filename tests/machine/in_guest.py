@@ -10,7 +10,7 @@ from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import Daemon
+from harness import Daemon, set_flags
 
 SYS_MOVE_PAGES = 279
 KEYS = 16
@@ -59,8 +59,7 @@ def placement(pid):
 def open_window(rows, *settings):
     """A daemon that holds so many rows in one window, whose results are checked afterwards."""
     with tempfile.TemporaryDirectory() as folder:
-        settings = ("memory.hbm.mode=require", "memory.knob=1,1", *settings)
-        daemon = Daemon(Path(folder), [word for setting in settings for word in ("--set", setting)])
+        daemon = Daemon(Path(folder), set_flags("memory.hbm.mode=require", "memory.knob=1,1", *settings))
         try:
             results = daemon.select(SCRIPT)
             blocks = rows // BLOCK_ROWS

@@ -26,8 +26,10 @@ class Context:
         """A program of tests/benchmarks."""
         return self.programs.parent / "tests" / "bin" / name
 
-    def set_flags(self, *settings: str) -> list[str]:
-        return [word for setting in (*self.options.settings, *settings) for word in ("--set", setting)]
+    def set_flags(self, *settings: str, defaults: Iterable[str] = ()) -> list[str]:
+        """The user's --set beats `defaults`, and `settings` beat that."""
+        in_order = (*defaults, *self.options.settings, *settings)
+        return [word for setting in in_order for word in ("--set", setting)]
 
     def workloads(self, default: Iterable[str] = WORKLOADS) -> list[Workload]:
         return [WORKLOADS[name] for name in self.options.workloads or default]

@@ -75,12 +75,11 @@ class Daemon:
 
 @contextmanager
 def start_daemon(context: Context, *settings: str, defaults: Sequence[str] = ()) -> Iterator[Daemon]:
-    """Its SQL can reach the store's files. --set beats `defaults`, and `settings` beat that."""
+    """Its SQL can reach the store's files."""
     folder = context.store.folder
     command = [str(context.programs / "penstockd"), "--data-dir", str(folder / "daemon")]
     command += ["--http", "127.0.0.1:0", "--zmq", "tcp://127.0.0.1:0", "--zmq-pull", "tcp://127.0.0.1:0"]
-    command += [word for setting in defaults for word in ("--set", setting)]
-    command += context.set_flags(f"files.root={folder}", *settings)
+    command += context.set_flags(f"files.root={folder}", *settings, defaults=defaults)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         assert process.stderr is not None
         log = ""

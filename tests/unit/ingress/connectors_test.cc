@@ -16,6 +16,7 @@
 #include "ingress/connectors/descriptor.h"
 #include "ingress/connectors/filesystem/file_ends.h"
 #include "rows.h"
+#include "tests/support/scratch_folder.h"
 
 namespace penstock::ingress::testing {
 namespace {
@@ -119,18 +120,8 @@ std::pair<Descriptor, Descriptor> Pipe() {
 
 class Fixture {
  protected:
-  Fixture() {
-    std::string pattern = fs::temp_directory_path() / "penstock-XXXXXX";
-    REQUIRE(::mkdtemp(pattern.data()) != nullptr);
-    scratch = pattern;
-    root = scratch / "root";
-    fs::create_directory(root);
-  }
-  ~Fixture() {
-    source.reset();
-    std::error_code ignored;
-    fs::remove_all(scratch, ignored);
-  }
+  Fixture() { fs::create_directory(root); }
+  ~Fixture() { source.reset(); }
 
   ConnectorPtr Table(Settings settings, const Schema& schema = kNotes) const {
     Options options(std::move(settings));
@@ -169,7 +160,9 @@ class Fixture {
     CHECK(Close(*sink).get().empty());
   }
 
-  fs::path scratch, root;
+  const ScratchFolder folder;
+  const fs::path scratch = folder.path();
+  const fs::path root = scratch / "root";
   memory::Pool pool{{.limit_bytes = size_t{128} << 20, .hbm_mode = memory::HbmMode::kOff}};
   engine::Engine engine{{.threads = 2, .bundle_rows = 1000}, pool};
   std::shared_ptr<TableCounters> counters = std::make_shared<TableCounters>();

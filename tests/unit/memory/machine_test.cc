@@ -1,7 +1,6 @@
 // What is found on machines that we do not have, from copies of what their kernels show.
 
 #include <linux/perf_event.h>
-#include <unistd.h>
 
 #include <fstream>
 #include <map>
@@ -11,6 +10,7 @@
 #include "memory/topology.h"
 #include "memory/traffic_counters.h"
 #include "tests/support/catch.h"
+#include "tests/support/scratch_folder.h"
 
 namespace penstock::memory {
 namespace {
@@ -19,11 +19,6 @@ namespace fs = std::filesystem;
 constexpr size_t kGiB = size_t{1} << 30;
 
 struct FileTree {
-  ~FileTree() {
-    std::error_code ignored;
-    fs::remove_all(root, ignored);
-  }
-
   void Write(const fs::path& file, const std::string& text) const {
     fs::create_directories((root / file).parent_path());
     std::ofstream(root / file) << text;
@@ -44,7 +39,8 @@ struct FileTree {
     fs::create_directory_symlink(root / folder, root / "bus/event_source/devices" / name);
   }
 
-  const fs::path root = fs::temp_directory_path() / ("penstock-tree-" + std::to_string(getpid()));
+  const ScratchFolder scratch;
+  const fs::path root = scratch.path();
 };
 
 using Events = std::vector<PerfEvent>;

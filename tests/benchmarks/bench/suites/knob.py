@@ -10,10 +10,10 @@ from bench import BenchError, load, sql
 from bench.answers import Digest
 from bench.context import Context
 from bench.daemon import start_daemon
-from bench.markdown import number, percent, table
+from bench.markdown import percent, table
 from bench.results import Figures, Grid
 from bench.store import Case
-from bench.suites.daemon import one_window
+from bench.suites.daemon import milliseconds, one_window
 from bench.trace import Trace
 from bench.workloads import WINDOW, WORKLOADS, tumble
 
@@ -60,15 +60,14 @@ def scans(case: Case) -> str:
 
 
 def play(
-    context: Context, case: Case, scenario: Scenario, defaults: list[str], *settings: str
+    context: Context, case: Case, scenario: Scenario, defaults: list[str], setting: str, paced: bool
 ) -> dict[int, Digest]:
-    """Paced if it has a trace, and otherwise only for its results."""
-    paced = any(setting.startswith("memory.trace") for setting in settings)
+    """A run that is not paced is good only for its results."""
     pipe = context.store.folder / "pipe"
     schedule = ",".join(f"{share}:{lag}" for share, lag in scenario.windows)
     with (
         load.read_results(pipe, case.answer) as reader,
-        start_daemon(context, *settings, defaults=defaults) as daemon,
+        start_daemon(context, setting, defaults=defaults) as daemon,
     ):
         daemon.sql(load.job_script(case, pipe))
         with ThreadPoolExecutor(1) as sender:
@@ -134,15 +133,14 @@ def measure(context: Context) -> None:
         defaults = [] if daemon.has_real_hbm() else EMULATION
     path = context.store.folder / "trace.csv"
     for scenario in scenarios(context.options.paced_windows):
-        hybrid = play(context, case, scenario, defaults, f"memory.trace={path}")
+        hybrid = play(context, case, scenario, defaults, f"memory.trace={path}", paced=True)
         trace = Trace(path)
         if trace.backend == "none":
             raise BenchError("the suite knob needs HBM, real or emulated")
         if trace.most("hbm_used_bytes") > trace.most("hbm_capacity_bytes"):
             raise BenchError(f"{scenario.name}: the HBM pool was exceeded")
-        if len(hybrid) != len(scenario.windows) or hybrid != play(
-            context, case, scenario, defaults, "memory.hbm.mode=off"
-        ):
+        alone = play(context, case, scenario, defaults, "memory.hbm.mode=off", paced=False)
+        if len(hybrid) != len(scenario.windows) or hybrid != alone:
             raise BenchError(f"{scenario.name}: the results are not those of a run on DRAM alone")
         record(context, scenario, trace)
 
@@ -159,7 +157,7 @@ def report(experiments: dict[str, Grid]) -> list[str]:
             percent(found["dram_kpas"] / max(found["kpas"], 1)),
         ]
         + [percent(found[name]) for name in ("hbm_share", "bandwidth_share", "bandwidth_scarce", "paused")]
-        + [f"{number(found['delay_seconds'] * 1000)} ms"]
+        + [milliseconds(found["delay_seconds"])]
         for phase, _, found in phases
     ]
     return [
