@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -101,6 +102,7 @@ struct IntRange {
   int64_t least;
   int64_t greatest;
   bool Contains(int64_t value) const { return value >= least && value <= greatest; }
+  void Include(int64_t value) { *this = {std::min(least, value), std::max(greatest, value)}; }
 };
 // The values that a type of Lane::kInt may take.
 IntRange RangeOf(Type type);

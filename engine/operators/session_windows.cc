@@ -125,7 +125,7 @@ bool SessionWindows::Join(Sessions::Entry& entry, Member member, EventTime start
     if (ClosesAt(end) <= watermark) return false;
     at = open.all.emplace_hint(at, start, Session{start, end, std::pmr::vector<Member>(&entry.memory())});
   }
-  open.joined = {std::min(open.joined.least, start), std::max(open.joined.greatest, start)};
+  open.joined.Include(start);
   Session& session = at->second;
   session.start = std::min(session.start, start);
   session.members.push_back(member);

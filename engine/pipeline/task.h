@@ -42,15 +42,19 @@ struct Task {
   std::string output;                     // Encoded for the sink.
   uint64_t output_rows = 0;
 
+  // A release time is a millisecond after the row's own, and the watermark that the row meets once it has
+  // been released is a millisecond before that, so that it is not late.
+  static constexpr int64_t kReleaseLeadMs = 2;
+
   void FindRowWatermarks() {
     if (follows_table && row_watermarks.empty())
       row_watermarks = arrival->RowWatermarks(*workspace.allocator.pool);
   }
   // After that: the watermark that a row met. `released` holds what ReleaseTimeStep gave the rows for an
-  // earlier operator, if that has passed it on: two more than the watermark that they meet after it.
+  // earlier operator, if that has passed it on.
   EventTime WatermarkBefore(const Frame& frame, size_t row, std::optional<Slot> released) const {
     if (follows_table) return std::max(closed_through, row_watermarks[frame.RecordOf(row)]);
-    return released ? std::max(closed_through, frame[*released].values<EventTime>()[row] - 2)
+    return released ? std::max(closed_through, frame[*released].values<EventTime>()[row] - kReleaseLeadMs)
                     : closed_through;
   }
 };

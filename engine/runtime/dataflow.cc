@@ -376,9 +376,7 @@ void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
 // A flushed input holds the others back, since tables may be sent in turns. Once each has been flushed, that
 // turn is over, and this gives the watermark that closes the windows of all.
 EventTime Dataflow::JoinFlushes(Node& node) {
-  const auto counts = [&](const Queue* input) {
-    return input->retired.watermark != kEndOfTime && (!input->retired.idle || IsBusy(*input));
-  };
+  const auto counts = [&](const Queue* input) { return IsActive(*input); };
   const auto is_awaited = [&](const Queue* input) {
     return counts(input) && (input->retired.resting_at_flush <= input->joined_flush || IsBusy(*input));
   };
@@ -403,10 +401,10 @@ void Dataflow::Advance(Node& node) {
   for (const Queue* input : node.inputs) {
     const EventTime watermark = EffectiveWatermark(input->retired, *node.op, *input->pipeline);
     if (watermark == kEndOfTime) continue;
-    if (input->retired.idle && !IsBusy(*input)) {
-      greatest_idle = std::max(greatest_idle.value_or(kBeforeTime), watermark);
-    } else {
+    if (IsActive(*input)) {
       least_active = std::min(least_active.value_or(kEndOfTime), watermark);
+    } else {
+      greatest_idle = std::max(greatest_idle.value_or(kBeforeTime), watermark);
     }
   }
   const EventTime watermark =
@@ -432,7 +430,7 @@ void Dataflow::Advance(Node& node) {
     if (flushed <= node.watermark) progress.flushed_through = std::max(progress.flushed_through, flushed);
     const Progress& its = input->retired;
     const bool rests = its.resting_at_flush != 0 && its.resting_at_flush == input->joined_flush;
-    if (!rests && !its.idle && its.watermark != kEndOfTime) progress.resting_at_flush = 0;
+    if (!rests && its.is_active()) progress.resting_at_flush = 0;
   }
   node.passed = std::exchange(node.waiting, {});
   for (Marker& marker : node.passed) marker.progress = progress;
@@ -448,6 +446,10 @@ void Dataflow::Continue(Node& node) {
 }
 
 // An input that last said that it was idle is not, if anything is on its way here.
+bool Dataflow::IsActive(const Queue& queue) const {
+  return queue.retired.is_active() || (queue.retired.watermark != kEndOfTime && IsBusy(queue));
+}
+
 bool Dataflow::IsBusy(const Queue& queue) const {
   if (queue.broken || !queue.entries.empty()) return true;
   if (!queue.pipeline->from_operator) return false;

@@ -99,6 +99,7 @@ class Dataflow {
   void Advance(Node& node);
   void Continue(Node& node);
   Workspace MakeWorkspace(memory::Impact impact) const;
+  bool IsActive(const Queue& queue) const;
   bool IsBusy(const Queue& queue) const;
   bool IsWaiting(const Queue& queue) const;
   Node* TargetOf(const Queue& queue);

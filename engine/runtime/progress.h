@@ -17,6 +17,7 @@ struct Progress {
   uint64_t resting_at_flush = 0;            // The number of the flush that nothing has followed yet, if any.
   bool idle = false;                        // Then it holds back no other input.
 
+  bool is_active() const { return !idle && watermark != kEndOfTime; }
   bool operator==(const Progress&) const = default;
 };
 

@@ -91,7 +91,7 @@ void FrameStore::Append(Queue& queue, const std::byte* state, EventTime time) {
   std::byte* element = Element(queue, queue.end++);
   Combine(element, state, no_rows_.data());
   StoreUnaligned(element + state_bytes_, time);
-  times_ = {std::min(times_.least, time), std::max(times_.greatest, time)};
+  times_.Include(time);
 }
 
 void FrameStore::Pop(Queue& queue) {

@@ -71,22 +71,22 @@ RelationPtr GroupInTwoSteps(const RelationPtr& input, const Expressions& keys,
                             const ReductionList& reductions) {
   Expressions finer_keys = keys;
   ReductionList parts(0);
+  std::vector<size_t> sources;  // Of each reduction: its place among those keys, or else among the parts.
   for (const auto& [reduction, argument, result] : reductions.entries()) {
-    if (reduction.distinct) AddOnce(finer_keys, argument);
-    if (!reduction.distinct) parts.Add(reduction, argument);
+    sources.push_back(reduction.distinct ? AddOnce(finer_keys, argument)
+                                         : *parts.IndexOf(*parts.Add(reduction, argument)));
   }
   const RelationPtr finer = GroupInWindows(input, finer_keys, parts);
 
   ReductionList totals(0);
   std::vector<size_t> places;
-  for (auto [reduction, argument, result] : reductions.entries()) {
-    size_t column = 0;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    engine::Reduction reduction = reductions.entries()[i].reduction;
+    const size_t column = sources[i] + (reduction.distinct ? 0 : finer_keys.size());
     if (reduction.distinct) {
-      column = AddOnce(finer_keys, argument);
       reduction.distinct = finer_keys.size() > keys.size() + (column >= keys.size() ? 1 : 0);
-    } else {
-      column = finer_keys.size() + *parts.IndexOf(*parts.Add(reduction, argument));
-      if (reduction.kind == engine::Reduction::Kind::kCount) reduction.kind = engine::Reduction::Kind::kSum;
+    } else if (reduction.kind == engine::Reduction::Kind::kCount) {
+      reduction.kind = engine::Reduction::Kind::kSum;
     }
     places.push_back(keys.size() + *totals.IndexOf(*totals.Add(reduction, finer->ColumnAt(column))));
   }

@@ -80,6 +80,13 @@ void Write(const Expression& expression, bool within_operator, std::string& out)
   if (parenthesised) out += ')';
 }
 
+bool HasCall(const Expression& expression, bool (*is_wanted)(const Expression& call)) {
+  if (expression.kind != Expression::Kind::kCall) return false;
+  return is_wanted(expression) ||
+         std::ranges::any_of(expression.arguments,
+                             [&](const ExpressionPtr& argument) { return HasCall(*argument, is_wanted); });
+}
+
 }  // namespace
 
 ExpressionPtr MakeColumn(size_t index, const Column& column, Position position) {
@@ -154,10 +161,7 @@ void ForEachColumn(const Expression& expression, const std::function<void(size_t
 }
 
 bool Varies(const Expression& expression) {
-  if (expression.kind != Expression::Kind::kCall) return false;
-  return expression.arguments.empty() ||
-         std::ranges::any_of(expression.arguments,
-                             [](const ExpressionPtr& argument) { return Varies(*argument); });
+  return HasCall(expression, [](const Expression& call) { return call.arguments.empty(); });
 }
 
 bool ReadsOnly(const Expression& expression, size_t first, size_t end) {
@@ -183,9 +187,7 @@ ExpressionPtr Substitute(const ExpressionPtr& expression, const Expressions& col
 }
 
 bool DependsOnZone(const Expression& expression) {
-  return (expression.kind == Expression::Kind::kCall && expression.operation->zoned) ||
-         std::ranges::any_of(expression.arguments,
-                             [](const ExpressionPtr& argument) { return DependsOnZone(*argument); });
+  return HasCall(expression, [](const Expression& call) { return call.operation->zoned != nullptr; });
 }
 
 ExpressionPtr InZone(const ExpressionPtr& expression, const TimeZone& zone) {

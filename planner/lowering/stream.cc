@@ -83,13 +83,13 @@ std::vector<Slot> Stream::Read(const Intake& intake) {
   std::vector<Slot> slots;
   for (size_t i = 0; i < intake.columns.size(); ++i) {
     const size_t column = intake.columns[i];
-    slots.push_back(column == kOrdinal           ? builder.Ordinal()
-                    : column == kWatermarkMet    ? builder.ReleaseTime(std::nullopt)
-                    : column == kWatermarkPassed ? builder.ReleaseTime(std::nullopt, 2)
-                    : column == kReleaseTime
-                        ? builder.ReleaseTime(builder.Read(columns[intake.columns[i + 1]]))
-                    : column == kPresent ? builder.Constant(Type::kBoolean, uint8_t{1})
-                                         : builder.Read(columns[column]));
+    slots.push_back(
+        column == kOrdinal           ? builder.Ordinal()
+        : column == kWatermarkMet    ? builder.ReleaseTime(std::nullopt)
+        : column == kWatermarkPassed ? builder.ReleaseTime(std::nullopt, engine::Task::kReleaseLeadMs)
+        : column == kReleaseTime     ? builder.ReleaseTime(builder.Read(columns[intake.columns[i + 1]]))
+        : column == kPresent         ? builder.Constant(Type::kBoolean, uint8_t{1})
+                                     : builder.Read(columns[column]));
   }
   return slots;
 }

@@ -5,6 +5,8 @@ includes, its flags, the checks and the tool's version. System headers are taken
 
 Most of the time goes on system headers, so the files of a target are first checked in batches, pasted
 into one. Only those of a batch that fails are checked alone, which gives findings their true places.
+A batch hides a missing include, so its files are also parsed alone, but not when the cache is empty:
+parsing the whole project that way takes longer than all the checks.
 """
 
 import argparse
@@ -26,6 +28,7 @@ FLAGS = ["-Werror", "-Wno-unknown-warning-option", "-Wno-deprecated-declarations
 TIDY = ["clang-tidy-19", "--quiet", *(f"--extra-arg={flag}" for flag in FLAGS)]
 BATCH_SIZE = 16
 INCLUDE = re.compile(rb'^\s*#\s*include "([^"]+)"', re.MULTILINE)
+ANY_INCLUDE = re.compile(rb"^#include (\S+)", re.MULTILINE)
 
 
 @cache
@@ -60,7 +63,20 @@ def passes(source: Path, build: Path) -> bool:
     return done.returncode == 0
 
 
+def includes_twice(source: Path) -> bool:
+    names = ANY_INCLUDE.findall(contents(source))
+    return len(set(names)) != len(names)
+
+
+def parses_alone(source: Path, flags: list[str]) -> bool:
+    command = ["c++", "-fsyntax-only", *flags, str(source)]
+    return subprocess.run(command, capture_output=True, check=False).returncode == 0
+
+
 def pass_together(sources: list[Path], flags: list[str]) -> bool:
+    # The check for that would blame one file for the includes of another.
+    if any(map(includes_twice, sources)):
+        return False
     with tempfile.NamedTemporaryFile(suffix=".cc") as pasted:
         pasted.write(b"".join(map(contents, sources)))
         pasted.flush()
@@ -109,11 +125,16 @@ def main() -> int:
         source: arguments.cache / fingerprint(source, flags, setup) for source, flags in commands.items()
     }
     changed = [source for source, stamp in stamps.items() if not stamp.exists()]
+    is_cold = not any(arguments.cache.iterdir())
 
     def check(batch: tuple[list[Path], list[str]]) -> int:
         sources, flags = batch
         together = len(sources) > 1 and pass_together(sources, flags)
-        passed = [source for source in sources if together or passes(source, build)]
+        passed = [
+            source
+            for source in sources
+            if (together and (is_cold or parses_alone(source, flags))) or passes(source, build)
+        ]
         for source in passed:
             stamps[source].touch()
         return len(sources) - len(passed)

@@ -1,7 +1,10 @@
+#include <atomic>
 #include <numeric>
+#include <zmq.hpp>
 
 #include "held_table.h"
 #include "ingress/protocol/wire.h"
+#include "ingress/transports/endpoints.h"
 #include "ingress/transports/pull_intake.h"
 #include "ingress/transports/row_cutter.h"
 #include "ingress/transports/upload.h"
@@ -93,6 +96,32 @@ TEST_CASE_METHOD(Puller, "a large packed message of the wrong length is still re
   intake.Take("t", "", PayloadOf(std::string(4'000'001, 'x')));
   CHECK(feed->numbers.empty());
   CHECK(feed->held.at(0).receipt.rejected == 1'000'001);
+}
+
+TEST_CASE_METHOD(HeldTable, "endpoints that stop wait past their grace for work that still moves") {
+  std::atomic<bool> taken = false;
+  Endpoints endpoints({.zmq = "tcp://127.0.0.1:*",
+                       .zmq_pull = "tcp://127.0.0.1:*",
+                       .find_table =
+                           [&](const std::string&) {
+                             taken = true;
+                             taken.notify_all();
+                             return table;
+                           },
+                       .log_warning = [](const std::string&) {}},
+                      engine);
+  zmq::context_t context;
+  zmq::socket_t push(context, zmq::socket_type::push);
+  push.connect(endpoints.zmq_pull());
+  push.send(zmq::str_buffer("t"), zmq::send_flags::sndmore);
+  push.send(zmq::str_buffer("1,a"));
+  taken.wait(false);
+
+  // It is asked a few times a second, each far beyond the grace. The fourth answer is the first unchanged.
+  uint64_t asked = 0;
+  endpoints.Stop(1ms, [&] { return std::min<uint64_t>(++asked, 3); });
+  CHECK(asked >= 4);
+  CHECK(feed->held.size() == 1);
 }
 
 TEST_CASE("an upload gives the same rows and lines wherever its body is cut") {
