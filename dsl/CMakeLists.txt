@@ -30,6 +30,6 @@ target_link_libraries(penstock_dsl_grammar PUBLIC antlr4_shared)
 target_compile_options(penstock_dsl_grammar PRIVATE -O0 -w)
 
 penstock_library(dsl
-  SOURCES diagnostic.cc explain_failure.cc grammar_probe.cc literals.cc parser.cc spelling.cc
+  SOURCES diagnostic.cc explain_failure.cc grammar_probe.cc literals.cc parser.cc secrets.cc spelling.cc
           statement_set.cc token.cc tree_builder.cc unsupported.cc utf8.cc
   PRIVATE penstock_dsl_grammar fmt::fmt Threads::Threads)

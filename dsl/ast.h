@@ -10,6 +10,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -308,12 +309,20 @@ struct Drop {
   bool if_exists = false;
 };
 
+// /*+ OPTIONS('key' = 'value', ...) */, after a name.
+struct Hint {
+  Position position;
+  std::string table;
+  std::vector<std::pair<std::string, std::string>> options;
+};
+
 struct Insert {
   Position position;
   Name table;
   bool overwrite = false;
   std::vector<Name> columns;
   Query query;
+  std::vector<Hint> hints;
 };
 
 // EXECUTE STATEMENT SET BEGIN ... END, or BEGIN STATEMENT SET; ... END.
@@ -364,6 +373,7 @@ struct Statement {
   Position position;
   std::string text;  // From its first token to its last, without the semicolon. It parses on its own.
   Body body;
+  std::vector<Hint> hints;  // But for those of an INSERT, which has its own.
 };
 
 }  // namespace penstock::dsl

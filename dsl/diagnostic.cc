@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "dsl/secrets.h"
 #include "dsl/utf8.h"
 
 namespace penstock::dsl {
@@ -103,7 +104,8 @@ std::string RenderSource(std::string_view line, Position position) {
 std::string RenderDiagnostic(std::string_view script, Position position, std::string_view message,
                              std::string_view hint) {
   std::string rendered = fmt::format("error: {}\n", message);
-  if (const auto line = FindLine(SkipByteOrderMark(script), position.line)) {
+  const std::string shown = StarSecrets(SkipByteOrderMark(script));
+  if (const auto line = FindLine(shown, position.line)) {
     rendered += RenderSource(*line, position);
   }
   if (!hint.empty()) rendered += fmt::format("hint: {}\n", hint);

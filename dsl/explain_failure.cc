@@ -49,8 +49,8 @@ std::optional<SyntaxError> ExplainBadToken(const Token& token) {
   const Position opening = {token.position.line, token.position.column, 1};
   switch (token.kind) {
     case TokenKind::kHint:
-      return SyntaxError("SQL hints are not supported", token.position,
-                         "put a table's options in the WITH clause of its CREATE TABLE");
+      return SyntaxError("SQL hints are not supported, but for OPTIONS after the name of a table",
+                         token.position, "put a table's options in the WITH clause of its CREATE TABLE");
     case TokenKind::kUnclosedComment:
       return SyntaxError("unterminated comment", token.position, "close it with */");
     case TokenKind::kUnclosedString:

@@ -15,6 +15,7 @@
 
 #include "dsl/explain_failure.h"
 #include "dsl/grammar_probe.h"
+#include "dsl/literals.h"
 #include "dsl/statement_set.h"
 #include "dsl/token.h"
 #include "dsl/tree_builder.h"
@@ -120,6 +121,7 @@ class StatementLexer {
     std::vector<Token> tokens;
     do {
       Token token = NextToken();
+      if (token.kind == TokenKind::kHint && !tokens.empty() && TakeHint(token, tokens.back())) continue;
       if (token.kind == TokenKind::kKeyword && !tokens.empty() && tokens.back().text == ".") {
         token.kind = TokenKind::kWord;
         token.type = SqlLexer::WORD;
@@ -134,7 +136,33 @@ class StatementLexer {
     return tokens;
   }
 
+  // Those since the last call. They are no tokens of their statements.
+  std::vector<Hint> TakeHints() { return std::exchange(hints_, {}); }
+
  private:
+  // False unless it is an OPTIONS hint after a name.
+  bool TakeHint(const Token& token, const Token& name) {
+    const bool is_quoted = name.text.starts_with('`');
+    if (name.kind != TokenKind::kWord && name.kind != TokenKind::kKeyword && !is_quoted) return false;
+    const std::string_view inside = token.text.substr(3, token.text.size() - 5);
+    StatementLexer lexer(inside);
+    const std::vector<Token> words = lexer.NextStatement();
+    if (words[0].upper != "OPTIONS") return false;
+    Hint hint{token.position, ReadName(name).text};
+    const auto is = [&](size_t at, std::string_view text) {
+      return at < words.size() && words[at].text == text;
+    };
+    const auto is_string = [&](size_t at) { return at < words.size() && words[at].type == SqlLexer::STRING; };
+    size_t at = 1;
+    for (; is(at, at == 1 ? "(" : ",") && is_string(at + 1) && is(at + 2, "=") && is_string(at + 3); at += 4)
+      hint.options.emplace_back(ReadName(words[at + 1]).text, ReadName(words[at + 3]).text);
+    if (!is(at, ")") || !is(at + 1, "") || hint.options.empty())
+      throw SyntaxError("the hint is malformed", token.position,
+                        "write /*+ OPTIONS('key' = 'value', ...) */");
+    hints_.push_back(std::move(hint));
+    return true;
+  }
+
   Token NextToken() {
     const std::unique_ptr<antlr4::Token> lexed = lexer_.nextToken();
     if (lexed->getType() == antlr4::Token::EOF) {
@@ -163,6 +191,7 @@ class StatementLexer {
   antlr4::ANTLRInputStream input_;
   SqlLexer lexer_;
   Position after_last_token_;  // Where to show the end: not on some blank line below.
+  std::vector<Hint> hints_;
   bool done_ = false;
 };
 
@@ -266,6 +295,13 @@ Insert ParseMemberOfSet(std::span<const Token> tokens) {
   return std::get<Insert>(ParseStatement(WithoutExecute(tokens)).body);
 }
 
+std::vector<Hint>& HintsOf(Statement& statement) {
+  auto* explain = std::get_if<Explain>(&statement.body);
+  Insert* insert =
+      explain != nullptr ? std::get_if<Insert>(&explain->subject) : std::get_if<Insert>(&statement.body);
+  return insert != nullptr ? insert->hints : statement.hints;
+}
+
 // Reads on through the set's END. `tokens` are those that it opens in.
 Statement ParseSet(std::vector<Token> tokens, SetOpening opening, StatementLexer& lexer) {
   const Token first = tokens.front();
@@ -273,7 +309,8 @@ Statement ParseSet(std::vector<Token> tokens, SetOpening opening, StatementLexer
   tokens.erase(tokens.begin(), tokens.begin() + static_cast<ptrdiff_t>(opening.tokens));
   StatementSet set;
   for (; !ClosesSet(tokens); tokens = lexer.NextStatement()) {
-    if (tokens.front().kind != TokenKind::kEnd) set.inserts.push_back(ParseMemberOfSet(tokens));
+    if (tokens.front().kind != TokenKind::kEnd)
+      set.inserts.emplace_back(ParseMemberOfSet(tokens)).hints = lexer.TakeHints();
     if (lexer.done())
       throw SyntaxError("the statement set has no END", heading, "write END; after its last INSERT");
   }
@@ -284,7 +321,7 @@ Statement ParseSet(std::vector<Token> tokens, SetOpening opening, StatementLexer
       .position = Span(first, end),
       .text = std::string(std::to_address(first.text.begin()), std::to_address(end.text.end()))};
   if (opening.explained) {
-    statement.body = Explain{std::move(set)};
+    statement.body.emplace<Explain>().subject = std::move(set);
   } else {
     statement.body = std::move(set);
   }
@@ -311,7 +348,7 @@ std::vector<Statement> ParseScript(std::string_view text) {
     } else if (ClosesSet(tokens)) {
       throw SyntaxError("END has no statement set to close", tokens.front().position);
     } else if (tokens.front().kind != TokenKind::kEnd) {
-      statements.push_back(ParseStatement(WithoutExecute(tokens)));
+      HintsOf(statements.emplace_back(ParseStatement(WithoutExecute(tokens)))) = lexer.TakeHints();
     }
   }
   return statements;

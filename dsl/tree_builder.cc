@@ -167,8 +167,10 @@ class TreeBuilder {
 
   Statement::Body Build(Sql::RunContext* context) {
     const auto explained_if_asked = [&](auto subject) -> Statement::Body {
-      if (context->explain != nullptr) return Explain{std::move(subject)};
-      return subject;
+      if (context->explain == nullptr) return subject;
+      Statement::Body body;
+      body.emplace<Explain>().subject = std::move(subject);
+      return body;
     };
     if (context->query() != nullptr) return explained_if_asked(Build(context->query()));
     return explained_if_asked(Build(context->insert()));

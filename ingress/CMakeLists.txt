@@ -1,4 +1,5 @@
 add_subdirectory(formats)
+add_subdirectory(storage)
 add_subdirectory(connectors)
 add_subdirectory(protocol)
 add_subdirectory(verbs)

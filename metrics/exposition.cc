@@ -118,6 +118,9 @@ void AddRdma(const RdmaStats& rdma, Families& out) {
 void AddTables(const Snapshot& snapshot, Families& out) {
   Add(out.Counter("penstock_refused_messages_total", "ZeroMQ and RDMA messages that reached no table."),
       snapshot.refused_messages);
+  Add(out.Gauge("penstock_disk_stalled", "1 while a log, a checkpoint or a sink waits for the disk."),
+      snapshot.disk_stalled ? 1 : 0);
+  auto& log = out.Gauge("penstock_log_bytes", "The size of the table's log, if it has one.");
   auto& ingress = out.Counter("penstock_ingress_rows_total", "Rows that were not rejected on arrival.");
   auto& rejected = out.Counter("penstock_rejected_rows_total", "Rows that were rejected as bad.");
   auto& unread = out.Counter("penstock_unread_rows_total", "Good rows that no job was reading.");
@@ -136,6 +139,7 @@ void AddTables(const Snapshot& snapshot, Families& out) {
     }
     const Labels labels = {{"table", table.name}};
     Add(rejected, table.rejected_rows, labels);
+    if (table.log_bytes) Add(log, *table.log_bytes, labels);
     Add(unread, table.unread_rows, labels);
     Add(backpressure, Seconds(table.backpressure_nanoseconds), labels);
     if (table.watermark != kBeforeTime) {

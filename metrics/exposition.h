@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +27,7 @@ struct TableSnapshot {
   uint64_t unread_rows = 0;
   uint64_t backpressure_nanoseconds = 0;
   EventTime watermark = kBeforeTime;
+  std::optional<uint64_t> log_bytes;
 };
 
 struct JobSnapshot {
@@ -49,6 +51,7 @@ struct Snapshot {
   uint64_t refused_messages = 0;
   RdmaStats rdma;
   uint64_t serial_nanoseconds = 0;
+  bool disk_stalled = false;
   std::vector<TableSnapshot> tables;  // No two with one name.
   std::vector<JobSnapshot> jobs;      // Likewise.
 };

@@ -5,6 +5,7 @@
 #include "engine/pipeline/pipeline.h"
 #include "planner/binder/errors.h"
 #include "planner/binder/query_binder.h"
+#include "planner/functions/functions.h"
 #include "planner/functions/types.h"
 #include "planner/lowering/lowering.h"
 #include "planner/rewrite/join_times.h"
@@ -13,10 +14,25 @@
 namespace penstock::planner {
 namespace {
 
+RelationPtr WithoutEarlierRows(const RelationPtr& relation, const std::map<TablePtr, EventTime>& since) {
+  if (since.empty()) return relation;
+  if (const auto* scan = relation->As<Scan>(); scan != nullptr && since.contains(scan->table)) {
+    const Table& table = *scan->table;
+    const ExpressionPtr time =
+        Substitute(table.columns[table.watermark.value().column].value, relation->AllColumns());
+    return MakeFilter(relation,
+                      {CallFunction(">=", {time, MakeLiteral({time->type.id, 3}, since.at(scan->table))})});
+  }
+  std::vector<RelationPtr> inputs;
+  inputs.reserve(relation->inputs.size());
+  for (const RelationPtr& input : relation->inputs) inputs.push_back(WithoutEarlierRows(input, since));
+  return WithInputs(*relation, std::move(inputs));
+}
+
 QueryPlan Optimised(const RelationPtr& relation, const PlanSettings& settings,
                     const dsl::Position& position) {
   return At(position, [&] {
-    const RelationPtr resolved = PushFilters(relation);
+    const RelationPtr resolved = PushFilters(WithoutEarlierRows(relation, settings.since));
     CheckTimesSurviveJoins(*resolved);
     return Lower(*PruneColumns(resolved), settings);
   });
@@ -49,13 +65,13 @@ std::vector<std::optional<size_t>> MatchColumns(const dsl::Insert& insert, const
 
 }  // namespace
 
-View BindView(const dsl::CreateView& statement, const Catalog& catalog) {
+View BindView(const dsl::CreateView& statement, const Catalog& catalog, const PlanSettings& settings) {
   const RelationPtr relation = Renamed(QueryBinder(catalog).Bind(statement.query), statement.columns);
   // What cannot run is refused now, while positions still refer to the script at hand.
   // One that keeps each key's last row cannot by itself, but may be joined AS OF a time.
   const bool may_be_versioned =
       relation->Contains([](const Relation& part) { return part.As<KeepLast>() != nullptr; });
-  if (!may_be_versioned) Optimised(relation, {}, statement.query.position);
+  if (!may_be_versioned) Optimised(relation, settings, statement.query.position);
   return {statement.name.text, Schema(relation->columns.begin(), relation->columns.end()),
           TablesOf(*relation), relation};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -28,11 +29,13 @@ inline Position PositionOf(const dsl::Position& position) {
 struct PlanSettings {
   engine::Grouping grouping = engine::Grouping::kAuto;
   const TimeZone* zone = &TimeZone::Utc();  // 'table.local-time-zone'
+  // For tables that have event time: their rows before that are left out.
+  std::map<TablePtr, EventTime> since;
 };
 
 // Checks the columns, key and watermark, and ignores the options. Its computed columns keep `zone`.
 Table BindTable(const dsl::CreateTable& statement, const TimeZone& zone = TimeZone::Utc());
-View BindView(const dsl::CreateView& statement, const Catalog& catalog);
+View BindView(const dsl::CreateView& statement, const Catalog& catalog, const PlanSettings& settings);
 
 // For a table's feed, once its layout is set. Null if it has no watermark.
 std::shared_ptr<const engine::EventTimeReader> CompileEventTime(const Table& table);

@@ -27,3 +27,4 @@ foreach(layer IN ITEMS dsl memory base kernels expression engine ingress transpo
 endforeach()
 add_subdirectory(machine)
 add_subdirectory(benchmarks)
+add_subdirectory(fuzz)

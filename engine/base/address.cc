@@ -1,5 +1,8 @@
 #include "engine/base/address.h"
 
+#include <arpa/inet.h>
+#include <strings.h>
+
 #include <algorithm>
 #include <cctype>
 #include <charconv>
@@ -30,6 +33,15 @@ Address Address::Parse(std::string_view text, std::optional<uint16_t> default_po
 
 std::string Address::ToString() const {
   return (host.find(':') == std::string::npos ? host : "[" + host + "]") + ":" + std::to_string(port);
+}
+
+bool Address::IsLoopback() const {
+  in_addr four{};
+  in6_addr six{};
+  if (::inet_pton(AF_INET, host.c_str(), &four) == 1)
+    return ntohl(four.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+  if (::inet_pton(AF_INET6, host.c_str(), &six) != 1) return ::strcasecmp(host.c_str(), "localhost") == 0;
+  return IN6_IS_ADDR_LOOPBACK(&six) != 0;
 }
 
 }  // namespace penstock

@@ -15,6 +15,8 @@ struct Address {
   // "HOST:PORT" or "[IPV6]:PORT". The port may be left out if there is a default. Throws Error.
   static Address Parse(std::string_view text, std::optional<uint16_t> default_port = std::nullopt);
   std::string ToString() const;
+  // By its spelling alone, so of all names only "localhost" is.
+  bool IsLoopback() const;
 };
 
 }  // namespace penstock

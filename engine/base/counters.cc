@@ -32,4 +32,17 @@ std::vector<Rejection> RejectionLog::Latest() const {
   return {latest_.begin(), latest_.end()};
 }
 
+RowTotals JobCounters::totals() const {
+  return {input_rows.value(), skipped_rows.value(), late_rows.value(), withheld_rows.value(),
+          output_rows.value()};
+}
+
+void JobCounters::Add(const RowTotals& rows) {
+  input_rows.Add(rows.input);
+  skipped_rows.Add(rows.skipped);
+  late_rows.Add(rows.late);
+  withheld_rows.Add(rows.withheld);
+  output_rows.Add(rows.output);
+}
+
 }  // namespace penstock

@@ -69,6 +69,7 @@ class RejectionLog {
 struct TableCounters {
   std::array<Counter, kTransportCount> ingress_rows;  // By Transport: rows that were not rejected on arrival.
   RejectionLog rejected;
+  RejectionLog jumps;  // Rows that were taken, though their times were far ahead of all before.
   Counter unread_rows;
   Counter backpressure_nanoseconds;
   std::atomic<EventTime> watermark = kBeforeTime;
@@ -89,7 +90,19 @@ struct RdmaStats {
   std::array<uint64_t, kDisconnectCount> disconnects{};
 };
 
+// The rows of JobCounters, as a plain value.
+struct RowTotals {
+  uint64_t input = 0;
+  uint64_t skipped = 0;
+  uint64_t late = 0;
+  uint64_t withheld = 0;
+  uint64_t output = 0;
+};
+
 struct JobCounters {
+  RowTotals totals() const;
+  void Add(const RowTotals& rows);
+
   Counter input_rows;
   Counter skipped_rows;  // Rows that it could not compute. Their table counts them as rejected too.
   Counter late_rows;

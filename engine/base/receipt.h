@@ -11,8 +11,9 @@ namespace penstock {
 struct Receipt {
   uint64_t accepted = 0;
   uint64_t rejected = 0;
-  uint64_t unread = 0;                // Good rows that no job was reading.
+  uint64_t unread = 0;                // Good rows that no job was reading, and that nothing retains.
   std::vector<Rejection> rejections;  // The first few.
+  bool unsaved = false;  // The table's log closed before it had them all, so they must not be acknowledged.
 };
 
 }  // namespace penstock

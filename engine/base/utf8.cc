@@ -68,9 +68,12 @@ std::u16string ToUtf16(std::string_view character) {
   return {static_cast<char16_t>(0xd7c0 + (code >> 10)), static_cast<char16_t>(0xdc00 | (code & 0x3ff))};
 }
 
-void AppendLatin1(unsigned char code, std::string& out) {
-  if (code >= 0x80) out += static_cast<char>(0xc0 | code >> 6);
-  out += static_cast<char>(code < 0x80 ? code : 0x80 | (code & 0x3f));
+void AppendUtf8(char32_t code, std::string& out) {
+  if (code < 0x80) return out.push_back(static_cast<char>(code));
+  const int later_bytes = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  out += static_cast<char>(0xff80 >> later_bytes | code >> 6 * later_bytes);
+  for (int left = later_bytes - 1; left >= 0; --left)
+    out += static_cast<char>(0x80 | (code >> 6 * left & 0x3f));
 }
 
 }  // namespace penstock

@@ -22,6 +22,6 @@ std::string_view TakeCodePoint(std::string_view& text);
 char32_t CodeOf(std::string_view character);
 std::u16string ToUtf16(std::string_view character);
 
-void AppendLatin1(unsigned char code, std::string& out);
+void AppendUtf8(char32_t code, std::string& out);
 
 }  // namespace penstock

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "engine/base/value_text.h"
 #include "engine/data/fields.h"
 #include "engine/pipeline/event_time.h"
+#include "engine/runtime/engine.h"
 #include "engine/runtime/scheduler.h"
 
 namespace penstock::engine {
@@ -42,14 +44,14 @@ bool BoundQuickly(Bundles& bundles, const EventTimeReader& reader, memory::Pool&
   return true;
 }
 
-struct TimelessRows {
+struct RowsToReject {
   std::vector<size_t> rows;
   std::vector<Rejection> examples;
 };
 
 // Sets each piece's least and greatest time, which are right only if no row turns out to have none.
-TimelessRows ReadTimes(Bundles& bundles, const EventTimeReader& reader, memory::Pool& pool) {
-  TimelessRows timeless;
+RowsToReject ReadTimes(Bundles& bundles, const EventTimeReader& reader, memory::Pool& pool) {
+  RowsToReject timeless;
   auto piece = bundles.pieces.begin();
   const auto visit = [&](size_t first_row, size_t count, const Vector& times,
                          const std::vector<RowErrors::Entry>& errors) {
@@ -80,7 +82,7 @@ TimelessRows ReadTimes(Bundles& bundles, const EventTimeReader& reader, memory::
 }
 
 // Bundles never change, so the other rows are copied. Their long strings stay where they are.
-void Reject(const TimelessRows& timeless, Decoded& decoded, memory::Pool& pool) {
+void Reject(const RowsToReject& timeless, Decoded& decoded, memory::Pool& pool) {
   const Bundle& all = *decoded.bundle;
   BundleBuilder kept(all.shared_layout(), {&pool});
   kept.Reserve(all.size() - timeless.rows.size());
@@ -117,10 +119,83 @@ Bundles CutIntoBundles(Decoded decoded, const FeedConfig& config, size_t bundle_
   while (true) {
     Cut(bundles, config, bundle_rows);
     if (config.event_time == nullptr || BoundQuickly(bundles, *config.event_time, pool)) return bundles;
-    const TimelessRows timeless = ReadTimes(bundles, *config.event_time, pool);
+    const RowsToReject timeless = ReadTimes(bundles, *config.event_time, pool);
     if (timeless.rows.empty()) return bundles;
     Reject(timeless, bundles.decoded, pool);
   }
+}
+
+std::vector<Rejection> FindJumps(Bundles& bundles, JumpBase base, int64_t most_ms, bool rejects,
+                                 const FeedConfig& config, const Engine& engine) {
+  IntRange times{kEndOfTime, kBeforeTime};
+  for (const Bundles::Piece& piece : bundles.pieces) {
+    times.Include(piece.least_time);
+    times.Include(piece.greatest_time);
+  }
+  if (bundles.pieces.empty() ||
+      times.greatest - (base.is_clock ? std::min(base.from, times.least) : base.from) <= most_ms)
+    return {};
+  RowsToReject jumps;
+  const auto visit = [&](size_t first_row, size_t count, const Vector& values, const auto& /*errors*/) {
+    for (size_t i = 0; i < count; ++i) {
+      const EventTime time = values.values<EventTime>()[i];
+      const bool is_jump = time - base.from > most_ms;
+      if (is_jump) jumps.rows.push_back(first_row + i);
+      if (is_jump && jumps.examples.size() < Decoded::kMostRejections) {
+        jumps.examples.push_back({.line = bundles.decoded.lines.LineOf(first_row + i),
+                                  .column = config.event_time->column(),
+                                  .cause = "the event time jumps to " + TimestampText(time) + " from " +
+                                           (base.is_clock ? "the clock's " : "") + TimestampText(base.from) +
+                                           (rejects ? ", which is more than 'watermark.max-jump'" : "")});
+      }
+      if (!is_jump || !rejects) base = {base.is_clock ? time : std::max(base.from, time)};
+    }
+  };
+  config.event_time->Read(*bundles.decoded.bundle, engine.pool(), visit);
+  if (rejects && !jumps.rows.empty()) {
+    Reject(jumps, bundles.decoded, engine.pool());
+    bundles = CutIntoBundles(std::move(bundles.decoded), config, engine.config().bundle_rows, engine.pool());
+  }
+  return std::move(jumps.examples);
+}
+
+Publication Stamp(Bundles& bundles, const Verdict& verdict, const FeedConfig& config) {
+  Decoded& decoded = bundles.decoded;
+  const auto origin = std::make_shared<const Origin>(
+      Origin{verdict.producer.empty() ? "table " + Quoted(config.table) : verdict.producer,
+             verdict.lines_before, std::move(decoded.lines)});
+  for (Rejection& rejection : decoded.rejections) {
+    rejection.source = origin->source;
+    if (rejection.line != 0) rejection.line += origin->lines_before;
+  }
+  Publication publication{.after = verdict.after};
+  if (config.errors == ErrorPolicy::kFail && !decoded.rejections.empty()) {
+    publication.failure = Error(decoded.rejections.front().ToString(),
+                                "'errors' = 'skip' on the table counts bad rows and goes on");
+  }
+  // The rows are all one producer's, so the table's watermark follows theirs, between the two stamps.
+  Progress progress = verdict.after_rows;
+  progress.watermark = verdict.entry_watermark;
+  for (const Bundles::Piece& piece : std::span(bundles.pieces).first(bundles.pieces_before_failure)) {
+    const EventTime entry_watermark = progress.watermark;
+    if (config.event_time != nullptr) {
+      progress.watermark = std::clamp(config.event_time->WatermarkAfter(piece.greatest_time), entry_watermark,
+                                      verdict.after_rows.watermark);
+    }
+    const auto rows =
+        std::make_shared<const Arrival>(Arrival{.bundle = piece.bundle,
+                                                .rows_before = verdict.rows_before + piece.first_row,
+                                                .origin = origin,
+                                                .first_row_in_origin = piece.first_row,
+                                                .worker = piece.worker,
+                                                .event_time = config.event_time,
+                                                .least_time = piece.least_time,
+                                                .greatest_time = piece.greatest_time,
+                                                .entry_watermark = entry_watermark,
+                                                .exit_watermark = progress.watermark});
+    publication.parts.push_back({rows, progress});
+  }
+  return publication;
 }
 
 }  // namespace penstock::engine

@@ -29,4 +29,13 @@ struct Bundles {
 // them into bundles of at most `bundle_rows` and finds each one's least and greatest event time.
 Bundles CutIntoBundles(Decoded decoded, const FeedConfig& config, size_t bundle_rows, memory::Pool& pool);
 
+// The rows whose times are more than `most_ms` ahead of `base` and of all rows before them. With `rejects` it
+// takes them out, and may throw memory::OutOfMemory. It looks at rows only if their bounds allow for one.
+std::vector<Rejection> FindJumps(Bundles& bundles, JumpBase base, int64_t most_ms, bool rejects,
+                                 const FeedConfig& config, const Engine& engine);
+
+// Gives the rows the places that `verdict` says, in time in proportion to the bundles, and the rejections
+// their source and lines. The caller adds the lease and the time.
+Publication Stamp(Bundles& bundles, const Verdict& verdict, const FeedConfig& config);
+
 }  // namespace penstock::engine

@@ -26,6 +26,18 @@ class Source {
   virtual void Stop() = 0;
 };
 
+// Lets a checkpoint say how far a sink had got. Thread-safe, and it may outlive its sink.
+class SinkLedger {
+ public:
+  virtual ~SinkLedger() = default;
+  // While no write is unfinished: the place that the connector can go back to, in its own terms.
+  virtual std::string Mark() = 0;
+  // Returns once all before the last mark is on disk. Both throw Error.
+  virtual void Sync() = 0;
+  // Whether a write or a sync has failed, so that only what was synced before can be trusted.
+  virtual bool broken() const = 0;
+};
+
 // Takes a job's results. Workers encode them in parallel; the job then writes them in order. Its
 // destructor may wait for a thread of its own, and is never called from that thread.
 class Sink {
@@ -47,6 +59,9 @@ class Sink {
   // The job is being abandoned: finish what is outstanding soon, written or not. Close follows,
   // if it has not come yet.
   virtual void Cancel() = 0;
+
+  // Null if what it has written cannot be taken back.
+  virtual std::shared_ptr<SinkLedger> ledger() const { return nullptr; }
 };
 
 }  // namespace penstock::engine

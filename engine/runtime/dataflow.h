@@ -71,10 +71,12 @@ class Dataflow {
   // What the job fails with when memory runs out while it holds `state_bytes`.
   Error StateTooLarge(const memory::OutOfMemory& shortage, size_t state_bytes);
 
-  // Requires IsEmpty, and that every static table has been read.
-  JobSnapshot Snapshot();
+  // Both require IsEmpty, and that every static table has been read. The first leaves out the inputs and
+  // the rows. The second may run off the strand while nothing else is called.
+  JobSnapshot Snapshot() const;
+  void SaveState(const StateVisitor& save);
   // Before any Admit, and in place of Withhold.
-  void Restore(const JobSnapshot& snapshot);
+  void Restore(const JobSnapshot& snapshot, const std::function<void(const StateVisitor&)>& read_state);
 
   bool IsEmpty() const;
   // Whether some operator keeps its rows until a watermark comes.

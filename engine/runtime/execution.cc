@@ -13,20 +13,22 @@ class Execution::Subscription final : public FeedSubscriber {
  public:
   Subscription(std::shared_ptr<Execution> job, size_t input) : job_(std::move(job)), input_(input) {}
 
-  void OnSubscribed(Progress progress, EventTime greatest_time) override {
-    job_->Post([=, job = job_.get(), input = input_] { job->OnSubscribed(input, progress, greatest_time); });
+  void OnSubscribed(const FeedPosition& position) override {
+    job_->Post([=, job = job_.get(), input = input_] { job->OnSubscribed(input, position); });
   }
-  void OnArrival(std::shared_ptr<const Arrival> rows, Marker marker) override {
-    job_->Post([job = job_.get(), input = input_, rows = std::move(rows), marker = std::move(marker)] {
-      job->OnArrival(input, rows, marker);
-    });
+  void OnPublished(PublicationPtr publication) override { Tell({input_, std::move(publication)}); }
+  void OnFailed(Error error) override {
+    Tell({input_, nullptr, [job = job_.get(), error] { job->StartFailing(error); }});
   }
-  void OnFailed(Error error) override { job_->Fail(error); }
   void OnUnsubscribed() override {
-    job_->Post([job = job_.get(), input = input_] { job->OnUnsubscribed(input); });
+    Tell({input_, nullptr, [job = job_.get(), input = input_] { job->OnUnsubscribed(input); }});
   }
 
  private:
+  void Tell(News news) {
+    job_->Post([job = job_.get(), news = std::move(news)]() mutable { job->Hear(std::move(news)); });
+  }
+
   std::shared_ptr<Execution> job_;
   size_t input_;
 };
@@ -48,26 +50,32 @@ Execution::Execution(Engine& engine, JobSpec& spec)
   PENSTOCK_CHECK(spec.inputs.size() == spec.plan->inputs.size());
   std::vector<const FeedConfig*> configs;
   for (const JobInput& input : spec.inputs) {
-    inputs_.push_back({input.feed, input.source.get()});
+    inputs_.push_back({input.feed, input.source.get(), input.missed_through});
     configs.push_back(&input.feed->config());
   }
   dataflow_ = std::make_unique<Dataflow>(Dataflow::Environment{engine, *this, outbox_, counters_, account_},
                                          std::move(spec.plan), configs);
   for (size_t i = 0; i < inputs_.size(); ++i)
     inputs_[i].waits_for_watermark = dataflow_->WaitsForWatermark(i);
-  if (spec.restored) dataflow_->Restore(*spec.restored);
+  if (!spec.restored) return;
+  dataflow_->Restore(*spec.restored, spec.read_restored_state);
+  counters_.Add(spec.restored->rows);
 }
 
 void Execution::Post(Callback<void()> action) {
   const auto keep_alive = shared_from_this();
-  strand_.Post([this, action = std::move(action)] {
-    action();
-    if (dataflow_ != nullptr) dataflow_->Pump();
-    SnapshotIfQuiet();
-    if (dataflow_ == nullptr) return;
-    ReleaseSourcesThatAreNotAhead();
-    CloseSinkIfDone();
-  });
+  strand_.Post([this, action = std::move(action)]() mutable { Act(std::move(action)); });
+}
+
+void Execution::Act(Callback<void()> action) {
+  if (frozen_) return actions_for_thaw_.push_back(std::move(action));
+  action();
+  if (dataflow_ != nullptr) dataflow_->Pump();
+  FreezeIfQuiet();
+  if (dataflow_ == nullptr || frozen_) return;
+  TakeHeldNews();
+  ReleaseSourcesThatAreNotAhead();
+  CloseSinkIfDone();
 }
 
 void Execution::Subscribe() {
@@ -87,32 +95,74 @@ void Execution::Subscribe() {
   changed_.wait(lock, [&] { return receiving_ || ended_ || inputs_.empty(); });
 }
 
-void Execution::OnSubscribed(size_t input, Progress progress, EventTime greatest_time) {
+void Execution::OnSubscribed(size_t input, FeedPosition position) {
   if (dataflow_ == nullptr) return;
-  if (!restored_ && greatest_time != kBeforeTime && dataflow_->Withhold(input, greatest_time) && on_notice_) {
-    on_notice_("table " + Quoted(inputs_[input].feed->config().table) + " already had rows up to " +
-               TimestampText(greatest_time) + ", so the windows that start at or before then are withheld");
+  if (!restored_) {
+    const EventTime missed = std::max(position.greatest_time, inputs_[input].missed_through);
+    if (missed != kBeforeTime && dataflow_->Withhold(input, missed) && on_notice_) {
+      on_notice_("table " + Quoted(inputs_[input].feed->config().table) + " already had rows up to " +
+                 TimestampText(missed) + ", so the windows that start at or before then are withheld");
+    }
+    position.progress.resting_at_flush = 0;  // It ended no turn of this job's.
   }
-  progress.resting_at_flush = 0;  // It ended no turn of this job's.
-  OnArrival(input, nullptr, {progress, nullptr, engine_.clock().Now()});
+  // What to withhold depends on every input, so nothing may start before all have answered.
+  held_news_.push_front({input, std::make_shared<const Publication>(Publication{
+                                    .after = std::move(position), .sequenced_at = engine_.clock().Now()})});
   if (--awaited_subscriptions_ > 0) return;
-  for (const auto& admit : std::exchange(held_arrivals_, {})) admit();
+  for (size_t i = 0; i < inputs_.size() && !held_news_.empty(); ++i, held_news_.pop_front())
+    Take(held_news_.front());
   const std::lock_guard lock(mutex_);
   receiving_ = true;
   changed_.notify_all();
 }
 
-void Execution::OnArrival(size_t input, const std::shared_ptr<const Arrival>& rows, const Marker& marker) {
-  Input& from = inputs_[input];
-  if (from.closed) return;
-  // What to withhold depends on every input, so no row may start before all have answered.
-  // And a snapshot waits for the rows that are under way, which wait for the static tables.
-  if (awaited_subscriptions_ > 0 || (!wanted_snapshots_.empty() && !dataflow_->FillsLookupTable(input))) {
-    held_arrivals_.emplace_back([=, this] { OnArrival(input, rows, marker); });
-    return;
+void Execution::Hear(News news) {
+  if (dataflow_ == nullptr) return;
+  // The rows that are under way may be waiting for a static table, so that is never held back.
+  if (awaited_subscriptions_ == 0 && dataflow_->FillsLookupTable(news.input) &&
+      std::ranges::count(held_news_, news.input, &News::input) == 0)
+    return Take(news);
+  if (held_news_.empty() && MayTake(news)) return Take(news);
+  held_news_.push_back(std::move(news));
+}
+
+bool Execution::MayTake(const News& news) const {
+  if (awaited_subscriptions_ > 0 || wanted_snapshot_) return false;
+  // The other inputs may have taken the watermark past one that rests. What is late when it wakes must not
+  // depend on how far their work has got, or the same log could give another answer.
+  const Progress& before = inputs_[news.input].position.progress;
+  const bool wakes = inputs_.size() > 1 && news.publication != nullptr && !news.publication->parts.empty() &&
+                     (before.idle || before.resting_at_flush != 0);
+  return !wakes || dataflow_->IsEmpty();
+}
+
+void Execution::TakeHeldNews() {
+  while (!held_news_.empty() && MayTake(held_news_.front())) {
+    const News news = std::move(held_news_.front());
+    held_news_.pop_front();
+    Take(news);
+    dataflow_->Pump();
   }
-  if (rows != nullptr) counters_.input_rows.Add(rows->bundle->size());
-  from.progress = marker.progress;
+}
+
+void Execution::Take(const News& news) {
+  if (news.publication == nullptr) return news.ending();
+  Input& from = inputs_[news.input];
+  if (from.closed) return;
+  const Publication& turn = *news.publication;
+  for (const auto& [rows, progress] : turn.parts) {
+    counters_.input_rows.Add(rows->bundle->size());
+    Admit(news.input, rows, {progress, turn.lease, turn.sequenced_at});
+  }
+  if (turn.failure) return StartFailing(*turn.failure);
+  if (turn.parts.empty() || turn.parts.back().progress != turn.after.progress)
+    Admit(news.input, nullptr, {turn.after.progress, turn.lease, turn.sequenced_at});
+  from.position = turn.after;
+  turns_taken_.Add(1);
+}
+
+void Execution::Admit(size_t input, const std::shared_ptr<const Arrival>& rows, const Marker& marker) {
+  Input& from = inputs_[input];
   from.closed = marker.progress.watermark == kEndOfTime;
   if (from.source != nullptr && inputs_.size() > 1 && from.waits_for_watermark) from.held.push_back(marker);
   dataflow_->Admit(input, rows, marker);
@@ -124,8 +174,8 @@ void Execution::ReleaseSourcesThatAreNotAhead() {
   if (inputs_.size() == 1) return;
   EventTime slowest = kEndOfTime;
   for (const Input& input : inputs_) {
-    if (!input.closed && !input.progress.idle && input.waits_for_watermark) {
-      slowest = std::min(slowest, input.progress.watermark);
+    if (!input.closed && !input.position.progress.idle && input.waits_for_watermark) {
+      slowest = std::min(slowest, input.position.progress.watermark);
     }
   }
   for (Input& input : inputs_) {
@@ -134,8 +184,8 @@ void Execution::ReleaseSourcesThatAreNotAhead() {
 }
 
 void Execution::OnUnsubscribed(size_t input) {
-  if (stop_mode_ == StopMode::kDrain)
-    OnArrival(input, nullptr, {{.watermark = kEndOfTime}, nullptr, engine_.clock().Now()});
+  if (stop_mode_ == StopMode::kDrain && !inputs_[input].closed)
+    Admit(input, nullptr, {{.watermark = kEndOfTime}, nullptr, engine_.clock().Now()});
   inputs_[input].closed = true;
 }
 
@@ -175,7 +225,7 @@ void Execution::StartStopping(StopMode mode) {
 
 void Execution::Tick() {
   Post([this] {
-    if (dataflow_ != nullptr && !stop_mode_ && wanted_snapshots_.empty()) dataflow_->Tick();
+    if (dataflow_ != nullptr && !stop_mode_ && !wanted_snapshot_) dataflow_->Tick();
   });
 }
 
@@ -190,32 +240,48 @@ void Execution::StartFailing(const Error& error) {
   if (dataflow_ != nullptr) dataflow_->DropWorkThatWaits();
 }
 
-std::future<JobSnapshot> Execution::Snapshot() {
-  std::promise<JobSnapshot> wanted;
-  std::future<JobSnapshot> snapshot = wanted.get_future();
-  Post([this, wanted = std::move(wanted)]() mutable { wanted_snapshots_.push_back(std::move(wanted)); });
+std::future<std::optional<JobSnapshot>> Execution::Freeze() {
+  std::promise<std::optional<JobSnapshot>> wanted;
+  std::future<std::optional<JobSnapshot>> snapshot = wanted.get_future();
+  Post([this, wanted = std::move(wanted)]() mutable { wanted_snapshot_ = std::move(wanted); });
   return snapshot;
 }
 
-void Execution::SnapshotIfQuiet() {
-  if (wanted_snapshots_.empty()) return;
-  const bool ending = dataflow_ == nullptr || failure_ || stop_mode_;
-  for (size_t i = 0; !ending && i < inputs_.size(); ++i) {
-    if (!dataflow_->IsEmpty() || (dataflow_->FillsLookupTable(i) && !inputs_[i].closed)) return;
+void Execution::FreezeIfQuiet() {
+  if (!wanted_snapshot_) return;
+  if (dataflow_ == nullptr || failure_ || stop_mode_)
+    return std::exchange(wanted_snapshot_, std::nullopt)->set_value(std::nullopt);
+  if (!dataflow_->IsEmpty() || outbox_.unwritten_bytes() != 0) return;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (dataflow_->FillsLookupTable(i) && !inputs_[i].closed) return;
   }
-  for (std::promise<JobSnapshot>& wanted : std::exchange(wanted_snapshots_, {})) {
-    try {
-      if (ending) throw Error("the job ended before its state could be saved");
-      wanted.set_value(dataflow_->Snapshot());
-    } catch (const std::exception&) {
-      wanted.set_exception(std::make_exception_ptr(CurrentError()));
-      // An operator that ran out of memory part of the way may have lost rows.
-      if (!ending) StartFailing(CurrentError());
-    }
+  JobSnapshot snapshot = dataflow_->Snapshot();
+  for (const Input& input : inputs_) snapshot.inputs.push_back(input.position);
+  snapshot.rows = counters_.totals();
+  frozen_ = true;
+  std::exchange(wanted_snapshot_, std::nullopt)->set_value(std::move(snapshot));
+}
+
+void Execution::SaveState(const StateVisitor& save) {
+  try {
+    dataflow_->SaveState(save);
+  } catch (const std::exception&) {
+    // An operator that ran out of memory part of the way may have lost rows, so nothing more may come of it.
+    strand_.Post([this, error = CurrentError()] {
+      StartFailing(error);
+      dataflow_->Abandon();
+    });
+    throw CurrentError();
   }
-  if (dataflow_ == nullptr) return;
-  for (const auto& admit : std::exchange(held_arrivals_, {})) admit();
-  dataflow_->Pump();
+}
+
+void Execution::Thaw() {
+  const auto keep_alive = shared_from_this();
+  strand_.Post([this] {
+    frozen_ = false;
+    Act([] {});
+    for (Callback<void()>& action : std::exchange(actions_for_thaw_, {})) Act(std::move(action));
+  });
 }
 
 void Execution::Detach(Input& input) {
@@ -230,7 +296,7 @@ void Execution::CloseInputs() {
     input.closed = true;
     input.held.clear();
   }
-  held_arrivals_.clear();
+  held_news_.clear();
 }
 
 void Execution::CloseSinkIfDone() {
@@ -286,7 +352,7 @@ Job::Job(Engine& engine, JobSpec spec) {
   execution_->Subscribe();
   try {
     for (const JobInput& input : inputs_) {
-      if (input.source != nullptr) input.source->Start(input.feed);
+      if (input.source != nullptr) input.source->Start(std::static_pointer_cast<Feed>(input.feed));
     }
     if (!by_clock) return;
     ticker_ = std::jthread([this] {
@@ -298,6 +364,15 @@ Job::Job(Engine& engine, JobSpec spec) {
   }
 }
 
+std::unique_ptr<FrozenJob> Job::Freeze() {
+  std::optional<JobSnapshot> snapshot = execution_->Freeze().get();
+  return snapshot ? std::make_unique<FrozenJob>(execution_, std::move(*snapshot)) : nullptr;
+}
+
+// NOLINTNEXTLINE(bugprone-exception-escape): a job that cannot be thawed would never end.
+FrozenJob::~FrozenJob() { execution_->Thaw(); }
+void FrozenJob::SaveState(const StateVisitor& save) const { execution_->SaveState(save); }
+
 // NOLINTNEXTLINE(bugprone-exception-escape): a job that cannot be stopped must not be left running.
 Job::~Job() {
   Stop(StopMode::kCancel);
@@ -307,7 +382,8 @@ Job::~Job() {
 void Job::Stop(StopMode mode) { execution_->Stop(mode); }
 void Job::Wait() const { execution_->Wait(std::nullopt); }
 bool Job::WaitFor(std::chrono::milliseconds timeout) const { return execution_->Wait(timeout); }
-JobSnapshot Job::Snapshot() { return execution_->Snapshot().get(); }
+void Job::Fail(const Error& error) { execution_->Fail(error); }
+uint64_t Job::turns_taken() const { return execution_->turns_taken(); }
 JobState Job::state() const { return execution_->state(); }
 std::optional<Error> Job::error() const { return execution_->error(); }
 const JobCounters& Job::counters() const { return execution_->counters(); }

@@ -30,7 +30,10 @@ class Execution final : public Dataflow::Owner, public std::enable_shared_from_t
   void Tick();
   // Ends the job with `error`, after the work that it has taken.
   void Fail(const Error& error);
-  std::future<JobSnapshot> Snapshot();
+  // Gives nothing if the job ends first. Otherwise the job stands still until Thaw.
+  std::future<std::optional<JobSnapshot>> Freeze();
+  void SaveState(const StateVisitor& save);
+  void Thaw();
   // Whether it has ended. With no timeout, always true.
   bool Wait(std::optional<std::chrono::milliseconds> timeout) const;
 
@@ -38,25 +41,38 @@ class Execution final : public Dataflow::Owner, public std::enable_shared_from_t
   std::optional<Error> error() const;
   const JobCounters& counters() const { return counters_; }
   size_t state_bytes() const { return account_.bytes(); }
+  uint64_t turns_taken() const { return turns_taken_.value(); }
 
  private:
   class Subscription;
   struct Input {
-    std::shared_ptr<Feed> feed;
+    std::shared_ptr<Publisher> feed;
     Source* source;
+    EventTime missed_through;
     std::shared_ptr<FeedSubscriber> subscription;
     bool closed = false;
     bool waits_for_watermark = false;
-    Progress progress;
+    FeedPosition position;
     std::deque<Marker> held;  // To pause the source while it is ahead of the others.
+  };
+  // What an input has to say, in its order. With no publication it is `ending`.
+  struct News {
+    size_t input;
+    PublicationPtr publication;
+    Callback<void()> ending;
   };
 
   std::shared_ptr<Owner> Retain() override { return shared_from_this(); }
   void Post(Callback<void()> action) override;
   void OnTaskFailed(const Error& error) override { StartFailing(error); }
 
-  void OnSubscribed(size_t input, Progress progress, EventTime greatest_time);
-  void OnArrival(size_t input, const std::shared_ptr<const Arrival>& rows, const Marker& marker);
+  void Act(Callback<void()> action);
+  void OnSubscribed(size_t input, FeedPosition position);
+  void Hear(News news);
+  bool MayTake(const News& news) const;
+  void TakeHeldNews();
+  void Take(const News& news);
+  void Admit(size_t input, const std::shared_ptr<const Arrival>& rows, const Marker& marker);
   void OnUnsubscribed(size_t input);
   void OnWritten(const std::optional<Error>& error);
   void OnEvicted(const memory::OutOfMemory& shortage);
@@ -64,7 +80,7 @@ class Execution final : public Dataflow::Owner, public std::enable_shared_from_t
   void StartStopping(StopMode mode);
   void StartFailing(const Error& error);
   static void Detach(Input& input);
-  void SnapshotIfQuiet();
+  void FreezeIfQuiet();
   void CloseInputs();
   void CloseSinkIfDone();
   void End();
@@ -74,6 +90,7 @@ class Execution final : public Dataflow::Owner, public std::enable_shared_from_t
   std::function<void(const std::string&)> on_notice_;
   std::function<void(JobState, const std::optional<Error>&)> on_end_;
   JobCounters counters_;
+  Counter turns_taken_;
   memory::Account account_;
 
   Strand strand_;
@@ -82,8 +99,10 @@ class Execution final : public Dataflow::Owner, public std::enable_shared_from_t
   std::unique_ptr<Dataflow> dataflow_;  // Null once the sink is being closed.
   size_t awaited_subscriptions_;
   bool restored_;
-  std::vector<std::promise<JobSnapshot>> wanted_snapshots_;
-  std::vector<Callback<void()>> held_arrivals_;
+  std::deque<News> held_news_;
+  std::optional<std::promise<std::optional<JobSnapshot>>> wanted_snapshot_;
+  bool frozen_ = false;
+  std::vector<Callback<void()>> actions_for_thaw_;
   std::optional<StopMode> stop_mode_;
   std::optional<Error> failure_;
 

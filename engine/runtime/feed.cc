@@ -21,11 +21,16 @@ constexpr std::chrono::seconds kMemoryPatience{5};
 // All of its state belongs to its strand, on which it does a constant amount of work a bundle.
 class Sequencer final : public Feed, public std::enable_shared_from_this<Sequencer> {
  public:
-  Sequencer(Engine& engine, FeedConfig config)
+  Sequencer(Engine& engine, FeedConfig config, const FeedState& restored)
       : engine_(engine),
         config_(std::move(config)),
         strand_(engine.serial_nanoseconds()),
-        tracker_(config_.idle_timeout, config_.expected_producers, engine.clock().Now()) {}
+        tracker_(config_.idle_timeout, config_.expected_producers, engine.clock().Now()),
+        position_(restored.position) {
+    if (position_.turns != 0) tracker_.Restore(position_, restored.producers);
+    if (config_.journal != nullptr) tracker_.RecordChanges();
+    ShowWatermark();
+  }
 
   void Push(Delivery delivery) override {
     memory::Block counted = engine_.pool().CountInTransit(delivery.bytes);
@@ -37,10 +42,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   }
 
   void End() override {
-    Finish([this] {
-      tracker_.End();
-      Publish(nullptr, nullptr);
-    });
+    Finish([this] { PublishIfChanged([this] { tracker_.End(); }); });
   }
 
   void Fail(Error error) override {
@@ -59,13 +61,14 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     InOrder([this, subscriber] {
       PublishIfChanged([this] { tracker_.AwaitFirstProducer(Now()); });
       subscribers_.push_back(subscriber);
-      subscriber->OnSubscribed(tracker_.progress(), tracker_.greatest_time());
+      subscriber->OnSubscribed(position_);
     });
   }
 
   void Unsubscribe(std::shared_ptr<FeedSubscriber> subscriber) override {
     InOrder([this, subscriber] {
-      if (std::erase(subscribers_, subscriber) != 0) subscriber->OnUnsubscribed();
+      if (std::erase(subscribers_, subscriber) != 0)
+        AfterPublished([subscriber] { subscriber->OnUnsubscribed(); });
     });
   }
 
@@ -117,7 +120,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     bool last = false;
     bool try_again = false;
     Bundles bundles;
-    std::shared_ptr<Origin> origin;
+    JumpBase jump;
     std::optional<Error> error;
   };
   using AttemptPtr = std::unique_ptr<Attempt>;
@@ -203,8 +206,6 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   // On a worker.
   void Decode(Attempt& attempt) const {
     Delivery& delivery = attempt.delivery;
-    attempt.origin = std::make_shared<Origin>(
-        Origin{delivery.producer.empty() ? "table " + Quoted(config_.table) : delivery.producer});
     if (!delivery.decode) return;
     const bool from_connector = delivery.transport == Transport::kConnector;
     try {
@@ -216,10 +217,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
           !from_connector && !attempt.last && dynamic_cast<const memory::OutOfMemory*>(&failure) != nullptr;
     }
     if (from_connector) delivery.decode = {};  // Its text takes pooled memory.
-    if (!attempt.error || attempt.try_again) return;
-    Decoded& decoded = attempt.bundles.decoded;
-    decoded.Reject({.cause = attempt.error->what()});
-    if (delivery.count_rows) decoded.rejected = delivery.count_rows();
+    if (attempt.error && !attempt.try_again) RejectAll(attempt);
   }
 
   // In the delivery's turn.
@@ -230,12 +228,15 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     if (delivery.confirm && !delivery.confirm()) {
       attempt->bundles = {};
       attempt->error.reset();
+    } else if (delivery.locate) {
+      position_.source = delivery.locate();
     }
     // The rest of what cannot be decoded does not wait all over again.
     if (!attempt->error || waiting_.empty()) shortage_.reset();
+    if (TracksTime()) LookForJumps(*attempt);
     // A producer hears of a refused message and can send it again. A file would just have a hole.
     if (attempt->error && delivery.transport == Transport::kConnector) FailSubscribers(*attempt->error);
-    Sequence(attempt->delivery, attempt->bundles, attempt->origin, std::move(attempt->counted));
+    Sequence(*attempt);
   }
 
   // Those that were decoded behind a delivery that found no memory give theirs up, and wait with it.
@@ -251,84 +252,155 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     put_back_.clear();
   }
 
-  void Sequence(Delivery& delivery, Bundles& bundles, const std::shared_ptr<Origin>& origin,
-                memory::Block counted) {
-    Decoded& decoded = bundles.decoded;
+  void LookForJumps(Attempt& attempt) const {
+    using std::chrono::milliseconds;
+    // Without a limit these are only noted. Old data is often sparse, but new data is seldom ahead of the
+    // clock.
+    constexpr milliseconds kLargeJump = std::chrono::days(35), kLargeJumpAhead = std::chrono::hours(1);
+    const Delivery& delivery = attempt.delivery;
     const bool from_connector = delivery.transport == Transport::kConnector;
-    origin->lines_before = from_connector ? lines_ : delivery.lines_before;
-    origin->lines = std::move(decoded.lines);
-    if (from_connector) lines_ += decoded.line_count;
-    for (Rejection& rejection : decoded.rejections) {
-      rejection.source = origin->source;
-      if (rejection.line != 0) rejection.line += origin->lines_before;
+    const EventTime now = engine_.clock().WallTime().count();
+    // A stream that has been quiet goes on from where its clock has got to meanwhile.
+    const int64_t quiet_ms = from_connector ? 0 : std::max<int64_t>(now - position_.risen_at, 0);
+    attempt.jump = position_.greatest_time == kBeforeTime ? JumpBase{now, true}
+                                                          : JumpBase{position_.greatest_time + quiet_ms};
+    const bool is_ahead = std::ranges::any_of(attempt.bundles.pieces, [&](const Bundles::Piece& piece) {
+      return piece.greatest_time > now + kLargeJumpAhead.count() && position_.greatest_time <= now;
+    });
+    const milliseconds most = config_.max_jump.value_or(is_ahead ? kLargeJumpAhead : kLargeJump);
+    try {
+      std::vector<Rejection> jumps = FindJumps(attempt.bundles, attempt.jump, most.count(),
+                                               config_.max_jump.has_value(), config_, engine_);
+      if (config_.max_jump || jumps.empty()) return;
+      for (Rejection& jump : jumps) {
+        jump.source = delivery.producer.empty() ? "table " + Quoted(config_.table) : delivery.producer;
+        jump.line += from_connector ? position_.lines : delivery.lines_before;
+      }
+      config_.counters->jumps.Add(jumps.size(), jumps);
+    } catch (const std::exception&) {
+      if (!config_.max_jump) return;
+      attempt.error = CurrentError();
+      attempt.bundles = {};
+      RejectAll(attempt);
     }
+  }
+
+  static void RejectAll(Attempt& attempt) {
+    Decoded& decoded = attempt.bundles.decoded;
+    decoded.Reject({.cause = attempt.error->what()});
+    if (attempt.delivery.count_rows) decoded.rejected = attempt.delivery.count_rows();
+  }
+
+  void Sequence(Attempt& attempt) {
+    Delivery& delivery = attempt.delivery;
+    Bundles& bundles = attempt.bundles;
+    const bool from_connector = delivery.transport == Transport::kConnector;
+    Verdict verdict = Judge(delivery, bundles);
+    verdict.jump = attempt.jump;
+    Publication publication = Stamp(bundles, verdict, config_);
+
+    const Decoded& decoded = bundles.decoded;
+    const uint64_t rows = verdict.after.rows - verdict.rows_before;
+    Receipt receipt{.rejected = decoded.rejected, .rejections = decoded.rejections};
+    if (config_.journal != nullptr && config_.journal->IsRetaining() && !publication.failure) {
+      receipt.accepted = rows;
+    } else if (!subscribers_.empty()) {
+      for (const Publication::Part& part : publication.parts) receipt.accepted += part.rows->bundle->size();
+    }
+    receipt.unread = rows - receipt.accepted;
     rejected_rows_.Add(decoded.rejected);
     if (decoded.rejected != 0) config_.counters->rejected.Add(decoded.rejected, decoded.rejections);
-
-    const auto lease = std::make_shared<Lease>(
-        shared_from_this(), delivery.producer, delivery.bytes, std::move(delivery.done),
-        Receipt{.rejected = decoded.rejected, .rejections = decoded.rejections}, std::move(counted));
-    const std::span<const Bundles::Piece> pieces = bundles.pieces;
-    for (const auto& piece : pieces.first(bundles.pieces_before_failure)) SequenceRows(piece, origin, lease);
-    if (config_.errors == ErrorPolicy::kFail && !decoded.rejections.empty()) {
-      FailSubscribers(Error(decoded.rejections.front().ToString(),
-                            "'errors' = 'skip' on the table counts bad rows and goes on"));
-    }
-    for (const auto& piece : pieces.subspan(bundles.pieces_before_failure))
-      SequenceRows(piece, origin, lease);
-    config_.counters->ingress_rows[static_cast<size_t>(delivery.transport)].Add(lease->receipt.accepted +
-                                                                                lease->receipt.unread);
+    config_.counters->ingress_rows[static_cast<size_t>(delivery.transport)].Add(rows);
     // What a connector reads ahead of a job that has ended was never promised to anyone.
-    if (!from_connector) config_.counters->unread_rows.Add(lease->receipt.unread);
+    if (!from_connector) config_.counters->unread_rows.Add(receipt.unread);
 
-    const Progress before = tracker_.progress();
-    const EventTime promised = TracksTime() && delivery.watermark >= kEarliestTimestamp
-                                   ? std::min(*delivery.watermark, kLatestTimestamp)
-                                   : kBeforeTime;
-    tracker_.Hear(delivery.producer, promised, kBeforeTime, Now());
-    if (delivery.goodbye || delivery.flush) tracker_.Goodbye(delivery.producer, delivery.flush, Now());
-    // With no rows and no news it is still sent, so that a flush is done only after all before it.
-    if (tracker_.progress() != before || pieces.empty()) Publish(nullptr, lease);
+    Turn turn{.verdict = std::move(verdict),
+              .accepted = receipt.accepted,
+              .rejected = receipt.rejected,
+              .unread = receipt.unread,
+              .decoded = !attempt.error,
+              .raw = std::move(delivery.raw)};
+    Publish(
+        std::move(turn), std::move(publication),
+        std::make_shared<Lease>(shared_from_this(), delivery.producer, delivery.bytes,
+                                std::move(delivery.done), std::move(receipt), std::move(attempt.counted)));
   }
 
-  void SequenceRows(const Bundles::Piece& piece, const std::shared_ptr<Origin>& origin,
-                    const std::shared_ptr<Lease>& lease) {
-    // Becoming active can itself move the watermark: this may be the last producer that was expected.
-    tracker_.Hear(lease->producer, kBeforeTime, kBeforeTime, Now());
-    Arrival arrival{.bundle = piece.bundle,
-                    .rows_before = rows_,
-                    .origin = origin,
-                    .first_row_in_origin = piece.first_row,
-                    .worker = piece.worker,
-                    .event_time = config_.event_time,
-                    .least_time = piece.least_time,
-                    .greatest_time = piece.greatest_time,
-                    .entry_watermark = tracker_.progress().watermark};
-    if (TracksTime()) {
-      tracker_.Hear(lease->producer, config_.event_time->WatermarkAfter(piece.greatest_time),
-                    piece.greatest_time, Now());
+  // Tells the tracker of the delivery, and moves past it.
+  Verdict Judge(const Delivery& delivery, const Bundles& bundles) {
+    const bool from_connector = delivery.transport == Transport::kConnector;
+    const Instant now = Now();
+    if (delivery.starts_input) position_.lines = 0;
+    Verdict verdict{.producer = delivery.producer,
+                    .lines_before = from_connector ? position_.lines : delivery.lines_before,
+                    .rows_before = position_.rows};
+    if (from_connector) position_.lines += bundles.decoded.line_count;
+    EventTime greatest = kBeforeTime;
+    for (const Bundles::Piece& piece : bundles.pieces) {
+      greatest = std::max(greatest, piece.greatest_time);
+      position_.rows += piece.bundle->size();
     }
-    arrival.exit_watermark = tracker_.progress().watermark;
-    rows_ += piece.bundle->size();
-    (subscribers_.empty() ? lease->receipt.unread : lease->receipt.accepted) += piece.bundle->size();
-    Publish(std::make_shared<const Arrival>(std::move(arrival)), lease);
+    // Becoming active can itself move the watermark: this may be the last producer that was expected.
+    tracker_.Hear(delivery.producer, kBeforeTime, kBeforeTime, now);
+    verdict.entry_watermark = tracker_.progress().watermark;
+    if (TracksTime())
+      tracker_.Hear(delivery.producer, config_.event_time->WatermarkAfter(greatest), greatest, now);
+    verdict.after_rows = tracker_.progress();
+
+    if (TracksTime() && delivery.watermark >= kEarliestTimestamp)
+      tracker_.Hear(delivery.producer, std::min(*delivery.watermark, kLatestTimestamp), kBeforeTime, now);
+    if (delivery.goodbye || delivery.flush) tracker_.Goodbye(delivery.producer, delivery.flush, now);
+    verdict.after = EndTurn();
+    return verdict;
   }
 
-  void Publish(const std::shared_ptr<const Arrival>& rows, const std::shared_ptr<const void>& lease) {
-    const Marker marker{tracker_.progress(), lease, Now()};
-    if (marker.progress.watermark != kEndOfTime) config_.counters->watermark = marker.progress.watermark;
-    for (const auto& subscriber : subscribers_) subscriber->OnArrival(rows, marker);
+  const FeedPosition& EndTurn() {
+    ++position_.turns;
+    position_.progress = tracker_.progress();
+    if (std::exchange(position_.greatest_time, tracker_.greatest_time()) != tracker_.greatest_time())
+      position_.risen_at = engine_.clock().WallTime().count();
+    ShowWatermark();
+    return position_;
+  }
+
+  void ShowWatermark() const {
+    const EventTime watermark = position_.progress.watermark;
+    if (watermark != kBeforeTime && watermark != kEndOfTime) config_.counters->watermark = watermark;
+  }
+
+  // One with no rows and no news is still sent, so that a flush is done only after all before it.
+  void Publish(Turn turn, Publication publication, const std::shared_ptr<Lease>& lease) {
+    publication.lease = lease;
+    publication.sequenced_at = Now();
+    const auto shared = std::make_shared<const Publication>(std::move(publication));
+    if (config_.journal == nullptr) {
+      for (const auto& subscriber : subscribers_) subscriber->OnPublished(shared);
+    } else {
+      turn.producers = tracker_.TakeChanges();
+      if (lease != nullptr) lease->receipt.unsaved = true;
+      config_.journal->Append(std::move(turn), [subscribers = subscribers_, shared, lease] {
+        if (lease != nullptr) lease->receipt.unsaved = false;
+        for (const auto& subscriber : subscribers) subscriber->OnPublished(shared);
+      });
+    }
+    if (shared->failure) subscribers_.clear();
   }
 
   template <typename Change>
   void PublishIfChanged(Change change) {
-    const Progress before = tracker_.progress();
     change();
-    if (tracker_.progress() != before) Publish(nullptr, nullptr);
+    if (tracker_.progress() == position_.progress && !tracker_.has_changes()) return;
+    const FeedPosition& after = EndTurn();
+    Publish({.verdict = {.after = after}}, {.after = after}, nullptr);
+  }
+
+  void AfterPublished(Callback<void()> action) const {
+    config_.journal != nullptr ? config_.journal->AfterAppended(std::move(action)) : action();
   }
 
   void FailSubscribers(const Error& error) {
-    for (const auto& subscriber : std::exchange(subscribers_, {})) subscriber->OnFailed(error);
+    for (const auto& subscriber : std::exchange(subscribers_, {}))
+      AfterPublished([subscriber, error] { subscriber->OnFailed(error); });
   }
 
   Engine& engine_;
@@ -346,15 +418,14 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   Callback<void()> finish_;  // An End or Fail that waits for the deliveries before it.
   std::vector<std::shared_ptr<FeedSubscriber>> subscribers_;
   Counter rejected_rows_;
-  uint64_t rows_ = 0;
-  uint64_t lines_ = 0;
+  FeedPosition position_;
 };
 
 }  // namespace
 
-std::shared_ptr<Feed> Feed::Create(Engine& engine, FeedConfig config) {
+std::shared_ptr<Feed> Feed::Create(Engine& engine, FeedConfig config, const FeedState& restored) {
   if (config.counters == nullptr) config.counters = std::make_shared<TableCounters>();
-  return std::make_shared<Sequencer>(engine, std::move(config));
+  return std::make_shared<Sequencer>(engine, std::move(config), restored);
 }
 
 }  // namespace penstock::engine

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <atomic>
 #include <chrono>
 #include <cstddef>
@@ -13,12 +14,12 @@
 #include "engine/base/error.h"
 #include "engine/base/receipt.h"
 #include "engine/data/decoded.h"
+#include "engine/runtime/journal.h"
 
 namespace penstock::engine {
 
 class Engine;
 class EventTimeReader;
-class FeedSubscriber;
 
 // What a bad row, or an error while computing on a row, does to the jobs that read it.
 enum class ErrorPolicy : uint8_t { kFail, kSkip };
@@ -33,6 +34,16 @@ struct FeedConfig {
   size_t expected_producers = 0;
   // The watermark does not move until the input ends, so no row is late.
   bool watermark_waits_for_end = false;
+  // A row is rejected if its time is further than this ahead of all before it.
+  std::optional<std::chrono::milliseconds> max_jump;
+  // If set, jobs and producers hear of a turn only once it is there.
+  std::shared_ptr<Journal> journal;
+};
+
+// Where a feed stood before a restart.
+struct FeedState {
+  FeedPosition position;
+  ProducerStates producers;  // A connector's feed needs none.
 };
 
 // One message, or one piece of a file.
@@ -45,6 +56,11 @@ struct Delivery {
   // For a connector whose `decode` rests on a guess. Called once after it, in the order of pushing and
   // never two at a time, so it must be brief. False drops whatever `decode` returned or threw.
   Callback<bool()> confirm;
+  // For a connector's, once it is confirmed: FeedPosition::source after these rows.
+  Callback<std::string()> locate;
+  bool starts_input = false;  // For a connector's: its lines are numbered from 1 again.
+  // For a producer's: what the feed's journal needs, to keep the rows as they came.
+  std::any raw;
   // For a producer's: how many rows to count as rejected if `decode` never succeeds. One, if empty.
   Callback<uint64_t()> count_rows;
   // For a producer's: its share of Engine::in_flight_bytes, and what is added to its line numbers.
@@ -62,6 +78,21 @@ struct Delivery {
   Callback<void(const Receipt&)> done;
 };
 
+// What jobs read. Thread-safe, and no call blocks.
+class Publisher {
+ public:
+  virtual ~Publisher() = default;
+
+  // A subscriber sees what is sequenced after this call takes effect. Neither call queues behind
+  // deliveries that wait for room, so a stuck job holds up no other's start or end.
+  virtual void Subscribe(std::shared_ptr<FeedSubscriber> subscriber) = 0;
+  virtual void Unsubscribe(std::shared_ptr<FeedSubscriber> subscriber) = 0;
+
+  // On arrival, so without the rows that jobs skipped, which the table's own count includes.
+  virtual uint64_t rejected_rows() const = 0;
+  virtual const FeedConfig& config() const = 0;
+};
+
 // A table's way into the engine. It decodes deliveries in parallel, puts them back in the order in
 // which they were pushed, keeps the producers' watermarks, and hands the same bundles to every job
 // that subscribes. Thread-safe; no call blocks, but any may run other callers' `done` callbacks.
@@ -69,10 +100,9 @@ struct Delivery {
 // However many producers push, it decodes only Engine::in_flight_bytes ahead of the slowest job, and
 // only one delivery while the pool is congested. The others wait their turn as they came. A connector
 // keeps to the first of those limits by itself.
-class Feed {
+class Feed : public Publisher {
  public:
-  static std::shared_ptr<Feed> Create(Engine& engine, FeedConfig config);
-  virtual ~Feed() = default;
+  static std::shared_ptr<Feed> Create(Engine& engine, FeedConfig config, const FeedState& restored = {});
 
   // A connector's deliveries are consecutive pieces of one input, so their lines are numbered on.
   virtual void Push(Delivery delivery) = 0;
@@ -84,19 +114,11 @@ class Feed {
   // there is an idle timeout or producers fill the feed.
   virtual void CheckIdle() = 0;
 
-  // For jobs. A subscriber sees what is sequenced after this call takes effect. Neither call
-  // queues behind deliveries that wait for room, so a stuck job holds up no other's start or end.
-  virtual void Subscribe(std::shared_ptr<FeedSubscriber> subscriber) = 0;
-  virtual void Unsubscribe(std::shared_ptr<FeedSubscriber> subscriber) = 0;
-
   // What is pushed between these two waits, so all who subscribe in between start at the same row.
   // Pairs may overlap.
   virtual void Pause() {}
   virtual void Resume() {}
 
-  // On arrival, so without the rows that jobs skipped, which the table's own count includes.
-  virtual uint64_t rejected_rows() const = 0;
-  virtual const FeedConfig& config() const = 0;
   virtual Engine& engine() const = 0;
 };
 

@@ -13,11 +13,13 @@
 #include "engine/base/counters.h"
 #include "engine/base/error.h"
 #include "engine/runtime/connector.h"
+#include "engine/runtime/snapshot.h"
 
 namespace penstock::engine {
 
 class Engine;
 class Execution;
+class Publisher;
 struct Plan;
 
 enum class JobState : uint8_t {
@@ -34,18 +36,11 @@ enum class StopMode : uint8_t {
 };
 
 struct JobInput {
-  std::shared_ptr<Feed> feed;
-  std::unique_ptr<Source> source;  // Null if producers fill the feed, which other jobs may share.
-};
-
-// A job's state between two bundles, in plain bytes that do not depend on the engine's settings.
-struct JobSnapshot {
-  struct Operator {
-    EventTime watermark;
-    EventTime withheld_through;
-    std::vector<std::string> bundles;  // See state/saved_run.h.
-  };
-  std::vector<Operator> operators;  // In the plan's order.
+  std::shared_ptr<Publisher> feed;
+  // Null if producers fill the feed, which other jobs may share. Otherwise `feed` is a Feed.
+  std::unique_ptr<Source> source;
+  // The job counts as having missed the rows up to this time, as well as those before its subscription.
+  EventTime missed_through = kBeforeTime;
 };
 
 struct JobSpec {
@@ -54,9 +49,28 @@ struct JobSpec {
   std::unique_ptr<Sink> sink;
   // Of a job with the same query, whose inputs this one's go on from. If it does not fit, Job throws Error.
   std::optional<JobSnapshot> restored;
+  std::function<void(const StateVisitor&)> read_restored_state;  // Gives it what FrozenJob::SaveState did.
   // Both are optional, are called from any thread, must not block, and must not destroy the job.
   std::function<void(const std::string&)> on_notice;
   std::function<void(JobState, const std::optional<Error>&)> on_end;  // After the sink has closed.
+};
+
+// A job that stands still between two turns of its inputs, with all its results written, until this is
+// destroyed. Used by one thread, which is none of the engine's.
+class FrozenJob {
+ public:
+  FrozenJob(std::shared_ptr<Execution> execution, JobSnapshot snapshot)
+      : execution_(std::move(execution)), snapshot_(std::move(snapshot)) {}
+  FrozenJob(const FrozenJob&) = delete;
+  ~FrozenJob();
+
+  const JobSnapshot& snapshot() const { return snapshot_; }
+  // `save` must not throw. If memory runs out, the job fails and this throws Error.
+  void SaveState(const StateVisitor& save) const;
+
+ private:
+  const std::shared_ptr<Execution> execution_;
+  const JobSnapshot snapshot_;
 };
 
 // One running plan. Thread-safe. A failure ends this job alone, after the results that precede it.
@@ -74,9 +88,14 @@ class Job {
   // False if the job is still running after `timeout`.
   bool WaitFor(std::chrono::milliseconds timeout) const;
 
-  // Waits until the rows that it has taken have had all their effects, and holds back later ones
-  // meanwhile. The job goes on. Throws Error if it ends first.
-  JobSnapshot Snapshot();
+  // Ends it with `error`, after the work that it has taken. Does not wait.
+  void Fail(const Error& error);
+
+  // Waits until the rows that it has taken have had all their effects, and holds back later ones. Null if
+  // the job ends first. Only one thread may be freezing it.
+  std::unique_ptr<FrozenJob> Freeze();
+  // It rises whenever a snapshot would differ from the last, but for the passing of time.
+  uint64_t turns_taken() const;
 
   JobState state() const;
   std::optional<Error> error() const;

@@ -1,6 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "engine/base/clock.h"
 #include "engine/base/error.h"
@@ -30,14 +34,39 @@ struct Marker {
   Instant sequenced_at;
 };
 
+// A table's place in its stream, between two turns. A turn is a delivery, or a change in its producers.
+struct FeedPosition {
+  uint64_t turns = 0;
+  uint64_t rows = 0;
+  uint64_t lines = 0;  // Of a connector's input.
+  EventTime greatest_time = kBeforeTime;
+  EventTime risen_at = 0;  // By the clock: when that last rose.
+  Progress progress;
+  std::string source;  // Where a connector would go on from, in its own terms. Empty is the beginning.
+};
+
+// One turn, as jobs see it. Immutable, and shared by them.
+struct Publication {
+  struct Part {
+    std::shared_ptr<const Arrival> rows;
+    Progress progress;  // After them.
+  };
+
+  std::vector<Part> parts;
+  std::optional<Error> failure;  // If the parts are followed by one. Nothing else follows it.
+  FeedPosition after;
+  std::shared_ptr<const void> lease;  // See Marker.
+  Instant sequenced_at;
+};
+using PublicationPtr = std::shared_ptr<const Publication>;
+
 // Called by one thread at a time, in the feed's order. No call may block or throw.
 class FeedSubscriber {
  public:
   virtual ~FeedSubscriber() = default;
-  // First. `greatest_time` is of the rows that the subscriber has missed.
-  virtual void OnSubscribed(Progress progress, EventTime greatest_time) = 0;
-  // `rows` is null if only the progress is new.
-  virtual void OnArrival(std::shared_ptr<const Arrival> rows, Marker marker) = 0;
+  // First. The subscriber has missed what came before `position`.
+  virtual void OnSubscribed(const FeedPosition& position) = 0;
+  virtual void OnPublished(PublicationPtr publication) = 0;
   // Nothing follows either of these.
   virtual void OnFailed(Error error) = 0;
   virtual void OnUnsubscribed() = 0;

@@ -4,6 +4,46 @@
 
 namespace penstock::engine {
 
+void ProducerStates::Apply(const ProducerStates& changes, EventTime watermark) {
+  std::map<std::string, Producer> all = std::move(heard);
+  *this = changes;
+  for (const auto& [name, producer] : changes.heard) all[name] = producer;
+  if (std::ranges::any_of(changes.heard, [](const auto& entry) { return !entry.second.active; })) {
+    std::erase_if(all, [&](const auto& entry) {
+      return !entry.second.active && awaited == 0 && entry.second.watermark <= watermark;
+    });
+  }
+  heard = std::move(all);
+}
+
+void WatermarkTracker::Restore(const FeedPosition& position, const ProducerStates& states) {
+  progress_ = position.progress;
+  greatest_time_ = position.greatest_time;
+  for (const auto& [name, saved] : states.heard) {
+    Entry& entry = *producers_.try_emplace(name).first;
+    entry.second.heard = true;
+    SetActive(entry, saved.active, saved.watermark);
+  }
+  greatest_watermark_ = states.greatest_watermark;
+  flushes_ = states.flushes;
+  awaited_producers_ = states.awaited;
+  flush_pending_ = states.flush_pending;
+  if (states.just_flushed && !progress_.idle) flushed_at_ = waiting_since_;
+  heard_any_ = states.heard_any;
+  gave_up_on_first_ = progress_.idle;
+  clocks_started_ = false;
+}
+
+ProducerStates WatermarkTracker::TakeChanges() {
+  return {.heard = std::exchange(*changed_, {}),
+          .greatest_watermark = greatest_watermark_,
+          .flushes = flushes_,
+          .awaited = awaited_producers_,
+          .flush_pending = flush_pending_,
+          .just_flushed = flushed_at_.has_value(),
+          .heard_any = heard_any_};
+}
+
 void WatermarkTracker::Hold(const std::string& producer, std::shared_ptr<const std::atomic<bool>> paused) {
   Producer& held = producers_[producer];
   ++held.holds;
@@ -19,17 +59,15 @@ void WatermarkTracker::Release(const std::string& producer, Instant now) {
 
 void WatermarkTracker::Hear(const std::string& producer, EventTime watermark, EventTime greatest_time,
                             Instant now) {
-  Producer& heard = producers_.at(producer);
+  Entry& entry = *producers_.find(producer);
+  Producer& heard = entry.second;
   // One that has sent nothing usable would hold the table at the start of time, unless it is meant to.
   if (std::max(heard.watermark, watermark) == kBeforeTime && awaited_producers_ == 0) return;
   flushed_at_.reset();
   progress_.resting_at_flush = 0;
   if (!std::exchange(heard_any_, true)) waiting_since_ = now;
   if (!std::exchange(heard.heard, true) && awaited_producers_ > 0) --awaited_producers_;
-  Deactivate(heard);
-  heard.watermark = std::max(heard.watermark, watermark);
-  heard.active = true;
-  active_watermarks_.insert(heard.watermark);
+  SetActive(entry, true, watermark);
   greatest_watermark_ = std::max(greatest_watermark_, watermark);
   greatest_time_ = std::max(greatest_time_, greatest_time);
   Update(now);
@@ -37,7 +75,7 @@ void WatermarkTracker::Hear(const std::string& producer, EventTime watermark, Ev
 
 void WatermarkTracker::Goodbye(const std::string& producer, bool flush, Instant now) {
   heard_any_ = true;
-  Deactivate(producers_.at(producer));
+  SetActive(*producers_.find(producer), false);
   flush_pending_ |= flush;
   Update(now);
 }
@@ -45,12 +83,16 @@ void WatermarkTracker::Goodbye(const std::string& producer, bool flush, Instant 
 void WatermarkTracker::End() { progress_ = {.watermark = kEndOfTime}; }
 
 void WatermarkTracker::CheckIdle(Instant now) {
-  for (auto& [name, producer] : producers_) {
+  const bool is_first = !std::exchange(clocks_started_, true);
+  if (is_first) waiting_since_ = now;
+  if (is_first && flushed_at_) flushed_at_ = now;
+  for (Entry& entry : producers_) {
+    Producer& producer = entry.second;
     const bool paused = producer.paused != nullptr && *producer.paused;
     // The producers that are still expected may be stuck behind the same paused socket.
     if (paused) waiting_since_ = now;
-    if (paused || producer.holds > 0) producer.silent_since = now;
-    if (TimedOut(producer.silent_since, now)) Deactivate(producer);
+    if (is_first || paused || producer.holds > 0) producer.silent_since = now;
+    if (TimedOut(producer.silent_since, now)) SetActive(entry, false);
   }
   if (TimedOut(waiting_since_, now)) {
     gave_up_on_first_ = true;
@@ -67,9 +109,15 @@ void WatermarkTracker::AwaitFirstProducer(Instant now) {
   Update(now);
 }
 
-void WatermarkTracker::Deactivate(Producer& producer) {
-  if (std::exchange(producer.active, false))
-    active_watermarks_.erase(active_watermarks_.find(producer.watermark));
+// It also raises the producer's watermark to the one given.
+void WatermarkTracker::SetActive(Entry& entry, bool active, EventTime watermark) {
+  auto& [name, producer] = entry;
+  if (producer.active == active && watermark <= producer.watermark) return;
+  if (producer.active) active_watermarks_.erase(active_watermarks_.find(producer.watermark));
+  producer.watermark = std::max(producer.watermark, watermark);
+  producer.active = active;
+  if (active) active_watermarks_.insert(producer.watermark);
+  if (changed_) (*changed_)[name] = {producer.watermark, active};
 }
 
 // Should it return, a watermark that is behind the table's has the same effect as none.

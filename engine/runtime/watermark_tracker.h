@@ -8,11 +8,31 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 
 #include "engine/base/clock.h"
 #include "engine/runtime/progress.h"
 
 namespace penstock::engine {
+
+// What a tracker knows besides its table's position, less its clocks.
+struct ProducerStates {
+  struct Producer {
+    EventTime watermark = kBeforeTime;
+    bool active = false;
+  };
+
+  // Takes in later changes, and forgets the producers that no longer matter at the table's `watermark`.
+  void Apply(const ProducerStates& changes, EventTime watermark);
+
+  std::map<std::string, Producer> heard;
+  EventTime greatest_watermark = kBeforeTime;
+  uint64_t flushes = 0;
+  uint64_t awaited = 0;
+  bool flush_pending = false;
+  bool just_flushed = false;
+  bool heard_any = false;
+};
 
 // The rules by which a table's progress follows from what its producers do. It reads no clock and
 // starts nothing. Used by one thread at a time. Each call but CheckIdle takes logarithmic time.
@@ -21,6 +41,13 @@ class WatermarkTracker {
   // An `idle_timeout` of zero is never.
   WatermarkTracker(std::chrono::milliseconds idle_timeout, size_t expected_producers, Instant now)
       : idle_timeout_(idle_timeout), awaited_producers_(expected_producers), waiting_since_(now) {}
+
+  // First, if at all. Every producer's idle clock starts afresh, at the first CheckIdle.
+  void Restore(const FeedPosition& position, const ProducerStates& states);
+  // Has TakeChanges work from now on.
+  void RecordChanges() { changed_.emplace(); }
+  bool has_changes() const { return changed_ && !changed_->empty(); }
+  ProducerStates TakeChanges();
 
   // Bracket a delivery, from when it is pushed until it is done. Its producer cannot time out in
   // between, nor while `paused` is true.
@@ -52,7 +79,9 @@ class WatermarkTracker {
     std::shared_ptr<const std::atomic<bool>> paused;
   };
 
-  void Deactivate(Producer& producer);
+  using Entry = std::map<std::string, Producer>::value_type;
+
+  void SetActive(Entry& entry, bool active, EventTime watermark = kBeforeTime);
   bool CanForget(const Producer& producer) const;
   bool TimedOut(Instant since, Instant now) const;
   void Update(Instant now);
@@ -72,6 +101,8 @@ class WatermarkTracker {
   Instant waiting_since_;  // For the first producer, and once it has come, for the others.
 
   Progress progress_;
+  bool clocks_started_ = true;
+  std::optional<std::map<std::string, ProducerStates::Producer>> changed_;
 };
 
 }  // namespace penstock::engine

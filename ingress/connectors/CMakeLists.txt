@@ -2,8 +2,8 @@ penstock_library(connectors
   SOURCES
     connector.cc threads.cc
     datagen/datagen.cc
-    filesystem/file_ranges.cc filesystem/file_sink.cc filesystem/file_source.cc filesystem/filesystem.cc
-    filesystem/location.cc
+    filesystem/file_ranges.cc filesystem/file_reader.cc filesystem/file_sink.cc filesystem/file_source.cc
+    filesystem/filesystem.cc filesystem/location.cc filesystem/sink_file.cc
     print/print.cc
   PUBLIC penstock_engine penstock_formats
-  PRIVATE Threads::Threads)
+  PRIVATE penstock_storage Threads::Threads)

@@ -37,8 +37,9 @@ class BasicConnector : public Connector {
 
   void CheckSource() const override { throw NoSource(); }
   void CheckSink(bool /*overwrite*/) const override { throw NoSink(); }
-  std::unique_ptr<engine::Source> MakeSource() const override { throw NoSource(); }
-  std::unique_ptr<engine::Sink> MakeSink(bool /*overwrite*/) const override { throw NoSink(); }
+  std::unique_ptr<engine::Source> MakeSource(const std::string& /*from*/) const override { throw NoSource(); }
+  bool CanResumeSource() const override { return false; }
+  std::unique_ptr<engine::Sink> MakeSink(const SinkStart& /*start*/) const override { throw NoSink(); }
 
  protected:
   BasicConnector(std::string name, engine::LayoutPtr layout)

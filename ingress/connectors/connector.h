@@ -1,10 +1,12 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 
+#include "engine/base/disk.h"
 #include "engine/base/options.h"
 #include "engine/runtime/connector.h"
 #include "engine/runtime/feed.h"
@@ -16,6 +18,20 @@ namespace penstock::ingress {
 struct FileRoot {
   std::filesystem::path folder;  // Relative paths start here.
   bool confined = false;         // No path may leave the folder, by "..", by being absolute or by a link.
+  // If set, sinks write through it, wait for room on it, and keep a ledger.
+  Disk* disk = nullptr;
+  bool checks_at_once = true;  // Or else a path that leaves is refused only when it is used.
+};
+
+// How a sink starts.
+struct SinkStart {
+  bool overwrite = false;
+  // For a job that goes on after a restart: its ledger's mark. With `rewinds`, the job will write all that
+  // followed it again. Without, only a torn last row goes.
+  std::optional<std::string> mark;
+  bool rewinds = true;
+  std::function<void(const std::string&)>
+      on_notice;  // Called within MakeSink, if at all. Needed with a mark.
 };
 
 // What one table's WITH options say about where its rows come from and go to. Immutable, and
@@ -40,9 +56,11 @@ class Connector {
   // Refuse what MakeSource and MakeSink would, as far as can be told without changing anything.
   virtual void CheckSource() const = 0;
   virtual void CheckSink(bool overwrite) const = 0;
-  // Null for a table that producers feed.
-  virtual std::unique_ptr<engine::Source> MakeSource() const = 0;
-  virtual std::unique_ptr<engine::Sink> MakeSink(bool overwrite) const = 0;
+  // Null for a table that producers feed. It goes on `from` an earlier one's FeedPosition::source.
+  virtual std::unique_ptr<engine::Source> MakeSource(const std::string& from) const = 0;
+  // Whether it could, as things are now, with nothing lost.
+  virtual bool CanResumeSource() const = 0;
+  virtual std::unique_ptr<engine::Sink> MakeSink(const SinkStart& start) const = 0;
 };
 using ConnectorPtr = std::shared_ptr<const Connector>;
 

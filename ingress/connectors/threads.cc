@@ -52,6 +52,7 @@ class ThreadSink final : public engine::Sink {
  public:
   ThreadSink(Encoder encoder, std::unique_ptr<Outlet> outlet)
       : encoder_(std::move(encoder)),
+        ledger_(outlet->ledger()),
         outlet_(std::move(outlet)),
         thread_([this](const std::stop_token& destroyed) { Run(destroyed); }) {}
   ~ThreadSink() override { cancel_.request_stop(); }
@@ -62,6 +63,7 @@ class ThreadSink final : public engine::Sink {
   void Write(std::string bytes, Done done) override { Enqueue({std::move(bytes), std::move(done), false}); }
   void Close(Done done) override { Enqueue({{}, std::move(done), true}); }
   void Cancel() override { cancel_.request_stop(); }
+  std::shared_ptr<engine::SinkLedger> ledger() const override { return ledger_; }
 
  private:
   struct Request {
@@ -115,6 +117,7 @@ class ThreadSink final : public engine::Sink {
   }
 
   const Encoder encoder_;
+  const std::shared_ptr<engine::SinkLedger> ledger_;
   std::unique_ptr<Outlet> outlet_;
   std::optional<Error> error_;  // Nothing is written after one.
   std::stop_source cancel_;
@@ -297,8 +300,8 @@ void Pump::WaitUntilReadable(int descriptor) const {
   if (!poller_.Wait(descriptor, POLLIN)) throw Stopped();
 }
 
-DescriptorWriter::DescriptorWriter(int descriptor, std::string name, const std::stop_token& stop)
-    : descriptor_(descriptor), name_(std::move(name)), stop_(stop), poller_(stop) {
+DescriptorWriter::DescriptorWriter(int descriptor, std::string name, const std::stop_token& stop, Disk* disk)
+    : descriptor_(descriptor), name_(std::move(name)), stop_(stop), poller_(stop), disk_(disk) {
   struct stat status{};
   if (::fstat(descriptor, &status) != 0) {
     const int code = errno;
@@ -319,14 +322,20 @@ std::string_view DescriptorWriter::NextChunk(std::string_view bytes) const {
 
 void DescriptorWriter::Write(std::string_view bytes) const {
   if (bytes.empty()) return;
+  constexpr int kRetryMillis = 100;
   const Turn turn(identity_, stop_);
+  Disk::Complaint complaint;
   while (!bytes.empty()) {
     if (!poller_.Wait(descriptor_, POLLOUT)) throw Stopped();
     const std::string_view chunk = NextChunk(bytes);
-    const ssize_t written = ::write(descriptor_, chunk.data(), chunk.size());
+    const ssize_t written =
+        (disk_ != nullptr ? *disk_ : Disk::System()).Write(descriptor_, chunk, std::nullopt);
     const int code = errno;
     if (written >= 0) {
       bytes.remove_prefix(static_cast<size_t>(written));
+    } else if (disk_ != nullptr && (code == ENOSPC || code == EDQUOT)) {
+      complaint = disk_->Complain(SystemError("cannot write to " + name_, code).what());
+      poller_.Wait(-1, 0, kRetryMillis);
     } else if (code != EINTR && code != EAGAIN) {
       throw SystemError("cannot write to " + name_, code);
     }

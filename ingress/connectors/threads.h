@@ -12,6 +12,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/descriptor.h"
+#include "engine/base/disk.h"
 #include "engine/runtime/connector.h"
 #include "engine/runtime/feed.h"
 #include "memory/pool.h"
@@ -28,6 +29,7 @@ class Pump {
   Pump(engine::Feed& feed, const std::stop_token& stop);
 
   engine::Engine& engine() const { return feed_.engine(); }
+  const engine::FeedConfig& config() const { return feed_.config(); }
 
   // Pushes `delivery`, which holds `bytes`. If too many would then be outstanding, it first waits until
   // half have gone, so that the thread wakes once for many deliveries.
@@ -66,6 +68,8 @@ class Outlet {
   virtual void Open(const std::stop_token& stop) = 0;
   virtual void Write(std::string_view bytes) = 0;
   virtual void Close() = 0;
+  // Any thread may ask, before the sink's starts.
+  virtual std::shared_ptr<engine::SinkLedger> ledger() const { return nullptr; }
 };
 
 using Encoder = Callback<void(engine::Columns, size_t rows, std::string& out)>;
@@ -76,7 +80,8 @@ std::unique_ptr<engine::Sink> MakeThreadSink(Encoder encoder, std::unique_ptr<Ou
 // terminal or file take turns, so the bytes of one Write stay together.
 class DescriptorWriter {
  public:
-  DescriptorWriter(int descriptor, std::string name, const std::stop_token& stop);
+  // With a `disk` it writes through that, and complains and waits while it is full.
+  DescriptorWriter(int descriptor, std::string name, const std::stop_token& stop, Disk* disk = nullptr);
   void Write(std::string_view bytes) const;
 
  private:
@@ -86,6 +91,7 @@ class DescriptorWriter {
   const std::string name_;
   const std::stop_token stop_;
   const Poller poller_;
+  Disk* const disk_;
   std::pair<dev_t, ino_t> identity_;
   bool may_block_ = false;
 };

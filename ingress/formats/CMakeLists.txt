@@ -4,7 +4,7 @@ endif()
 
 penstock_library(formats
   SOURCES
-    csv.cc csv_decoder.cc csv_fields.cc csv_settings.cc csv_syntax.cc format.cc json.cc json_flat.cc
-    json_nested.cc packed.cc text_fields.cc ${avx2_sources}
+    csv.cc csv_decoder.cc csv_fields.cc csv_header.cc csv_settings.cc csv_syntax.cc format.cc json.cc json_flat.cc
+    json_lines.cc json_nested.cc packed.cc spellings.cc text_fields.cc unwrapper.cc ${avx2_sources}
   PUBLIC penstock_engine
-  PRIVATE FastFloat::fast_float simdjson::simdjson)
+  PRIVATE FastFloat::fast_float fmt::fmt PkgConfig::re2 simdjson::simdjson ZLIB::ZLIB)

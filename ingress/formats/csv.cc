@@ -11,7 +11,7 @@ namespace {
 
 class CsvFormat final : public Format {
  public:
-  explicit CsvFormat(CsvSettings settings) : settings_(std::move(settings)) {
+  explicit CsvFormat(CsvVariants variants) : variants_(std::move(variants)), settings_(variants_.front()) {
     const CsvDialect& dialect = settings_.dialect;
     for (const char c :
          {'\n', '\r', dialect.delimiter, dialect.quote.value_or('\n'), dialect.escape.value_or('\n')}) {
@@ -21,11 +21,26 @@ class CsvFormat final : public Format {
 
   const engine::LayoutPtr& layout() const override { return settings_.layout; }
 
-  size_t WholeRows(std::string_view bytes) const override { return WholeCsvRows(settings_.dialect, bytes); }
+  size_t WholeRows(std::string_view bytes, std::optional<std::string_view> header) const override {
+    const CsvDialect& own = settings_.dialect;
+    // Only these can make a delimiter matter to where rows end.
+    const auto holds = [&](std::optional<char> c) { return c && bytes.find(*c) != std::string_view::npos; };
+    if (header && (header->empty() || !(holds(own.quote) || holds(own.escape))))
+      return WholeCsvRows(own, bytes);
+    if (header) return WholeCsvRows(variants_[FindHeader(*header).variant].dialect, bytes);
 
-  std::optional<std::string_view> Header(std::string_view bytes) const override {
+    const size_t variant = FindHeader(bytes.substr(0, WholeCsvRows(own, bytes))).variant;
+    const size_t whole = WholeCsvRows(variants_[variant].dialect, bytes);
+    return FindHeader(bytes.substr(0, whole)).may_change ? 0 : whole;
+  }
+  Wrapping wrapping() const override { return Wrapping::kText; }
+
+  std::optional<FileHeader> Header(std::string_view bytes) const override {
     const CsvHeader header = FindHeader(bytes);
-    return header.may_follow ? std::nullopt : std::optional(bytes.substr(0, header.size_bytes));
+    if (header.may_follow) return std::nullopt;
+    if (header.size_bytes == 0 && header.variant != 0)
+      return FileHeader{0, SeparatorLine(variants_[header.variant].dialect.delimiter)};
+    return FileHeader{header.size_bytes, std::string(bytes.substr(0, header.size_bytes))};
   }
 
   uint64_t CountLines(std::string_view bytes) const override {
@@ -38,13 +53,13 @@ class CsvFormat final : public Format {
 
   uint64_t CountRows(std::string_view bytes, std::optional<std::string_view> header) const override {
     const CsvHeader found = FindHeader(header.value_or(bytes));
-    return CountCsvRows(settings_, found, bytes, !header);
+    return CountCsvRows(variants_[found.variant], found, bytes, !header);
   }
 
   engine::Decoded Decode(const Payload& payload, std::optional<std::string_view> header,
                          memory::Pool& pool) const override {
     const CsvHeader found = FindHeader(header.value_or(payload.bytes));
-    return DecodeCsv(settings_, found, payload.bytes, !header, pool);
+    return DecodeCsv(variants_[found.variant], found, payload.bytes, !header, pool);
   }
 
   void Encode(engine::Columns columns, size_t rows, std::string& out) const override {
@@ -57,10 +72,11 @@ class CsvFormat final : public Format {
         if (IsNull(type, *columns[i], row)) {
           if (settings_.null_literal) out += *settings_.null_literal;
         } else if (type.IsText()) {
-          AppendField(columns[i]->values<engine::Text>()[row].view(), i, out);
+          AppendText(columns[i]->values<engine::Text>()[row].view(), i, out);
         } else if (values_may_need_quotes || type.IsNested()) {
           value.clear();
           AppendValue(type, *columns[i], row, value);
+          if (type.IsNumeric() && settings_.decimal_separator == ',') std::ranges::replace(value, '.', ',');
           AppendField(value, i, out);
         } else {
           AppendValue(type, *columns[i], row, out);
@@ -75,7 +91,7 @@ class CsvFormat final : public Format {
     std::string header;
     for (size_t i = 0; i < settings_.columns.size(); ++i) {
       if (i != 0) header += settings_.dialect.delimiter;
-      AppendField(settings_.columns[i].name, i, header);
+      AppendText(settings_.columns[i].name, i, header);
     }
     return header + '\n';
   }
@@ -83,6 +99,8 @@ class CsvFormat final : public Format {
   std::string Continuation(const FileOutline& file) const override {
     const CsvHeader header = FindHeader(file.start);
     const std::vector<size_t>& order = header.columns;
+    if (header.variant != 0)
+      throw Error("its fields are not separated as the table's are, by 'csv.field-delimiter'");
     if (!header.fault.empty() && header.fault_column.empty()) throw Error(header.fault);
     if (!header.fault.empty() || (!order.empty() && (order.size() != settings_.columns.size() ||
                                                      !std::is_sorted(order.begin(), order.end())))) {
@@ -92,16 +110,28 @@ class CsvFormat final : public Format {
   }
 
  private:
-  CsvHeader FindHeader(std::string_view bytes) const {
-    return FindCsvHeader(settings_.dialect, settings_.header_rule, settings_.columns, bytes);
-  }
+  CsvHeader FindHeader(std::string_view bytes) const { return FindCsvHeader(variants_, bytes); }
 
   bool IsSpecial(char c) const { return is_special_[static_cast<unsigned char>(c)]; }
 
+  void AppendText(std::string_view text, size_t column, std::string& out) const {
+    const bool is_formula = settings_.escape_formulas && !text.empty() &&
+                            std::string_view("=+-@\t\r").find(text.front()) != std::string_view::npos;
+    if (!is_formula && !settings_.is_latin1) return AppendField(text, column, out);
+    const std::optional<std::string> bytes = settings_.is_latin1 ? ToLatin1(text) : std::string(text);
+    if (!bytes) {
+      throw Error("cannot write " + Quoted(text) + " of column " + Quoted(settings_.columns[column].name) +
+                      " in Latin-1",
+                  "remove 'csv.charset'");
+    }
+    AppendField((is_formula ? "'" : "") + *bytes, column, out);
+  }
+
   void AppendField(std::string_view text, size_t column, std::string& out) const {
     const CsvDialect& dialect = settings_.dialect;
-    const bool misleading_start = column == 0 && (text.starts_with(kByteOrderMark) ||
-                                                  (dialect.allow_comments && Trimmed(text).starts_with('#')));
+    const bool misleading_start =
+        column == 0 && (text.starts_with(kByteOrderMark) || text.starts_with("sep=") ||
+                        (dialect.allow_comments && Trimmed(text).starts_with('#')));
     const bool would_be_trimmed = dialect.trim_spaces && dialect.quote && Trimmed(text).size() != text.size();
     const bool special = would_be_trimmed || misleading_start ||
                          std::any_of(text.begin(), text.end(), [&](char c) { return IsSpecial(c); });
@@ -126,7 +156,8 @@ class CsvFormat final : public Format {
     }
   }
 
-  const CsvSettings settings_;
+  const CsvVariants variants_;
+  const CsvSettings& settings_;
   std::array<bool, 256> is_special_{};
 };
 

@@ -30,7 +30,7 @@ constexpr auto kSignedPowersOfTen = [] {
 bool CsvColumnReader::Suits(const CsvSettings& settings, std::string_view payload) {
   constexpr size_t kLeastBytes = 512;
   return engine::thread_simd != engine::Simd::kScalar && !settings.dialect.trim_spaces &&
-         payload.size() >= kLeastBytes;
+         !settings.is_latin1 && payload.size() >= kLeastBytes;
 }
 
 CsvColumnReader::CsvColumnReader(const CsvSettings& settings, const CsvFields& fields,

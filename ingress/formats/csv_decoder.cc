@@ -164,13 +164,24 @@ class CsvDecoder {
     }
     const Type type = target.field.type;
     if (fields_.IsNullText(type, text)) return std::string(kNullNotAllowed);
-    if (type.IsText()) return Quoted(text) + " is not valid UTF-8; convert the input to UTF-8";
+    if (type.IsText())
+      return Quoted(text) +
+             " is not valid UTF-8; if the input is in Latin-1, set 'csv.charset' = 'ISO-8859-1'";
+    const auto is_number_with = [&](char separator) {
+      const std::optional<std::string> plain = AsPlainNumber(text, separator);
+      return plain && CanHold(CsvSettings(), target.field, *plain);
+    };
+    if (type.IsNumeric() && !settings_.decimal_separator && text.find(',') != std::string_view::npos &&
+        (is_number_with('.') || is_number_with(','))) {
+      return Quoted(text) +
+             " has a comma; set 'csv.decimal-separator' = ',' if it marks decimals, or '.' if thousands";
+    }
     for (const std::string_view word : {"NA", "N/A", "#N/A", "null", "None", "NaN", "\\N", "-"}) {
       if (!EqualsIgnoringCase(Trimmed(text), word)) continue;
-      return WhyNotParsed(type, text) + "; if it means NULL, set 'csv.null-literal' = '" +
+      return WhyNotParsed(type, text, "csv") + "; if it means NULL, set 'csv.null-literal' = '" +
              std::string(Trimmed(text)) + "'";
     }
-    return WhyNotParsed(type, text);
+    return WhyNotParsed(type, text, "csv");
   }
 
   std::string WhyWrongWidth(size_t fields, std::string_view row) const {

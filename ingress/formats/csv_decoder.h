@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "engine/data/decoded.h"
-#include "ingress/formats/csv_settings.h"
+#include "ingress/formats/csv_header.h"
 #include "memory/pool.h"
 
 // Format::Decode and Format::CountRows for CSV. `at_start` if the bytes are a message or the start of

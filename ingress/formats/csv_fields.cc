@@ -1,9 +1,45 @@
 #include "ingress/formats/csv_fields.h"
 
+#include <array>
+
 #include "engine/base/value_text.h"
 #include "ingress/formats/text_fields.h"
 
 namespace penstock::ingress {
+
+namespace {
+
+bool SpellsNull(const CsvSettings& settings, Type type, std::string_view text) {
+  if (type.IsText()) return text == settings.null_literal || (text.empty() && settings.empty_string_is_null);
+  return text == settings.null_literal || Trimmed(text).empty() || Trimmed(text) == settings.null_literal;
+}
+
+// Of any type but text.
+bool StoreSpelled(const CsvSettings& settings, const engine::Field& field, std::string_view text,
+                  std::byte* record, engine::TextArena& texts) {
+  const bool is_number = field.type.IsNumeric();
+  if (!is_number || settings.decimal_separator != ',') {
+    if (StoreParsed(field, text, record, texts, settings.date_order)) return true;
+  }
+  const char delimiter = settings.dialect.delimiter;
+  const bool takes_comma = delimiter == ';' || (delimiter != ',' && !IsAmbiguousNumber(text));
+  if (!is_number ||
+      (!settings.decimal_separator && (!takes_comma || text.find(',') == std::string_view::npos)))
+    return false;
+  const std::optional<std::string> plain = AsPlainNumber(text, settings.decimal_separator.value_or(','));
+  return plain && StoreParsed(field, *plain, record, texts);
+}
+
+}  // namespace
+
+bool CanHold(const CsvSettings& settings, const engine::Field& field, std::string_view text) {
+  if (field.type.IsText() || SpellsNull(settings, field.type, text)) return true;
+  alignas(Int128) std::array<std::byte, sizeof(Int128)> value{};
+  engine::Field alone = field;
+  alone.offset = 0;
+  engine::TextArena no_texts({});
+  return StoreSpelled(settings, alone, text, value.data(), no_texts);
+}
 
 CsvFields::CsvFields(const CsvSettings& settings, const CsvHeader& header, std::string_view payload)
     : settings_(settings), fields_(header.columns.empty() ? settings.columns.size() : header.columns.size()) {
@@ -19,7 +55,7 @@ CsvFields::CsvFields(const CsvSettings& settings, const CsvHeader& header, std::
                   &settings.columns[column]};
     has_text_ = has_text_ || field.type.IsText();
   }
-  check_utf8_ = has_text_ && !IsUtf8(payload);
+  check_utf8_ = has_text_ && !settings.is_latin1 && !IsUtf8(payload);
 }
 
 CsvField::Quick CsvFields::QuickWayFor(Type type) const {
@@ -31,9 +67,7 @@ CsvField::Quick CsvFields::QuickWayFor(Type type) const {
 }
 
 bool CsvFields::IsNullText(Type type, std::string_view text) const {
-  if (type.IsText())
-    return text == settings_.null_literal || (text.empty() && settings_.empty_string_is_null);
-  return text == settings_.null_literal || Trimmed(text).empty() || Trimmed(text) == settings_.null_literal;
+  return SpellsNull(settings_, type, text);
 }
 
 bool CsvFields::Store(const CsvField& target, std::string_view text, std::byte* record,
@@ -41,8 +75,9 @@ bool CsvFields::Store(const CsvField& target, std::string_view text, std::byte* 
   if (target.column == nullptr) return true;
   if (IsNullText(target.field.type, text)) return StoreNull(target.field, record);
   record[target.flag_offset] = std::byte{0};
-  if (!target.field.type.IsText()) return StoreParsed(target.field, text, record, texts);
-  engine::StoreUnaligned(record + target.field.offset, texts.Copy(text));
+  if (!target.field.type.IsText()) return StoreSpelled(settings_, target.field, text, record, texts);
+  engine::StoreUnaligned(record + target.field.offset,
+                         settings_.is_latin1 ? texts.Copy(FromLatin1(text)) : texts.Copy(text));
   return !check_utf8_ || IsUtf8(text);
 }
 

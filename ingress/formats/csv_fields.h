@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "engine/data/bundle.h"
-#include "ingress/formats/csv_settings.h"
+#include "ingress/formats/csv_header.h"
 
 namespace penstock::ingress {
 
@@ -20,6 +20,9 @@ struct CsvField {
   engine::Field field{};
   const Column* column = nullptr;  // Null for a field that is ignored.
 };
+
+// Whether a field of a row would be taken, but for its encoding.
+bool CanHold(const CsvSettings& settings, const engine::Field& field, std::string_view text);
 
 // The fields of one payload's rows, and the general way from a field's text to its value, which every
 // quicker way must agree with. Borrows the settings.

@@ -50,16 +50,31 @@ CsvDialect ReadDialect(Options& options) {
   return dialect;
 }
 
+CsvVariants WithOtherDelimiters(const CsvSettings& own, bool is_given) {
+  CsvVariants variants = {own};
+  for (const char delimiter : {';', '\t', '|', ' '}) {
+    if ((is_given && (delimiter != ' ' || own.dialect.delimiter != ' ')) || delimiter == own.dialect.quote ||
+        delimiter == own.dialect.escape)
+      continue;
+    CsvDialect& dialect = variants.emplace_back(own).dialect;
+    dialect.delimiter = delimiter;
+    dialect.joins_spaces = delimiter == ' ';
+    dialect.trim_spaces |= dialect.joins_spaces;
+  }
+  return variants;
+}
+
 }  // namespace
 
 bool CsvSettings::PunctuationIsAmbiguous() const {
   const auto in_values = [](std::optional<char> c) {
     return c && (std::isalnum(*c) != 0 || std::string_view("+-.: ").find(*c) != std::string_view::npos);
   };
-  return in_values(dialect.delimiter) || in_values(dialect.quote) || in_values(dialect.escape);
+  return decimal_separator == ',' || in_values(dialect.delimiter) || in_values(dialect.quote) ||
+         in_values(dialect.escape);
 }
 
-CsvSettings ReadCsvSettings(const Schema& columns, Options& options, bool has_event_time) {
+CsvVariants ReadCsvSettings(const Schema& columns, Options& options, bool has_event_time) {
   CsvSettings settings{.columns = columns,
                        .layout = engine::Layout::Native(columns),
                        .dialect = ReadDialect(options),
@@ -81,7 +96,14 @@ CsvSettings ReadCsvSettings(const Schema& columns, Options& options, bool has_ev
   settings.allow_missing_fields = !options.Boolean("csv.fail-on-missing-columns").value_or(true);
   RequireIfGiven(options, "csv.write-bigdecimal-in-scientific-notation", false);
   options.String("csv.array-element-delimiter");  // No column is an array, so any value holds.
-  return settings;
+  settings.is_latin1 =
+      options.Choice("csv.charset", {"UTF-8", "ISO-8859-1", "latin1", "latin-1", "windows-1252"})
+          .value_or(0) != 0;
+  settings.escape_formulas = options.Boolean("csv.escape-formulas").value_or(false);
+  settings.date_order = ReadDateOrder(options, "csv");
+  if (const std::optional<size_t> choice = options.Choice("csv.decimal-separator", {".", ","}))
+    settings.decimal_separator = *choice == 0 ? '.' : ',';
+  return WithOtherDelimiters(settings, options.String("csv.field-delimiter").has_value());
 }
 
 }  // namespace penstock::ingress

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/base/error.h"
 #include "engine/base/value_text.h"
 #include "ingress/formats/text_fields.h"
 
@@ -59,93 +58,12 @@ size_t WholeRowsByFields(const CsvDialect& dialect, std::string_view bytes) {
       if (scanner.flaw() == CsvScanner::Flaw::kUnclosedQuote || scanner.position() == scanner.end())
         return whole;
     } while (scanner.NextField());
+    if (!IsLineEnd(scanner.position()[-1])) return whole;  // It ends in spaces, so far.
     whole = static_cast<size_t>(scanner.position() - bytes.data());
   }
   // Comments alone are whole too, or a long run of them would pass for one long row.
   return std::max(whole, bytes.find_last_of("\r\n") + 1);
 }
-
-// One of the first rows of an input, as a candidate for its header.
-class Candidate {
- public:
-  Candidate(CsvScanner& scanner, const Schema& columns) : columns_(columns) {
-    // No header is wider, and one bad row must not claim memory for millions of names.
-    constexpr size_t kMostFields = 1 << 16;
-    do {
-      const std::string_view name = Trimmed(scanner.ReadField());
-      if (names_.size() < kMostFields) names_.emplace_back(name);
-    } while (scanner.NextField());
-    for (size_t column = 0; column < columns.size(); ++column) Match(column);
-  }
-
-  bool IsBlank() const {
-    return std::all_of(names_.begin(), names_.end(), [](const std::string& name) { return name.empty(); });
-  }
-  bool NamesEveryColumn() const { return found_ == columns_.size(); }
-  bool MayBeTitle() const { return names_.size() != columns_.size() || names_.back().empty(); }
-  bool HasOnlyWords() const {
-    return std::none_of(names_.begin(), names_.end(),
-                        [](const std::string& name) { return ParseDouble(name) || ParseTimestamp(name); });
-  }
-  // A value can equal a column's name by chance, so a row that would do as data needs more evidence.
-  bool NamesSomeColumns() const {
-    if (found_ == 0 || !HasOnlyWords()) return false;
-    const bool names_half = 2 * found_ >= columns_.size();
-    if (names_.size() != columns_.size()) return names_half;
-    bool one_in_place = false;
-    for (size_t i = 0; i < names_.size(); ++i) {
-      // Only a string can.
-      if (!columns_[i].type.IsText() && column_of_field_[i] != CsvHeader::kIgnored) return true;
-      if (column_of_field_[i] == i && names_[i].size() > 1) one_in_place = true;
-    }
-    return names_half && (one_in_place || found_ > 1);
-  }
-
-  void Describe(CsvHeader& header) const {
-    if (repeated_ != nullptr) {
-      header.fault_column = repeated_->name;
-      header.fault = "the header has this name more than once";
-    } else if (missing_ != nullptr) {
-      std::string names;
-      for (const std::string& name : names_) names += (names.empty() ? "" : ", ") + name;
-      header.fault_column = missing_->name;
-      header.fault = "the header has no such column, only " + Quoted(names) +
-                     "; rename the column, or read by position with 'csv.ignore-first-line' = 'true'"
-                     " (or, if this row is data, 'csv.header' = 'false')";
-    } else {
-      header.columns = column_of_field_;
-    }
-  }
-
- private:
-  void Match(size_t column) {
-    column_of_field_.resize(names_.size(), CsvHeader::kIgnored);
-    const std::string_view wanted = Trimmed(columns_[column].name);
-    const auto is_declared = [&](const std::string& name) {
-      return std::any_of(columns_.begin(), columns_.end(),
-                         [&](const Column& other) { return other.name == name; });
-    };
-    // Two columns may differ only by case, so an exact name goes to the column that has it.
-    const bool exact = std::find(names_.begin(), names_.end(), wanted) != names_.end();
-    size_t matches = 0;
-    for (size_t i = 0; i < names_.size(); ++i) {
-      if (!EqualsIgnoringCase(names_[i], wanted) || column_of_field_[i] != CsvHeader::kIgnored) continue;
-      if (exact ? names_[i] != wanted : is_declared(names_[i])) continue;
-      column_of_field_[i] = column;
-      ++matches;
-    }
-    if (matches != 0) ++found_;
-    if (matches == 0 && missing_ == nullptr) missing_ = &columns_[column];
-    if (matches > 1 && repeated_ == nullptr) repeated_ = &columns_[column];
-  }
-
-  const Schema& columns_;
-  std::vector<std::string> names_;
-  std::vector<size_t> column_of_field_;
-  size_t found_ = 0;
-  const Column* missing_ = nullptr;
-  const Column* repeated_ = nullptr;
-};
 
 }  // namespace
 
@@ -161,7 +79,13 @@ void CsvScanner::SkipToRow() {
 
 void CsvScanner::SkipToLineEnd() { at_ = std::find_if(at_, end_, IsLineEnd); }
 
+bool CsvScanner::SkipSpacesToField() {
+  at_ = std::find_if(at_, end_, [](char c) { return c != ' ' && c != '\t'; });
+  return at_ != end_ && !IsLineEnd(*at_);
+}
+
 std::string_view CsvScanner::ReadIntricateField() {
+  if (dialect_.joins_spaces) SkipSpacesToField();
   if (dialect_.trim_spaces) {
     at_ = std::find_if(at_, end_, [&](char c) { return (c != ' ' && c != '\t') || c == dialect_.delimiter; });
   }
@@ -236,44 +160,6 @@ size_t WholeCsvRows(const CsvDialect& dialect, std::string_view bytes) {
   const bool quotes_may_mislead = dialect.trim_spaces || (dialect.allow_comments && holds('#'));
   const bool intricate = holds(dialect.escape) || (quotes_may_mislead && holds(dialect.quote));
   return intricate ? WholeRowsByFields(dialect, bytes) : WholeRowsByQuotes(dialect, bytes);
-}
-
-CsvHeader FindCsvHeader(const CsvDialect& dialect, CsvHeaderRule rule, const Schema& columns,
-                        std::string_view bytes) {
-  constexpr size_t kMostTitles = 10;
-  CsvHeader header;
-  if (const std::string_view cause = WhyNotText(bytes); !cause.empty()) {
-    return {.size_bytes = std::min(bytes.size(), kSignatureBytes), .line = 1, .fault = std::string(cause)};
-  }
-  if (rule == CsvHeaderRule::kNever) return header;
-
-  header.may_follow = true;
-  CsvScanner scanner(dialect, bytes);
-  for (size_t titles = 0; titles <= kMostTitles && scanner.StartRow();) {
-    const uint64_t line = scanner.line();
-    const Candidate row(scanner, columns);
-    if (row.IsBlank()) continue;
-    header.may_follow = false;
-    const bool is_header = titles != 0 ? row.NamesEveryColumn() && columns.size() > 1
-                                       : rule == CsvHeaderRule::kIgnoreFirstRow || row.NamesEveryColumn() ||
-                                             row.NamesSomeColumns() ||
-                                             (rule == CsvHeaderRule::kExpect && row.HasOnlyWords());
-    if (!is_header) {
-      if (!row.MayBeTitle()) break;
-      ++titles;
-      continue;
-    }
-    if (titles != 0) {
-      header.fault = "title lines above the header are not supported yet; remove them";
-    } else if (rule != CsvHeaderRule::kIgnoreFirstRow) {
-      row.Describe(header);
-    }
-    header.size_bytes = static_cast<size_t>(scanner.position() - bytes.data());
-    header.line = line;
-    header.next_line = scanner.line();
-    break;
-  }
-  return header;
 }
 
 }  // namespace penstock::ingress

@@ -5,12 +5,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "engine/base/type.h"
 #include "ingress/formats/quick_parse.h"
 
-// Where CSV's rows and fields begin and end, and which column each field is, whatever they hold.
+// Where CSV's rows and fields begin and end, whatever they hold.
 namespace penstock::ingress {
 
 // The characters are ASCII, distinct, and no line ends.
@@ -19,7 +17,8 @@ struct CsvDialect {
   std::optional<char> quote = '"';
   std::optional<char> escape;
   bool allow_comments = false;
-  bool trim_spaces = false;  // Around a field, outside its quotes.
+  bool trim_spaces = false;   // Around a field, outside its quotes.
+  bool joins_spaces = false;  // A run of spaces is one delimiter, and none at either end of a line. It trims.
 };
 
 // Walks over rows and fields. A line ends with LF, CRLF or CR. A quote opens a field only as its
@@ -61,7 +60,7 @@ class CsvScanner {
   bool NextField() {
     if (at_ != end_ && *at_ == dialect_.delimiter) {
       ++at_;
-      return true;
+      if (!dialect_.joins_spaces || SkipSpacesToField()) return true;
     }
     if (end_ - at_ >= 2 && at_[0] == '\r' && at_[1] == '\n') ++at_;
     if (at_ != end_) ++at_;
@@ -89,6 +88,7 @@ class CsvScanner {
   }
   void SkipToRow();
   void SkipToLineEnd();
+  bool SkipSpacesToField();
   std::string_view ReadIntricateField();
   std::string_view ReadQuoted();
   std::string_view ReadUnquoted();
@@ -104,28 +104,5 @@ class CsvScanner {
 
 // Format::WholeRows: it cuts only where a CsvScanner would end a row, whatever follows.
 size_t WholeCsvRows(const CsvDialect& dialect, std::string_view bytes);
-
-enum class CsvHeaderRule : uint8_t {
-  kRecognise,  // By its names.
-  kExpect,     // The same, and a first row of nothing but words is one whatever they are.
-  kNever,
-  kIgnoreFirstRow,
-};
-
-struct CsvHeader {
-  static constexpr size_t kIgnored = SIZE_MAX;
-
-  bool may_follow = false;      // The input has only blank rows and comments so far.
-  size_t size_bytes = 0;        // From the start of the input to the header's end; 0 if there is none.
-  uint64_t line = 0;            // Where it starts.
-  uint64_t next_line = 1;       // Where the rows start.
-  std::vector<size_t> columns;  // For each field of a row, its column or kIgnored. Empty: as declared.
-  std::string fault;            // Why no row under it can be read, if so.
-  std::string fault_column;
-};
-
-// Gives the same for any prefix of `bytes` that includes the header.
-CsvHeader FindCsvHeader(const CsvDialect& dialect, CsvHeaderRule rule, const Schema& columns,
-                        std::string_view bytes);
 
 }  // namespace penstock::ingress

@@ -10,6 +10,7 @@
 #include "engine/base/options.h"
 #include "engine/data/decoded.h"
 #include "engine/data/vector.h"
+#include "ingress/formats/unwrapper.h"
 #include "memory/pool.h"
 
 namespace penstock::ingress {
@@ -26,6 +27,14 @@ struct FileOutline {
   uint64_t size_bytes;
 };
 
+// How an input starts.
+struct FileHeader {
+  size_t size_bytes = 0;  // Up to the first row.
+  // What each later piece must be decoded after: those bytes, or else a line that says what the first row
+  // showed of the others, or nothing.
+  std::string text;
+};
+
 // No row of a file or line of JSON is longer, so that one unclosed quote cannot take all memory.
 inline constexpr size_t kMostRowBytes = size_t{16} << 20;
 
@@ -38,14 +47,15 @@ class Format {
   virtual const engine::LayoutPtr& layout() const = 0;
 
   // The length of the longest prefix of `bytes` that holds whole rows, where `bytes` starts at a row
-  // and more may follow. 0 if the first row is not complete. From anywhere else it is a guess.
-  virtual size_t WholeRows(std::string_view bytes) const = 0;
+  // and more may follow. 0 if the first row is not complete. From anywhere else it is a guess. With no
+  // `header` it is the start of an input, whose rows are not whole while they may yet be titles above one.
+  virtual size_t WholeRows(std::string_view bytes, std::optional<std::string_view> header) const = 0;
+  virtual Wrapping wrapping() const = 0;
   // The length of every row, in a format where they are all alike.
   virtual std::optional<size_t> FixedRowBytes() const { return std::nullopt; }
-  // If `bytes`, which holds whole rows, starts with a header: everything up to that header's end.
-  // Each later piece of the same file must be decoded after it. Otherwise empty, or nothing at all if
-  // `bytes` has only blank lines and comments, so that a header may still follow.
-  virtual std::optional<std::string_view> Header(std::string_view bytes) const = 0;
+  // Of an input that starts with the whole rows in `bytes`. Nothing if they are only blank lines and
+  // comments, so that a header may still follow.
+  virtual std::optional<FileHeader> Header(std::string_view bytes) const = 0;
   // False for a message that is rejected whole, for a fault that its pieces would not show.
   virtual bool MayCut(std::string_view /*message*/) const { return true; }
   // The line ends in whole rows. In a format without lines, rows stand in for them.

@@ -35,7 +35,7 @@ class JsonDecoder {
         names_(names),
         bytes_(bytes),
         line_of_value_(settings.columns.size()),
-        nested_(settings.fail_on_missing_field),
+        nested_(settings.fail_on_missing_field, settings.date_order),
         builder_(settings.layout, {&pool}) {}
 
   // No row is read if there is a `fault`.
@@ -234,7 +234,7 @@ class JsonDecoder {
       engine::AppendMinifiedJson(text, scratch_);
       text = scratch_;
     }
-    return StoreParsed(field, text, record, builder_.texts());
+    return StoreParsed(field, text, record, builder_.texts(), settings_.date_order);
   }
 
   bool StoreString(const engine::Field& field, std::string_view text, std::byte* record) {
@@ -243,13 +243,13 @@ class JsonDecoder {
     if (field.type.IsTimestamp() && timestamps_.Read(start, time) == start + text.size()) {
       return StoreInteger(field, time, record);
     }
-    return StoreParsed(field, text, record, builder_.texts());
+    return StoreParsed(field, text, record, builder_.texts(), settings_.date_order);
   }
 
   std::string WhyNotStored(Type type, simdjson::dom::element value) {
     if (value.is_null()) return std::string(kNullNotAllowed);
     if (type.IsNested()) return nested_.fault();
-    return WhyNotParsed(type, value.is_string() ? value.get_string().value_unsafe() : RawValue());
+    return WhyNotParsed(type, value.is_string() ? value.get_string().value_unsafe() : RawValue(), "json");
   }
 
   const JsonSettings& settings_;
@@ -283,11 +283,15 @@ class JsonFormat final : public Format {
 
   const engine::LayoutPtr& layout() const override { return settings_.layout; }
 
-  size_t WholeRows(std::string_view bytes) const override { return bytes.rfind('\n') + 1; }
+  size_t WholeRows(std::string_view bytes, std::optional<std::string_view> /*header*/) const override {
+    return bytes.rfind('\n') + 1;
+  }
+  Wrapping wrapping() const override { return Wrapping::kJson; }
 
   // JSON has no header, but later pieces must learn if the input is not text at all.
-  std::optional<std::string_view> Header(std::string_view bytes) const override {
-    return bytes.substr(0, WhyNotText(bytes).empty() ? 0 : kSignatureBytes);
+  std::optional<FileHeader> Header(std::string_view bytes) const override {
+    const std::string_view signature = bytes.substr(0, WhyNotText(bytes).empty() ? 0 : kSignatureBytes);
+    return FileHeader{signature.size(), std::string(signature)};
   }
 
   uint64_t CountLines(std::string_view bytes) const override { return CountLineFeeds(bytes); }
@@ -334,6 +338,7 @@ FormatPtr MakeJsonFormat(const Schema& columns, Options& options, bool /*has_eve
   JsonSettings settings{.columns = columns, .layout = engine::Layout::Native(columns)};
   settings.fail_on_missing_field = options.Boolean("json.fail-on-missing-field").value_or(false);
   settings.write_iso_timestamps = options.Choice("json.timestamp-format.standard", {"SQL", "ISO-8601"}) == 1U;
+  settings.date_order = ReadDateOrder(options, "json");
   settings.omit_nulls = options.Boolean("json.encode.ignore-null-fields").value_or(false);
   RequireIfGiven(options, "json.encode.decimal-as-plain-number", true);
   // No column is a map and there is one parser, so any value of these holds.

@@ -115,7 +115,7 @@ inline bool FlatJsonReader::StoreString(const engine::Field& field, std::string_
   const char* const start = text.data();
   if (field.type.IsTimestamp() && timestamps_.Read(start, time) == start + text.size())
     return StoreInteger(field, time, record);
-  return StoreParsed(field, text, record, builder_.texts());
+  return StoreParsed(field, text, record, builder_.texts(), settings_.date_order);
 }
 
 [[gnu::always_inline]] inline const char* FlatJsonReader::ReadValue(const Member& member, const char* at,

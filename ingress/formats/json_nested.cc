@@ -16,8 +16,8 @@ bool AppendIfAny(const std::optional<Parsed>& parsed, std::string& out) {
   return true;
 }
 
-bool AppendParsed(Type type, std::string_view text, bool is_number, std::string& out) {
-  if (type.IsTimestamp()) return AppendIfAny<int64_t>(ParseTimestamp(text), out);
+bool AppendParsed(Type type, std::string_view text, bool is_number, DateOrder order, std::string& out) {
+  if (type.IsTimestamp()) return AppendIfAny<int64_t>(ReadTimestamp(text, order), out);
   switch (type.id) {
     case TypeId::kBoolean:
       return AppendIfAny<uint8_t>(ParseBoolean(text), out);
@@ -28,7 +28,7 @@ bool AppendParsed(Type type, std::string_view text, bool is_number, std::string&
     case TypeId::kDouble:
       return AppendIfAny<double>(ParseDouble(text), out);
     case TypeId::kDate:
-      return AppendIfAny<int64_t>(ParseDate(text), out);
+      return AppendIfAny<int64_t>(ReadDate(text, order), out);
     default:
       std::optional<int64_t> integer = ParseInteger(text);
       if (!integer && is_number) integer = ParseWholeNumber(text);
@@ -77,7 +77,8 @@ bool NestedJsonReader::ReadMap(Type type, std::string_view json, std::string& ou
 bool NestedJsonReader::ReadScalar(Type type, std::string_view json, std::string& out) {
   const bool is_string = json[0] == '"';
   const std::string_view text = is_string ? engine::JsonStringContent(json, scratch_) : json;
-  if (!type.IsText()) return AppendParsed(type, text, !is_string, out) || Refuse(WhyNotParsed(type, text));
+  if (!type.IsText())
+    return AppendParsed(type, text, !is_string, date_order_, out) || Refuse(WhyNotParsed(type, text, "json"));
   if (is_string) {
     out += text;
   } else {

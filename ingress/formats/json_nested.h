@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/base/type.h"
+#include "ingress/formats/spellings.h"
 
 namespace penstock::ingress {
 
@@ -17,7 +18,8 @@ std::optional<int64_t> ParseWholeNumber(std::string_view text);
 // Used by one thread at a time.
 class NestedJsonReader {
  public:
-  explicit NestedJsonReader(bool fail_on_missing_field) : fail_on_missing_field_(fail_on_missing_field) {}
+  NestedJsonReader(bool fail_on_missing_field, DateOrder date_order)
+      : fail_on_missing_field_(fail_on_missing_field), date_order_(date_order) {}
 
   // `json` is valid, and not null. Appends the value as engine/expression/nested.h lays it out, or returns
   // false if it is none of `type`.
@@ -33,6 +35,7 @@ class NestedJsonReader {
   bool Refuse(std::string cause);
 
   const bool fail_on_missing_field_;
+  const DateOrder date_order_;
   std::string scratch_;
   std::vector<std::string_view> fields_;  // The JSON of each field of the rows being read, outermost first.
   std::string cause_;

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "engine/data/layout.h"
+#include "ingress/formats/spellings.h"
 
 namespace penstock::ingress {
 
@@ -16,6 +17,7 @@ struct JsonSettings {
   bool fail_on_missing_field = false;
   bool write_iso_timestamps = false;
   bool omit_nulls = false;
+  DateOrder date_order = DateOrder::kUnknown;
 };
 
 using ColumnsByName = std::unordered_map<std::string_view, size_t>;

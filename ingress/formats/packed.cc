@@ -21,11 +21,14 @@ class PackedFormat final : public Format {
 
   const engine::LayoutPtr& layout() const override { return layout_; }
 
-  size_t WholeRows(std::string_view bytes) const override { return bytes.size() - bytes.size() % stride(); }
+  size_t WholeRows(std::string_view bytes, std::optional<std::string_view> /*header*/) const override {
+    return bytes.size() - bytes.size() % stride();
+  }
+  Wrapping wrapping() const override { return Wrapping::kNone; }
 
   std::optional<size_t> FixedRowBytes() const override { return stride(); }
 
-  std::optional<std::string_view> Header(std::string_view bytes) const override { return bytes.substr(0, 0); }
+  std::optional<FileHeader> Header(std::string_view /*bytes*/) const override { return FileHeader(); }
 
   bool MayCut(std::string_view message) const override { return WhyNotRows(message).empty(); }
 

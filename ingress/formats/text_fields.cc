@@ -46,16 +46,19 @@ bool IsUtf8(std::string_view text) {
   return true;
 }
 
-std::string_view WhyNotText(std::string_view bytes) {
+bool IsUtf16(std::string_view bytes) {
   const bool every_other_byte_is_zero = bytes.size() >= 4 && (bytes[0] == 0) == (bytes[2] == 0) &&
                                         (bytes[1] == 0) == (bytes[3] == 0) &&
                                         (bytes[0] == 0) != (bytes[1] == 0);
-  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff") || every_other_byte_is_zero) {
-    return "the input is in UTF-16, which is not supported yet; convert it to UTF-8";
-  }
-  if (bytes.starts_with("\x1f\x8b")) {
-    return "the input is compressed with gzip, which is not supported yet; decompress it";
-  }
+  return bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff") || every_other_byte_is_zero;
+}
+
+std::string_view WhyNotText(std::string_view bytes) {
+  if (IsUtf16(bytes))
+    return "the rows are in UTF-16, as only a file or an HTTP body may be; convert them to UTF-8";
+  if (bytes.starts_with("\x1f\x8b"))
+    return "the rows are compressed with gzip, as only a file or an HTTP body may be, and once; decompress "
+           "them";
   if (bytes.starts_with("PK\x03\x04")) return "the input is a ZIP archive or a spreadsheet, not text";
   return {};
 }
@@ -89,8 +92,21 @@ bool StoreNull(const engine::Field& field, std::byte* record) {
   return true;
 }
 
+std::optional<int64_t> ReadDate(std::string_view text, DateOrder order) {
+  if (const std::optional<int64_t> days = ParseDate(text)) return days;
+  const std::optional<std::string> iso = AsIsoTime(text, order);
+  return iso ? ParseDate(*iso) : std::nullopt;
+}
+
+std::optional<int64_t> ReadTimestamp(std::string_view text, DateOrder order) {
+  if (const std::optional<int64_t> time = ParseTimestamp(text)) return time;
+  // Eight digits may be a date, but may as well be seconds since the epoch.
+  const std::optional<std::string> iso = ParseInteger(text) ? std::nullopt : AsIsoTime(text, order);
+  return iso ? ParseTimestamp(*iso) : std::nullopt;
+}
+
 bool StoreParsed(const engine::Field& field, std::string_view text, std::byte* record,
-                 engine::TextArena& texts) {
+                 engine::TextArena& texts, DateOrder order) {
   std::byte* at = record + field.offset;
   std::optional<int64_t> integer;
   switch (field.type.id) {
@@ -108,14 +124,14 @@ bool StoreParsed(const engine::Field& field, std::string_view text, std::byte* r
       return StoreIfAny(ParseDouble(text), at);
     case TypeId::kTimestamp:
     case TypeId::kTimestampLtz:
-      return StoreIfAny(ParseTimestamp(text), at);
+      return StoreIfAny(ReadTimestamp(text, order), at);
     case TypeId::kNull:
     case TypeId::kArray:
     case TypeId::kMap:
     case TypeId::kRow:
       return false;
     case TypeId::kDate:
-      integer = ParseDate(text);
+      integer = ReadDate(text, order);
       break;
     default:
       integer = ParseInteger(text);
@@ -123,7 +139,13 @@ bool StoreParsed(const engine::Field& field, std::string_view text, std::byte* r
   return integer && StoreInteger(field, *integer, record);
 }
 
-std::string WhyNotParsed(Type type, std::string_view text) {
+std::string WhyNotParsed(Type type, std::string_view text, std::string_view format) {
+  if ((type.IsTimestamp() || type.id == TypeId::kDate) && IsAmbiguousDate(text) &&
+      ReadTimestamp(text, DateOrder::kDayFirst) &&
+      (type.IsTimestamp() || ReadDate(text, DateOrder::kDayFirst))) {
+    return Quoted(text) + " may have the day or the month first; set '" + std::string(format) +
+           ".date-order' = 'dmy' or 'mdy'";
+  }
   const std::string name = type.ToString();
   if (type.IsNumeric() &&
       IsWrittenAsNumber(Trimmed(text), type.IsInteger() ? "+-0123456789" : "+-.eE0123456789")) {

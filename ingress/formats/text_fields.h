@@ -7,6 +7,7 @@
 
 #include "engine/data/bundle.h"
 #include "engine/data/vector.h"
+#include "ingress/formats/spellings.h"
 
 // What the text formats share: one field of a native record from text, one value to text, and the
 // words for what went wrong. Any thread may call.
@@ -21,6 +22,7 @@ bool IsUtf8(std::string_view text);
 // The first kSignatureBytes decide.
 inline constexpr size_t kSignatureBytes = 4;
 std::string_view WhyNotText(std::string_view bytes);
+bool IsUtf16(std::string_view bytes);
 
 uint64_t CountLineFeeds(std::string_view bytes);
 
@@ -51,10 +53,14 @@ inline bool StoreInteger(const engine::Field& field, int64_t value, std::byte* r
 
 // False if `text` is no value of the field's type. A string is taken as it is.
 bool StoreParsed(const engine::Field& field, std::string_view text, std::byte* record,
-                 engine::TextArena& texts);
+                 engine::TextArena& texts, DateOrder order = DateOrder::kUnknown);
 
 // Why StoreParsed refused `text`.
-std::string WhyNotParsed(Type type, std::string_view text);
+std::string WhyNotParsed(Type type, std::string_view text, std::string_view format);
+
+// In any of the usual spellings.
+std::optional<int64_t> ReadDate(std::string_view text, DateOrder order);
+std::optional<int64_t> ReadTimestamp(std::string_view text, DateOrder order);
 
 // As much of a row as a Rejection keeps, in valid UTF-8 without its line end.
 std::string Excerpt(std::string_view row);

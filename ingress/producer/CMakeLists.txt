@@ -15,7 +15,7 @@ add_library(penstock-producer STATIC ${objects})
 add_dependencies(penstock-producer ${parts})
 set_target_properties(penstock-producer PROPERTIES EXPORT_NAME producer LINKER_LANGUAGE CXX)
 target_compile_features(penstock-producer INTERFACE cxx_std_17)
-target_link_libraries(penstock-producer INTERFACE zmq rdmacm ibverbs pthread)
+target_link_libraries(penstock-producer INTERFACE crypto zmq rdmacm ibverbs pthread)
 
 include(GNUInstallDirs)
 file(RELATIVE_PATH pkgconfig_to_prefix "/${CMAKE_INSTALL_LIBDIR}/pkgconfig" "/")

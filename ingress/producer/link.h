@@ -9,6 +9,7 @@
 
 #include "engine/base/address.h"
 #include "engine/base/error.h"
+#include "penstock/producer.h"
 
 namespace penstock::producer {
 
@@ -49,7 +50,7 @@ class Link {
 };
 
 // To a daemon's --zmq or --rdma endpoint, which need not be up yet.
-std::unique_ptr<Link> ConnectZmq(const Address& address);
-std::unique_ptr<Link> ConnectRdma(const Address& address);
+std::unique_ptr<Link> ConnectZmq(const Address& address, const Producer::Credentials& credentials);
+std::unique_ptr<Link> ConnectRdma(const Address& address, const Producer::Credentials& credentials);
 
 }  // namespace penstock::producer

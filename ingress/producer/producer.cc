@@ -27,9 +27,9 @@ Address AddressAfter(std::string_view scheme, std::string_view url) {
   }
 }
 
-std::unique_ptr<producer::Link> Connect(const std::string& url) {
-  if (url.starts_with("tcp://")) return producer::ConnectZmq(AddressAfter("tcp://", url));
-  if (url.starts_with("rdma://")) return producer::ConnectRdma(AddressAfter("rdma://", url));
+std::unique_ptr<producer::Link> Connect(const std::string& url, const Producer::Credentials& credentials) {
+  if (url.starts_with("tcp://")) return producer::ConnectZmq(AddressAfter("tcp://", url), credentials);
+  if (url.starts_with("rdma://")) return producer::ConnectRdma(AddressAfter("rdma://", url), credentials);
   throw std::invalid_argument(Quoted(url) + " starts with neither tcp:// nor rdma://");
 }
 
@@ -40,7 +40,10 @@ struct Producer::State : producer::Session {
 };
 
 Producer::Producer(const std::string& address, Options options)
-    : state_(AsFailure([&] { return std::make_unique<State>(Connect(address), std::move(options)); })) {}
+    : state_(AsFailure([&] {
+        std::unique_ptr<producer::Link> link = Connect(address, options.credentials);
+        return std::make_unique<State>(std::move(link), std::move(options));
+      })) {}
 Producer::Producer(Producer&& other) noexcept = default;
 Producer& Producer::operator=(Producer&& other) noexcept = default;
 Producer::~Producer() = default;

@@ -21,7 +21,8 @@ namespace {
 // things. It connects whenever it has something to send and no connection.
 class RdmaLink final : public Link {
  public:
-  explicit RdmaLink(const Address& address) : address_("rdma://" + address.ToString()) {
+  RdmaLink(const Address& address, std::string token)
+      : address_("rdma://" + address.ToString()), token_(std::move(token)) {
     const verbs::Manager there_is_a_device;
     daemon_ = verbs::Resolve(address);
     thread_ = std::thread([this] { Run(); });
@@ -35,7 +36,7 @@ class RdmaLink final : public Link {
   void Send(const std::string& header, std::shared_ptr<const std::string> payload) override {
     mailbox_.Post([this, header, payload = std::move(payload)] {
       Try([&] {
-        if (!writer_) writer_.emplace(daemon_, std::bind_front(&RdmaLink::Deliver, this));
+        if (!writer_) writer_.emplace(daemon_, token_, std::bind_front(&RdmaLink::Deliver, this));
         writer_->Queue(header, payload);
       });
     });
@@ -125,6 +126,7 @@ class RdmaLink final : public Link {
   }
 
   const std::string address_;
+  const std::string token_;
   sockaddr_storage daemon_{};
   std::atomic<size_t> slot_bytes_ = 0;
   std::atomic<bool> held_up_ = false;
@@ -147,6 +149,8 @@ class RdmaLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> ConnectRdma(const Address& address) { return std::make_unique<RdmaLink>(address); }
+std::unique_ptr<Link> ConnectRdma(const Address& address, const Producer::Credentials& credentials) {
+  return std::make_unique<RdmaLink>(address, credentials.token);
+}
 
 }  // namespace penstock::producer

@@ -41,8 +41,8 @@ constexpr size_t kStagingBytes = size_t{2} << 20;
 
 }  // namespace
 
-RdmaWriter::RdmaWriter(sockaddr_storage daemon, OnReply on_reply)
-    : on_reply_(std::move(on_reply)), id_(manager_.NewId()) {
+RdmaWriter::RdmaWriter(sockaddr_storage daemon, std::string token, OnReply on_reply)
+    : token_(std::move(token)), on_reply_(std::move(on_reply)), id_(manager_.NewId()) {
   if (rdma_resolve_addr(id_.get(), nullptr, reinterpret_cast<sockaddr*>(&daemon), kResolveMillis) != 0)
     FailToRoute(errno);
 }
@@ -84,7 +84,7 @@ void RdmaWriter::Handle(const verbs::Manager::Event& event) {
   } else if (event.type == RDMA_CM_EVENT_ROUTE_RESOLVED) {
     domain_ = verbs::AllocateDomain(id_->verbs);
     channel_.emplace(id_.get(), domain_.get());
-    const std::string greeting = protocol::RdmaGreeting();
+    const std::string greeting = protocol::RdmaGreeting(token_);
     rdma_conn_param parameters = verbs::ConnectionParameters(greeting);
     verbs::Check(rdma_connect(id_.get(), &parameters), "connect to it");
   } else if (event.type == RDMA_CM_EVENT_ESTABLISHED) {

@@ -31,7 +31,7 @@ class RdmaWriter {
     using Error::Error;
   };
 
-  RdmaWriter(sockaddr_storage daemon, OnReply on_reply);
+  RdmaWriter(sockaddr_storage daemon, std::string token, OnReply on_reply);
   ~RdmaWriter();
 
   // `payload` may be null.
@@ -69,6 +69,7 @@ class RdmaWriter {
   void Send(protocol::Frame frame, std::optional<ibv_send_wr> write = std::nullopt);
   size_t SlotsFor(const Queued& message) const;
 
+  const std::string token_;
   const OnReply on_reply_;
   verbs::Manager manager_;
   const verbs::Owned<rdma_cm_id> id_;

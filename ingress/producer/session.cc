@@ -129,6 +129,9 @@ void Session::Handle(const protocol::Reply& reply) {
   credit_bytes_ = reply.credit_bytes;
   max_payload_bytes_ = reply.max_payload_bytes;
   if (reply.acknowledged > progress_.messages) Acknowledge(reply);
+  if (reply.kind == ReplyKind::kAcknowledgement &&
+      std::exchange(stalled_because_, reply.text) != reply.text && !reply.text.empty() && options_.on_stall)
+    options_.on_stall(reply.text);
   if (reply.kind == ReplyKind::kResend) Resend(reply.next_sequence);
 }
 

@@ -72,6 +72,7 @@ class Session {
 
   Instant ping_at_;
   int unanswered_pings_ = 0;
+  std::string stalled_because_;
   std::string unavailable_because_;
 };
 

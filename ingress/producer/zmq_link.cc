@@ -3,6 +3,7 @@
 
 #include "engine/base/error.h"
 #include "ingress/producer/link.h"
+#include "ingress/protocol/curve_keys.h"
 
 namespace penstock::producer {
 namespace {
@@ -23,7 +24,9 @@ void SendFrame(zmq::socket_t& socket, zmq::message_t frame, int flags) {
 
 class ZmqLink final : public Link {
  public:
-  explicit ZmqLink(const std::string& endpoint) : endpoint_(endpoint) {
+  ZmqLink(const std::string& endpoint, const Producer::Credentials& credentials)
+      : endpoint_(endpoint), has_keys_(!credentials.server_key.empty() || !credentials.secret_key.empty()) {
+    if (has_keys_) UseKeys(credentials);
     socket_.set(zmq::sockopt::linger, static_cast<int>(kLinger.count()));
     socket_.set(zmq::sockopt::sndhwm, 0);  // Credit bounds the queue, and sending must not block.
     socket_.set(zmq::sockopt::ipv6, endpoint.find('[') != std::string::npos);
@@ -48,21 +51,33 @@ class ZmqLink final : public Link {
   size_t best_payload_bytes() const override { return size_t{256} << 10; }
   const std::string& address() const override { return endpoint_; }
   std::string Diagnosis() const override {
-    return "is penstockd running, and is that its --zmq endpoint (port 7461 by default)?";
+    return "is penstockd running, and is that its --zmq endpoint (port 7461 by default)? " +
+           std::string(has_keys_ ? "It is also silent unless that is its public key, and it allows this one"
+                                 : "It is also silent if it asks for CURVE keys");
   }
 
  private:
+  void UseKeys(const Producer::Credentials& credentials) {
+    const std::optional<std::string> public_key = protocol::PublicKeyOf(credentials.secret_key);
+    if (!public_key || !protocol::DecodeCurveKey(credentials.server_key))
+      throw Error("CURVE needs the daemon's public key and a secret key, each as 40 characters of Z85");
+    socket_.set(zmq::sockopt::curve_serverkey, credentials.server_key);
+    socket_.set(zmq::sockopt::curve_publickey, *public_key);
+    socket_.set(zmq::sockopt::curve_secretkey, credentials.secret_key);
+  }
+
   const std::string endpoint_;
+  const bool has_keys_;
   zmq::context_t context_;
   zmq::socket_t socket_{context_, zmq::socket_type::dealer};
 };
 
 }  // namespace
 
-std::unique_ptr<Link> ConnectZmq(const Address& address) {
+std::unique_ptr<Link> ConnectZmq(const Address& address, const Producer::Credentials& credentials) {
   const std::string endpoint = "tcp://" + address.ToString();
   try {
-    return std::make_unique<ZmqLink>(endpoint);
+    return std::make_unique<ZmqLink>(endpoint, credentials);
   } catch (const zmq::error_t& error) {
     throw Error("cannot connect to " + Quoted(endpoint) + ": " + error.what());
   }

@@ -1,3 +1,4 @@
 penstock_library(protocol
-  SOURCES rdma_frames.cc wire.cc
-  PUBLIC penstock_base)
+  SOURCES curve_keys.cc rdma_frames.cc wire.cc
+  PUBLIC penstock_base PkgConfig::crypto
+  PRIVATE cppzmq)

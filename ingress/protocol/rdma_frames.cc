@@ -1,6 +1,7 @@
 #include "ingress/protocol/rdma_frames.h"
 
 #include "ingress/protocol/bytes.h"
+#include "ingress/protocol/token.h"
 
 namespace penstock::protocol {
 
@@ -36,13 +37,19 @@ Frame DecodeFrame(std::string_view bytes) {
   return frame;
 }
 
-std::string RdmaGreeting() {
+std::string RdmaGreeting(std::string_view token) {
   Writer out;
   out.PutPreamble();
+  if (!token.empty()) out.PutBytes(TokenDigest(token));
   return out.Finish();
 }
 
-void CheckRdmaGreeting(std::string_view bytes) { Reader(bytes).CheckPreamble(); }
+void CheckRdmaGreeting(std::string_view bytes, std::string_view token) {
+  Reader in(bytes);
+  in.CheckPreamble();
+  if (!token.empty() && !IsDigestOf(in.rest().substr(0, SHA256_DIGEST_LENGTH), token))
+    Malformed("the token is missing or wrong");
+}
 
 std::string Encode(const RdmaTerms& terms) {
   Writer out;

@@ -53,9 +53,9 @@ struct RdmaTerms {
 std::string Encode(const Frame& frame);
 Frame DecodeFrame(std::string_view bytes);
 
-// The private data with which a producer connects.
-std::string RdmaGreeting();
-void CheckRdmaGreeting(std::string_view bytes);
+// The private data with which a producer connects. An empty token is none.
+std::string RdmaGreeting(std::string_view token = {});
+void CheckRdmaGreeting(std::string_view bytes, std::string_view token);
 
 std::string Encode(const RdmaTerms& terms);
 RdmaTerms DecodeRdmaTerms(std::string_view bytes);

@@ -98,7 +98,7 @@ struct Reply {
   uint64_t rejected = 0;
   uint64_t unread = 0;
   uint32_t max_payload_bytes = 0;
-  std::string text;                     // The table's description in a welcome; a refusal's reason.
+  std::string text;                     // The table's description in a welcome; else why it refuses or waits.
   std::vector<RejectedRow> rejections;  // The first few after Request::acknowledged.
   std::string bookmark;                 // In a welcome: the session's last, or else its producer's.
 

@@ -1,6 +1,7 @@
 penstock_library(transports
   SOURCES
-    endpoints.cc pieces.cc pull_intake.cc row_cutter.cc sessions.cc table_description.cc upload.cc zmq_sockets.cc
+    endpoints.cc pieces.cc pull_intake.cc row_cutter.cc sessions.cc table_description.cc upload.cc
+    zmq_gate.cc zmq_sockets.cc
     rdma/connection.cc rdma/endpoint.cc rdma/listener.cc rdma/slot_pool.cc
-  PUBLIC penstock_engine penstock_formats penstock_protocol
+  PUBLIC penstock_engine penstock_formats penstock_protocol penstock_storage
   PRIVATE penstock_verbs cppzmq fmt::fmt PkgConfig::xxhash Threads::Threads)

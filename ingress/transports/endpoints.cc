@@ -4,10 +4,10 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <array>
 #include <mutex>
 #include <optional>
 #include <thread>
+#include <vector>
 
 #include "ingress/transports/rdma/endpoint.h"
 #include "ingress/transports/zmq_sockets.h"
@@ -26,7 +26,7 @@ constexpr milliseconds kLastRepliesLinger{500};
 class Endpoints::Loop {
  public:
   Loop(const EndpointsConfig& config, engine::Engine& engine)
-      : zmq_(config.zmq, config.zmq_pull, engine.pool().limit_bytes()),
+      : zmq_(config.zmq, config.zmq_pull, config.zmq_access, engine.pool().limit_bytes()),
         refusals_(config.log_warning),
         sessions_({.find_table = config.find_table}, mailbox_, refusals_),
         intake_(config.find_table, mailbox_) {
@@ -36,6 +36,7 @@ class Endpoints::Loop {
       throw Error("cannot open --rdma at " + config.rdma.address->ToString() + ": " + error.what(),
                   error.hint());
     }
+    for (const FedTablePtr& table : config.restored_tables) sessions_.Restore(*table);
     thread_ = std::thread([this] { Run(); });
   }
 
@@ -74,17 +75,21 @@ class Endpoints::Loop {
     // A worker wakes this thread from a serial section, and must not lose its core to it there.
     const sched_param no_priority{};
     pthread_setschedparam(pthread_self(), SCHED_BATCH, &no_priority);
+    enum Item : uint8_t { kMailbox, kRouter, kRdma, kPull, kGate };
+    std::vector<zmq_pollitem_t> items = {{nullptr, mailbox_->descriptor(), ZMQ_POLLIN, 0},
+                                         {zmq_.router(), 0, ZMQ_POLLIN, 0},
+                                         {nullptr, rdma_ ? rdma_->descriptor() : -1, ZMQ_POLLIN, 0},
+                                         {zmq_.pull(), 0, ZMQ_POLLIN, 0}};
+    for (void* socket : zmq_.gate().sockets()) items.push_back({socket, 0, ZMQ_POLLIN, 0});
+    const auto is_ready = [](const zmq_pollitem_t& item) { return item.revents != 0; };
     while (!stopping_ || ((sessions_.busy() || intake_.busy()) && stopping_->IsPatient())) {
-      const bool pulling = !stopping_ && !intake_.full();
-      std::array<zmq_pollitem_t, 4> items = {{{nullptr, mailbox_->descriptor(), ZMQ_POLLIN, 0},
-                                              {zmq_.router(), 0, ZMQ_POLLIN, 0},
-                                              {nullptr, rdma_ ? rdma_->descriptor() : -1, ZMQ_POLLIN, 0},
-                                              {zmq_.pull(), 0, ZMQ_POLLIN, 0}}};
-      if (zmq_poll(items.data(), pulling ? 4 : 3, SleepMillis()) < 0) continue;
-      if (items[0].revents != 0) mailbox_->RunPosted();
-      if (items[1].revents != 0) zmq_.ServeRouter(sessions_);
-      if (rdma_) rdma_->Serve(items[2].revents != 0);
-      if (items[3].revents != 0 && !stopping_) zmq_.ServePull(intake_, refusals_);
+      items[kPull].events = !stopping_ && !intake_.full() ? ZMQ_POLLIN : 0;
+      if (zmq_poll(items.data(), static_cast<int>(items.size()), SleepMillis()) < 0) continue;
+      if (is_ready(items[kMailbox])) mailbox_->RunPosted();
+      if (is_ready(items[kRouter])) zmq_.ServeRouter(sessions_);
+      if (rdma_) rdma_->Serve(is_ready(items[kRdma]));
+      if (is_ready(items[kPull]) && !stopping_) zmq_.ServePull(intake_, refusals_);
+      if (std::any_of(items.begin() + kGate, items.end(), is_ready)) zmq_.gate().Serve(refusals_);
       sessions_.Update();
       intake_.Update();
     }

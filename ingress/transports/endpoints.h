@@ -6,10 +6,12 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "engine/base/counters.h"
 #include "ingress/transports/fed_table.h"
 #include "ingress/transports/rdma/config.h"
+#include "ingress/transports/zmq_access.h"
 
 namespace penstock::ingress {
 
@@ -17,8 +19,10 @@ struct EndpointsConfig {
   // As libzmq spells them. A port of * or 0 takes any free one.
   std::string zmq;
   std::string zmq_pull;
+  ZmqAccess zmq_access;
   RdmaConfig rdma;
   FindFedTable find_table;
+  std::vector<FedTablePtr> restored_tables;  // Whose sessions go on from before a restart.
   // Gets a line about refused messages and dropped connections, a few a second at most, on the
   // endpoints' thread.
   std::function<void(const std::string&)> log_warning;

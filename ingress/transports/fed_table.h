@@ -8,6 +8,7 @@
 #include "engine/base/options.h"
 #include "engine/runtime/feed.h"
 #include "ingress/formats/format.h"
+#include "ingress/storage/table_log.h"
 
 namespace penstock::ingress {
 
@@ -19,6 +20,7 @@ struct FedTable {
   std::vector<Option> format_options;  // 'format' and its own options: enough for MakeFormat.
   FormatPtr format;
   std::shared_ptr<engine::Feed> feed;
+  std::shared_ptr<storage::TableLog> log;  // The feed's journal. Null if nothing is promised across a crash.
 };
 using FedTablePtr = std::shared_ptr<const FedTable>;
 

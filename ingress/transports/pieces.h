@@ -18,6 +18,7 @@ struct Rows {
   // What Format::Decode takes: null if the payload may itself begin with a header.
   std::shared_ptr<const std::string> header;
   uint64_t lines_before = 0;
+  std::shared_ptr<storage::SessionMessage> message;  // If they are that of a session, for the log.
 };
 
 // About the most bytes that one delivery to the table should hold.
@@ -26,6 +27,9 @@ size_t PieceBytes(const FedTable& table);
 // Pushes `rows`, of which there may be none, with what `delivery` says of their producer. Its
 // watermark, goodbye and flush follow the last of them, and its `done` gets the counts of all.
 void PushRows(const FedTable& table, Rows rows, engine::Delivery delivery);
+
+// Pushes rows as they are, in one delivery, whose `bytes` the caller has set.
+void PushRaw(const FedTable& table, storage::RawRows rows, engine::Delivery delivery);
 
 // Parts finish in any order, so this keeps the rejections with the lowest lines.
 void AddReceipt(const Receipt& part, Receipt& total);

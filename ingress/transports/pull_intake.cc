@@ -1,6 +1,5 @@
 #include "ingress/transports/pull_intake.h"
 
-#include <cstring>
 #include <utility>
 
 #include "engine/runtime/engine.h"
@@ -12,36 +11,6 @@ namespace {
 
 // Up to here, copying a message's rows costs less than a delivery of their own.
 constexpr size_t kSmallPayloadBytes = 4096;
-
-void AppendRows(const engine::Decoded& part, engine::BundleBuilder& builder, engine::LineMap& lines) {
-  const engine::Layout& layout = builder.layout();
-  for (size_t row = 0; row < part.bundle->size(); ++row) {
-    std::byte* record = builder.Append();
-    std::memcpy(record, part.bundle->record(row), layout.stride);
-    for (const engine::Field& field : layout.fields) {
-      if (field.encoding != engine::Encoding::kText) continue;
-      const auto text = engine::LoadUnaligned<engine::Text>(record + field.offset);
-      engine::StoreUnaligned(record + field.offset, builder.texts().Copy(text.view()));
-    }
-    lines.Note(builder.size() - 1, part.lines.LineOf(row));
-  }
-}
-
-// Each message is decoded alone, so that one's header, open quote or half row cannot touch the next.
-engine::Decoded DecodeTogether(const Format& format, const std::vector<Payload>& payloads,
-                               memory::Pool& pool) {
-  if (payloads.size() == 1) return format.Decode(payloads[0], std::nullopt, pool);
-  engine::Decoded all;
-  engine::BundleBuilder builder(format.layout(), {&pool});
-  for (const Payload& payload : payloads) {
-    engine::Decoded part = format.Decode(payload, std::nullopt, pool);
-    if (part.bundle != nullptr) AppendRows(part, builder, all.lines);
-    all.rejected += part.rejected - part.rejections.size();
-    for (Rejection& rejection : part.rejections) all.Reject(std::move(rejection));
-  }
-  if (builder.size() != 0) all.bundle = builder.Finish();
-  return all;
-}
 
 }  // namespace
 
@@ -95,21 +64,9 @@ engine::Delivery PullIntake::Track(const FedTable& table, std::string producer, 
 void PullIntake::PushRun() {
   if (run_.table == nullptr) return;
   Run run = std::exchange(run_, {});
-  engine::Feed& feed = *run.table->feed;
   engine::Delivery delivery = Track(*run.table, std::move(run.producer), run.cost);
   delivery.bytes = run.cost;
-  if (!run.payloads.empty()) {
-    const auto payloads = std::make_shared<const std::vector<Payload>>(std::move(run.payloads));
-    delivery.decode = [format = run.table->format, payloads, &pool = feed.engine().pool()] {
-      return DecodeTogether(*format, *payloads, pool);
-    };
-    delivery.count_rows = [format = run.table->format, payloads] {
-      uint64_t rows = 0;
-      for (const Payload& payload : *payloads) rows += format->CountRows(payload.bytes, std::nullopt);
-      return rows;
-    };
-  }
-  feed.Push(std::move(delivery));
+  PushRaw(*run.table, {.payloads = std::move(run.payloads)}, std::move(delivery));
 }
 
 void PullIntake::Update() {

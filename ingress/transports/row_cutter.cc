@@ -34,7 +34,7 @@ void RowCutter::Append(std::string_view bytes) {
 
 RowCutter::Piece RowCutter::Cut(size_t most_rows) {
   if (!whole_bytes_) {
-    whole_bytes_ = format_->WholeRows(pending());
+    whole_bytes_ = format_->WholeRows(pending(), header_);
     const size_t unfinished = pending_bytes() - *whole_bytes_;
     rescan_at_bytes_ =
         unfinished < kLongRowBytes ? 0 : std::min(unfinished + unfinished / 4, protocol::kMaxPayloadBytes);
@@ -66,7 +66,7 @@ size_t RowCutter::LengthOfRows(std::string_view whole, size_t rows) const {
     if (next_line == std::string_view::npos) return whole.size();
     // The line may end inside a quoted field. A CR counts only once the byte after it is known.
     const size_t probe_end = next_line + (whole[next_line - 1] == '\r' ? 1 : 0);
-    if (format_->WholeRows(whole.substr(length, probe_end - length)) != 0) {
+    if (format_->WholeRows(whole.substr(length, probe_end - length), header_.value_or("")) != 0) {
       length = next_line;
       --rows;
     }
@@ -82,9 +82,9 @@ RowCutter::Piece RowCutter::Take(size_t whole_bytes, size_t most_rows) {
     piece.header = *header_;
   } else if (const auto header = whole.empty() ? std::nullopt : format_->Header(whole)) {
     // It is looked for in all that has come, and never cut, so that `most_rows` cannot change it.
-    header_ = *header;
-    header_lines_ = format_->CountLines(*header);
-    bytes = header->size();
+    header_ = header->text;
+    header_lines_ = format_->CountLines(header->text);
+    bytes = header->size_bytes;
   }
   bytes += LengthOfRows(whole.substr(bytes), most_rows);
   piece.bytes = whole.substr(0, bytes);

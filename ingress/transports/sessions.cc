@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "engine/runtime/engine.h"
-#include "ingress/transports/pieces.h"
 #include "ingress/transports/table_description.h"
 
 namespace penstock::ingress {
@@ -45,7 +44,7 @@ struct Sessions::Session {
   // Acknowledges the finished messages at the front. False if there were none.
   bool Retire() {
     const uint64_t before = acknowledged;
-    for (; !taken.empty() && taken.front().receipt; taken.pop_front()) {
+    for (; !taken.empty() && taken.front().receipt && !taken.front().receipt->unsaved; taken.pop_front()) {
       Receipt& receipt = *taken.front().receipt;
       ++acknowledged;
       taken_cost -= taken.front().cost;
@@ -68,8 +67,18 @@ struct Sessions::Session {
     out_of_credit_since.reset();
   }
 
+  void Save(Callback<void()> when_on_disk = {}) const {
+    const std::shared_ptr<storage::TableLog> to = log.lock();
+    if (to == nullptr) return;
+    to->SaveSession(
+        {log_key, storage::SessionName{std::get<1>(key), std::get<2>(key), ordinal, ousted, closed}},
+        std::move(when_on_disk));
+  }
+
   Key key;
   Peer peer;
+  std::weak_ptr<storage::TableLog> log;
+  uint64_t log_key = 0;
   uint64_t ordinal = 0;              // 0 until it has begun, by taking rows or a bookmark.
   std::vector<uint64_t> ousted;      // The sessions that ended when it resumed.
   std::string bookmark;              // The last that was taken.
@@ -101,6 +110,34 @@ Sessions::Sessions(SessionsConfig config, std::shared_ptr<Mailbox> mailbox, Refu
                    const Clock& clock)
     : config_(std::move(config)), mailbox_(std::move(mailbox)), refusals_(refusals), clock_(clock) {}
 
+void Sessions::Restore(const FedTable& table) {
+  if (table.log == nullptr) return;
+  storage::TableLog::Recovered& recovered = table.log->recovered();
+  for (const auto& [log_key, saved] : std::exchange(recovered.sessions, {})) {
+    const SessionPtr session = MakeSession(table);
+    session->key = {table.name, saved.name.producer, saved.name.number};
+    session->log_key = log_key;
+    // It begins as its first message comes, which may not have reached the log.
+    session->ordinal = saved.sequence != 0 || saved.unfinished ? saved.name.ordinal : 0;
+    session->ousted = saved.name.ousted;
+    session->closed = saved.name.closed;
+    session->bookmark = saved.bookmark;
+    session->acknowledged = saved.sequence;
+    session->accepted = saved.accepted;
+    session->rejected = saved.rejected;
+    session->unread = saved.unread;
+    begun_ = std::max(begun_, saved.name.ordinal);
+    opened_ = std::max(opened_, log_key);
+    List(session);
+    if (!saved.unfinished) continue;
+    const auto rest = std::make_shared<const std::string>(std::move(recovered.unfinished_rows.at(log_key)));
+    const storage::Sequel& sequel = saved.unfinished->sequel;
+    Deliver(session, table,
+            {{*rest, rest}, std::make_shared<const std::string>(sequel.header), sequel.lines_before},
+            {.signals = saved.unfinished->signals}, nullptr);
+  }
+}
+
 void Sessions::Receive(const Peer& peer, std::string_view header, Payload payload, Claim claim) {
   Request request;
   try {
@@ -131,6 +168,7 @@ void Sessions::Handle(const Peer& peer, const Request& request, Payload payload,
   } catch (const Error& error) {
     throw Refusal(RefusalCode::kNoTable, WithHint(error));
   }
+  const uint64_t opened_before = opened_;
   const SessionPtr session = FindOrOpen(request, *table);
   session->peer = peer;
   std::erase_if(session->rejections, [&](const auto& row) { return row.sequence <= request.acknowledged; });
@@ -145,12 +183,33 @@ void Sessions::Handle(const Peer& peer, const Request& request, Payload payload,
   }
   session->last_sent = request.sequence;
   session->resend_asked = false;
-  if (request.kind == RequestKind::kHello) {
-    const SessionPtr marked = session->ordinal != 0 ? session : LastBegun(request, *table);
-    return Answer(*session, ReplyKind::kWelcome, DescribeTable(*table), marked ? marked->bookmark : "");
-  }
+  if (request.kind == RequestKind::kHello) return Welcome(session, request, *table, opened_ != opened_before);
   if (session->resend_due()) CheckTaking();
   Answer(*session, session->resend_due() ? ReplyKind::kResend : ReplyKind::kAcknowledgement);
+}
+
+// A repeated HELLO is answered at once, so that a disk that is slow or full is not taken for a dead daemon.
+void Sessions::Welcome(const SessionPtr& session, const Request& request, const FedTable& table,
+                       bool is_new) {
+  const SessionPtr marked = session->ordinal != 0 ? session : LastBegun(request, table);
+  Callback<void()> welcome = [this, session, key = session->key, text = DescribeTable(table),
+                              bookmark = marked ? marked->bookmark : ""] {
+    if (session->key == key)
+      Answer(*session, ReplyKind::kWelcome, text, session->ordinal != 0 ? session->bookmark : bookmark);
+  };
+  if (!is_new || table.log == nullptr) return welcome();
+  session->Save(
+      [mailbox = mailbox_, welcome = std::move(welcome)]() mutable { mailbox->Post(std::move(welcome)); });
+}
+
+Sessions::SessionPtr Sessions::MakeSession(const FedTable& table) {
+  auto session = std::make_shared<Session>();
+  session->feed = table.feed;
+  session->log = table.log;
+  session->counters = table.feed->config().counters;
+  session->fingerprint = Fingerprint(table);
+  session->window_bytes = table.feed->engine().in_flight_bytes();
+  return session;
 }
 
 Sessions::SessionPtr Sessions::FindOrOpen(const Request& request, const FedTable& table) {
@@ -169,8 +228,7 @@ Sessions::SessionPtr Sessions::FindOrOpen(const Request& request, const FedTable
 
 Sessions::SessionPtr Sessions::Open(const Request& request, const FedTable& table) {
   CheckTaking();
-  const uint64_t fingerprint = Fingerprint(table);
-  CheckFingerprint(request, fingerprint);
+  CheckFingerprint(request, Fingerprint(table));
 
   SessionPtr session = request.resume ? LastBegun(request, table) : nullptr;
   if (session != nullptr && session->bookmark.empty()) {
@@ -180,21 +238,20 @@ Sessions::SessionPtr Sessions::Open(const Request& request, const FedTable& tabl
   }
   std::vector<uint64_t> ousted;
   if (request.resume) ousted = Oust(request, session);
-  if (session != nullptr) {
-    session->closed = false;
-    Begin(*session, request);
-  } else {
-    session = std::make_shared<Session>();
-    session->feed = table.feed;
-    session->counters = table.feed->config().counters;
-    session->fingerprint = fingerprint;
-    session->window_bytes = table.feed->engine().in_flight_bytes();
-  }
-  session->key = {request.table, request.producer, request.session};
-  session->ousted = std::move(ousted);
-  Forget(session->key);
+  const Key key{request.table, request.producer, request.session};
+  Forget(key);
   MakeRoom();
-  sessions_.emplace(session->key, by_silence_.insert(by_silence_.end(), session));
+  ++opened_;
+  const bool resumes = session != nullptr;
+  if (!resumes) {
+    session = MakeSession(table);
+    session->log_key = opened_;
+  }
+  session->key = key;
+  session->closed = false;
+  session->ousted = std::move(ousted);
+  if (resumes) Begin(*session, request);
+  List(session);
   return session;
 }
 
@@ -204,13 +261,14 @@ std::vector<uint64_t> Sessions::Oust(const Request& request, const SessionPtr& r
   for (const SessionPtr& session : SessionsOfProducer(request)) {
     if (session != resumed && session->ordinal != 0) continue;
     numbers.push_back(std::get<uint64_t>(session->key));
-    Forget(session->key);
+    session == resumed ? Unlist(session->key) : Forget(session->key);
   }
   return numbers;
 }
 
 void Sessions::Begin(Session& session, const Request& request) {
   session.ordinal = ++begun_;
+  session.Save();
   for (const SessionPtr& earlier : SessionsOfProducer(request)) {
     if (earlier->closed) Forget(earlier->key);
   }
@@ -248,7 +306,7 @@ void Sessions::Close(const Key& key) {
   if (found == sessions_.end()) return;
   Session& session = **found->second;
   session.closed = true;
-  if (session.bookmark.empty() || std::get<1>(key).empty()) Forget(key);
+  session.bookmark.empty() || std::get<1>(key).empty() ? Forget(key) : session.Save();
 }
 
 void Sessions::MakeRoom() {
@@ -265,9 +323,20 @@ void Sessions::MakeRoom() {
 void Sessions::Forget(const Key& key) {
   const auto found = sessions_.find(key);
   if (found == sessions_.end()) return;
+  const Session& session = **found->second;
+  if (const std::shared_ptr<storage::TableLog> log = session.log.lock()) log->SaveSession({session.log_key});
+  Unlist(key);
+}
+
+void Sessions::Unlist(const Key& key) {
+  const auto found = sessions_.find(key);
   const auto place = found->second;
   sessions_.erase(found);
   by_silence_.erase(place);  // Last, since `key` may be the session's own.
+}
+
+void Sessions::List(const SessionPtr& session) {
+  sessions_.emplace(session->key, by_silence_.insert(by_silence_.end(), session));
 }
 
 void Sessions::CheckTaking() const {
@@ -291,25 +360,40 @@ void Sessions::ReceiveRows(const SessionPtr& session, const FedTable& table, con
 
 void Sessions::Push(const SessionPtr& session, const FedTable& table, const Request& request, Payload payload,
                     Claim claim) {
-  engine::Delivery delivery{.producer = request.producer,
-                            .transport = session->peer.carrier->transport,
-                            .watermark = request.watermark,
-                            .goodbye = request.goodbye || request.flush,
-                            .flush = request.flush,
-                            .paused = session->paused};
-  Session::Taken& taken =
-      session->taken.emplace_back(Session::Taken{protocol::Cost(request.payload_bytes), std::move(claim)});
-  session->taken_cost += taken.cost;
-  MarkBusy(session);
   if (session->ordinal == 0 && (request.payload_bytes != 0 || !request.bookmark.empty()))
     Begin(*session, request);
   if (!request.bookmark.empty()) session->bookmark = request.bookmark;
+  const auto header = request.place.no_header ? std::make_shared<const std::string>() : nullptr;
+  Deliver(session, table, {std::move(payload), header, request.place.lines_before},
+          {.bookmark = request.bookmark,
+           .signals = {request.watermark, request.goodbye || request.flush, request.flush}},
+          std::move(claim));
+}
+
+void Sessions::Deliver(const SessionPtr& session, const FedTable& table, Rows rows,
+                       storage::SessionMessage message, Claim claim) {
+  const Carrier* carrier = session->peer.carrier;
+  engine::Delivery delivery{.producer = std::get<1>(session->key),
+                            .transport = carrier != nullptr ? carrier->transport : Transport::kZmq,
+                            .watermark = message.signals.watermark,
+                            .goodbye = message.signals.goodbye,
+                            .flush = message.signals.flush,
+                            .paused = session->paused};
+  if (table.log != nullptr) {
+    message.session_key = session->log_key;
+    message.sequence = session->next_sequence();
+    message.payload = rows.payload;
+    rows.message = std::make_shared<storage::SessionMessage>(std::move(message));
+  }
+  Session::Taken& taken = session->taken.emplace_back(
+      Session::Taken{protocol::Cost(rows.payload.bytes.size()), std::move(claim)});
+  session->taken_cost += taken.cost;
+  MarkBusy(session);
   // A busy session is kept alive, and a list's elements stay where they are.
   delivery.done = [mailbox = mailbox_, &taken](const Receipt& receipt) {
     mailbox->Post([&taken, receipt = receipt]() mutable { taken.receipt = std::move(receipt); });
   };
-  const auto header = request.place.no_header ? std::make_shared<const std::string>() : nullptr;
-  PushRows(table, {std::move(payload), header, request.place.lines_before}, std::move(delivery));
+  PushRows(table, std::move(rows), std::move(delivery));
 }
 
 void Sessions::MarkBusy(const SessionPtr& session) {
@@ -319,7 +403,7 @@ void Sessions::MarkBusy(const SessionPtr& session) {
 
 void Sessions::SayFarewell() const {
   for (const SessionPtr& session : by_silence_) {
-    if (session->closed) continue;
+    if (session->closed || !session->log.expired()) continue;
     session->peer.Send({.kind = ReplyKind::kRefusal,
                         .code = RefusalCode::kForgotten,
                         .session = std::get<uint64_t>(session->key),
@@ -355,6 +439,9 @@ void Sessions::Answer(Session& session, ReplyKind kind, std::string text, std::s
   const size_t sharers = (busy == busy_by_table_.end() ? 0 : busy->second) + (session.paused->load() ? 0 : 1);
   session.credit_bytes = std::max<uint64_t>(session.window_bytes / sharers, 1);
   if (kind == ReplyKind::kResend) session.resend_asked = true;
+  const std::shared_ptr<storage::TableLog> log = session.log.lock();
+  if (kind == ReplyKind::kAcknowledgement && log != nullptr && !session.taken.empty())
+    text = log->disk().trouble().value_or("");
   session.peer.Send({.kind = kind,
                      .session = id,
                      .next_sequence = session.next_sequence(),

@@ -16,6 +16,7 @@
 #include "engine/base/mailbox.h"
 #include "ingress/protocol/wire.h"
 #include "ingress/transports/fed_table.h"
+#include "ingress/transports/pieces.h"
 #include "ingress/transports/refusal_log.h"
 
 namespace penstock::ingress {
@@ -33,7 +34,10 @@ struct Peer {
   const Carrier* carrier = nullptr;
   std::string connection;  // Whatever the carrier needs.
 
-  void Send(const protocol::Reply& reply) const { carrier->send(connection, protocol::Encode(reply)); }
+  // A session that was restored has no peer until its producer speaks.
+  void Send(const protocol::Reply& reply) const {
+    if (carrier != nullptr) carrier->send(connection, protocol::Encode(reply));
+  }
 };
 
 struct SessionsConfig {
@@ -44,7 +48,7 @@ struct SessionsConfig {
 
 // The daemon's side of the acknowledged protocol, for all its transports: it orders each session's
 // messages, pushes each to its table once, grants credit and acknowledges. A session may move from one
-// peer to another.
+// peer to another. On a table that has a log it is in the log before it is welcomed, and outlasts the daemon.
 //
 // Used by the thread that runs `mailbox`, which must not be run once this is destroyed.
 class Sessions {
@@ -54,6 +58,10 @@ class Sessions {
 
   Sessions(SessionsConfig config, std::shared_ptr<Mailbox> mailbox, RefusalLog& refusals,
            const Clock& clock = Clock::System());
+
+  // First: takes back the sessions that the table's log recovered, and pushes the rest of any message that a
+  // crash cut short.
+  void Restore(const FedTable& table);
 
   // Takes any bytes. What is wrong with them is counted and answered, not thrown.
   void Receive(const Peer& peer, std::string_view header, Payload payload, Claim claim = nullptr);
@@ -66,7 +74,7 @@ class Sessions {
 
   // From now on, new sessions and new rows are refused as unavailable.
   void StopTaking() { stopping_ = true; }
-  // Last: tells every producer that its session is over, so that none waits for a reply.
+  // Last: tells the producers whose sessions end with the daemon, so that none waits for a reply.
   void SayFarewell() const;
   // Whether a message that was taken is still to be acknowledged, or a producer is held up.
   bool busy() const { return !busy_.empty(); }
@@ -79,6 +87,7 @@ class Sessions {
 
   void Handle(const Peer& peer, const protocol::Request& request, Payload payload, Claim claim);
   SessionPtr FindOrOpen(const protocol::Request& request, const FedTable& table);
+  static SessionPtr MakeSession(const FedTable& table);
   SessionPtr Open(const protocol::Request& request, const FedTable& table);
   // Forgets the sessions that a resume ends, so that whatever their producers still send is refused.
   std::vector<uint64_t> Oust(const protocol::Request& request, const SessionPtr& resumed);
@@ -91,11 +100,18 @@ class Sessions {
   void Close(const Key& key);
   void MakeRoom();
   void Forget(const Key& key);
+  void Unlist(const Key& key);
+  void List(const SessionPtr& session);
+  void Welcome(const SessionPtr& session, const protocol::Request& request, const FedTable& table,
+               bool is_new);
   void CheckTaking() const;
   void ReceiveRows(const SessionPtr& session, const FedTable& table, const protocol::Request& request,
                    Payload payload, Claim claim);
   void Push(const SessionPtr& session, const FedTable& table, const protocol::Request& request,
             Payload payload, Claim claim);
+  // For the message that follows those taken.
+  void Deliver(const SessionPtr& session, const FedTable& table, Rows rows, storage::SessionMessage message,
+               Claim claim);
   void MarkBusy(const SessionPtr& session);
   void Answer(Session& session, protocol::ReplyKind kind, std::string text = {}, std::string bookmark = {});
 
@@ -105,6 +121,7 @@ class Sessions {
   const Clock& clock_;
   bool stopping_ = false;
   uint64_t begun_ = 0;
+  uint64_t opened_ = 0;
 
   std::list<SessionPtr> by_silence_;  // The longest silent first.
   std::map<Key, std::list<SessionPtr>::iterator> sessions_;

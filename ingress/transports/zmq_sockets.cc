@@ -106,13 +106,15 @@ Payload Own(zmq::message_t& frame) {
 }  // namespace
 
 ZmqSockets::ZmqSockets(const std::string& router_endpoint, const std::string& pull_endpoint,
-                       size_t memory_limit_bytes)
-    : router_carrier_{Transport::kZmq, Bind(router_, "--zmq", router_endpoint, memory_limit_bytes),
+                       const ZmqAccess& access, size_t memory_limit_bytes)
+    : gate_(context_, access),
+      router_carrier_{Transport::kZmq,
+                      Bind(gate_.Guard(router_), "--zmq", router_endpoint, memory_limit_bytes),
                       [this](const std::string& connection, const std::string& reply) {
                         SendFrame(router_, connection, ZMQ_SNDMORE);
                         SendFrame(router_, reply, 0);
                       }},
-      pull_endpoint_(Bind(pull_, "--zmq-pull", pull_endpoint, memory_limit_bytes)) {
+      pull_endpoint_(Bind(gate_.Guard(pull_), "--zmq-pull", pull_endpoint, memory_limit_bytes)) {
   KeepFreedMessages();
 }
 
@@ -151,8 +153,12 @@ void ZmqSockets::Close(std::chrono::milliseconds linger) {
   // The C call, since a destructor comes this way and cppzmq throws.
   const auto millis = static_cast<int>(linger.count());
   zmq_setsockopt(router_.handle(), ZMQ_LINGER, &millis, sizeof(millis));
-  router_.close();
-  pull_.close();
+  // An event that has nobody to take it would block the thread that closes them.
+  for (zmq::socket_t* socket : {&router_, &pull_}) {
+    zmq_socket_monitor(socket->handle(), nullptr, 0);
+    socket->close();
+  }
+  gate_.Close();
   context_.close();
 }
 

@@ -7,6 +7,7 @@
 
 #include "ingress/transports/pull_intake.h"
 #include "ingress/transports/sessions.h"
+#include "ingress/transports/zmq_gate.h"
 
 namespace penstock::ingress {
 
@@ -15,7 +16,8 @@ class ZmqSockets {
  public:
   // Throws Error, naming the endpoint, if one cannot be bound. Under a small memory limit libzmq queues
   // fewer messages.
-  ZmqSockets(const std::string& router_endpoint, const std::string& pull_endpoint, size_t memory_limit_bytes);
+  ZmqSockets(const std::string& router_endpoint, const std::string& pull_endpoint, const ZmqAccess& access,
+             size_t memory_limit_bytes);
 
   // As bound.
   const std::string& router_endpoint() const { return router_carrier_.endpoint; }
@@ -23,6 +25,7 @@ class ZmqSockets {
   // For zmq_poll.
   void* router() { return router_.handle(); }
   void* pull() { return pull_.handle(); }
+  ZmqGate& gate() { return gate_; }
 
   // Each takes some of the messages that have come.
   void ServeRouter(Sessions& sessions);
@@ -33,6 +36,7 @@ class ZmqSockets {
 
  private:
   zmq::context_t context_;
+  ZmqGate gate_;
   zmq::socket_t router_{context_, zmq::socket_type::router};
   zmq::socket_t pull_{context_, zmq::socket_type::pull};
   const Carrier router_carrier_;

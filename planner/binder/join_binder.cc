@@ -158,9 +158,10 @@ BoundFrom BindJoin(const dsl::Relation& join, const BoundFrom& left, BoundFrom r
     for (size_t i = 0; i < input.scope.entries.size(); ++i) {
       RelationColumn column = input.relation->columns[i];
       column.nullable |= padded;
-      if (padded || (side == 1 && has_as_of) ||
-          (column.DescribesWindow() && input.relation->window != joined.window))
-        column.role = TimeRole::kNone;
+      // The time of a window that is not the join's is still a time.
+      if (column.DescribesWindow() && input.relation->window != joined.window)
+        column.role = column.IsEventTime() ? TimeRole::kEventTime : TimeRole::kNone;
+      if (padded || (side == 1 && has_as_of)) column.role = TimeRole::kNone;
       scope.entries.emplace_back(input.scope.entries[i]).column = column;
       joined.columns.push_back(std::move(column));
     }

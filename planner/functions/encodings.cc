@@ -75,7 +75,7 @@ int32_t FirstByte(string_view text) {
 }
 
 string_view Character(std::string& out, int64_t code) {
-  if (code >= 0) AppendLatin1(static_cast<unsigned char>(code), out);
+  if (code >= 0) AppendUtf8(static_cast<unsigned char>(code), out);
   return out;
 }
 

@@ -197,7 +197,7 @@ optional<string_view> SplitIndex(string_view text, string_view separator, int64_
 optional<string_view> SplitIndexAtCode(string_view text, int64_t code, int64_t index) {
   if (code < 1 || code > 255) return std::nullopt;
   std::string separator;
-  AppendLatin1(static_cast<unsigned char>(code), separator);
+  AppendUtf8(static_cast<unsigned char>(code), separator);
   return SplitIndex(text, separator, index);
 }
 

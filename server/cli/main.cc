@@ -40,6 +40,7 @@ int main(int count, char** arguments) {
     if (const auto* run = std::get_if<RunCommand>(&command)) return Run(*run);
     if (const auto* sql = std::get_if<SqlCommand>(&command)) return Sql(*sql);
     if (const auto* send = std::get_if<SendOptions>(&command)) return Send(*send);
+    if (const auto* keygen = std::get_if<KeygenCommand>(&command)) return Keygen(*keygen);
     return std::get<Exit>(command).status;
   } catch (...) {
     PrintError(penstock::CurrentError());

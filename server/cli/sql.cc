@@ -25,7 +25,7 @@ class RemoteSession {
  public:
   // With a `name`, the daemon keeps SET and TEMPORARY objects from one script to the next.
   RemoteSession(const SqlCommand& command, const std::string& name)
-      : client_(command.server),
+      : client_(command.server, command.access),
         target_(name.empty() ? "/v1/sql" : "/v1/sql?session=" + name),
         printer_(command.format) {}
 

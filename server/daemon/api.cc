@@ -22,8 +22,9 @@ using http::Refusal;
 
 constexpr std::string_view kJson = "application/json";
 constexpr auto kHeartbeatInterval = 1s;
-// How long a client that holds up others may go without reading.
-constexpr auto kReaderPatience = 10s;
+// How long a client may go without reading. Its query is dropped much sooner if it holds up others, and this
+// leaves it time to learn why.
+constexpr auto kReaderPatience = 120s;
 // A body of rows may be a stream, and quiet for a while.
 constexpr auto kProducerPatience = 10min;
 // Back-pressure can block every upload, and STOP JOB must still get a connection.
@@ -112,7 +113,11 @@ Receipt AwaitReceipt(const Start& start) {
   std::promise<Receipt> finished;
   std::future<Receipt> receipt = finished.get_future();
   start([finished = std::move(finished)](const Receipt& counts) mutable { finished.set_value(counts); });
-  return receipt.get();
+  Receipt counts = receipt.get();
+  if (counts.unsaved)
+    throw Refusal(503,
+                  Error("the daemon shut down before the rows were on disk", "some may have been taken"));
+  return counts;
 }
 
 }  // namespace
@@ -197,6 +202,7 @@ void Api::Handle(http::Exchange& exchange) {
       {"GET", {"healthz"}, {}, &Api::GetHealth},
   };
 
+  gate_.CheckSite(exchange);
   Request request = {exchange};
   try {
     request.target = http::Target::Parse(exchange.target());
@@ -208,6 +214,8 @@ void Api::Handle(http::Exchange& exchange) {
         candidate.path, request.target.segments,
         [](const std::string& want, const std::string& got) { return want == "*" || want == got; });
   });
+  // Probes seldom can carry one.
+  if (route == routes.end() || route->handle != &Api::GetHealth) gate_.CheckToken(exchange);
   if (route == routes.end()) {
     throw Refusal(404, Error("there is nothing at " + Quoted(exchange.target()),
                              "scripts go to POST /v1/sql, and rows to POST /v1/tables/NAME/rows"));
@@ -269,11 +277,17 @@ void Api::PostRows(const Request& request) {
   std::optional<ingress::Upload> upload;
   try {
     upload.emplace(table, request.Parameter("producer"), place);
-    for (std::string_view piece; !(piece = request.exchange.ReadBodyUpTo(slot.PieceBytes())).empty();) {
-      std::promise<void> taken;
-      const std::future<void> ready = taken.get_future();
-      upload->Write(piece, [taken = std::move(taken)]() mutable { taken.set_value(); });
-      ready.wait();
+    ingress::Unwrapper unwrapper(place.no_header ? ingress::Wrapping::kNone : table->format->wrapping());
+    for (bool more = true; more;) {
+      const std::string_view raw = request.exchange.ReadBodyUpTo(slot.PieceBytes());
+      more = !raw.empty();
+      more ? unwrapper.Put(raw) : unwrapper.End();
+      for (std::string_view piece; !(piece = unwrapper.Next()).empty();) {
+        std::promise<void> taken;
+        const std::future<void> ready = taken.get_future();
+        upload->Write(piece, [taken = std::move(taken)]() mutable { taken.set_value(); });
+        ready.wait();
+      }
     }
   } catch (const Error& error) {
     const auto* cause = dynamic_cast<const Refusal*>(&error);
@@ -311,10 +325,13 @@ void Api::GetMetrics(const Request& request) {
                                 .governor = instance_.governor().Stats(),
                                 .refused_messages = endpoints_.refused_messages(),
                                 .rdma = endpoints_.rdma_stats(),
-                                .serial_nanoseconds = instance_.engine().serial_nanoseconds().value()};
-  for (const TablePtr& table : instance_.catalog().Tables())
+                                .serial_nanoseconds = instance_.engine().serial_nanoseconds().value(),
+                                .disk_stalled = instance_.disk().trouble().has_value()};
+  for (const TablePtr& table : instance_.catalog().Tables()) {
     snapshot.tables.push_back(
         metrics::TableSnapshot::Of(table->name(), table->connector->name(), *table->counters));
+    if (const auto log = table->log()) snapshot.tables.back().log_bytes = log->bytes();
+  }
   for (const JobPtr& job : instance_.Jobs()) {
     const std::shared_ptr<const JobStatus> status = job->Status();
     snapshot.jobs.push_back(
@@ -325,7 +342,13 @@ void Api::GetMetrics(const Request& request) {
 
 // HTTP is the last endpoint to start and the first to stop.
 void Api::GetHealth(const Request& request) {
-  if (const std::optional<Error> fault = endpoints_.Fault()) throw Refusal(503, *fault);
+  std::optional<Error> fault = endpoints_.Fault();
+  if (const std::optional<std::string> trouble = instance_.disk().trouble())
+    fault = Error(*trouble, "work that needs the disk waits, and goes on by itself once it can");
+  if (fault)
+    throw Refusal(503, gate_.HasToken(request.exchange)
+                           ? *fault
+                           : Error("the daemon is not well", "the token shows why"));
   request.exchange.Reply(kJson, JsonObject().Text("status", "ok").Line());
 }
 

@@ -9,6 +9,7 @@
 #include <string>
 
 #include "ingress/transports/endpoints.h"
+#include "server/daemon/gate.h"
 #include "server/http/server.h"
 #include "server/script/check.h"
 #include "server/state/instance.h"
@@ -18,7 +19,8 @@ namespace penstock::server {
 // The routes of the HTTP API: see docs/operating.md. Thread-safe.
 class Api {
  public:
-  Api(Instance& instance, const ingress::Endpoints& endpoints) : instance_(instance), endpoints_(endpoints) {}
+  Api(Instance& instance, const ingress::Endpoints& endpoints, Gate gate)
+      : instance_(instance), endpoints_(endpoints), gate_(std::move(gate)) {}
 
   void Handle(http::Exchange& exchange);
 
@@ -49,6 +51,7 @@ class Api {
 
   Instance& instance_;
   const ingress::Endpoints& endpoints_;
+  const Gate gate_;
 
   std::mutex mutex_;
   std::condition_variable upload_ended_;

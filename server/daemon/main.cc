@@ -10,6 +10,7 @@
 #include "server/process/command_line.h"
 #include "server/process/signals.h"
 #include "server/results/wire.h"
+#include "server/script/recover.h"
 
 namespace penstock::server {
 namespace {
@@ -68,9 +69,8 @@ void LogResources(Instance& instance, const Settings& settings) {
 
 uint64_t RowsFromProducers(const Catalog& catalog) {
   uint64_t rows = 0;
-  for (const TablePtr& table : catalog.Tables()) {
-    if (table->fed == nullptr) continue;
-    for (const Counter& counter : table->counters->ingress_rows) rows += counter.value();
+  for (const ingress::FedTablePtr& table : catalog.FedTables()) {
+    for (const Counter& counter : table->feed->config().counters->ingress_rows) rows += counter.value();
   }
   return rows;
 }
@@ -78,30 +78,41 @@ uint64_t RowsFromProducers(const Catalog& catalog) {
 void Serve(const Settings& settings) {
   HoldStopSignals();
   AllowManyDescriptors();
+  const Access& access = settings.access;
+  http::ServerConfig serving{.describe = wire::ErrorLine};
+  if (access.certificate) serving.tls = http::TlsContext::ForServer(*access.certificate, access.key.value());
   // Bound first, so that a second daemon gives up before it has created anything.
   http::Server http(settings.http);
-  MakeFolder(settings.data_dir, "the data folder");
+  const DataFolder store(settings.store, Disk::System());
   const std::filesystem::path files = MakeFolder(settings.files_root, "files.root");
 
-  Instance instance(settings, {.daemon = true, .files = {files, true}, .log = Log});
+  Instance instance(settings,
+                    {.daemon = true, .files = {files, true, &store.disk()}, .store = &store, .log = Log});
+  LogInfo("penstockd " PENSTOCK_VERSION ", with files in " + files.string());
+  LogResources(instance, settings);
+  Recover(instance);
   ingress::Endpoints endpoints(
       {.zmq = settings.zmq,
        .zmq_pull = settings.zmq_pull,
+       .zmq_access = access.zmq,
        .rdma = settings.rdma,
        .find_table = [&](const std::string& name) { return instance.catalog().GetFedTable(name); },
+       .restored_tables = instance.catalog().FedTables(),
        .log_warning = [](const std::string& message) { Log(Severity::kWarning, message); }},
       instance.engine());
-  Api api(instance, endpoints);
+  Api api(instance, endpoints, Gate(settings));
 
-  LogInfo("penstockd " PENSTOCK_VERSION ", with files in " + files.string());
-  LogResources(instance, settings);
-  LogInfo("listening: http at http://" + http.address().ToString());
+  instance.StartIdleClocks();
+  LogInfo("listening: http at " + http::Url{http.address(), serving.tls.has_value()}.ToString());
   LogInfo("listening: zmq at " + endpoints.zmq());
   LogInfo("listening: zmq-pull at " + endpoints.zmq_pull());
   if (settings.rdma.address)
     LogInfo("listening: rdma at " + endpoints.rdma() + " with " + endpoints.DescribeRdma());
-  http.Start(
-      {.handle = [&](http::Exchange& exchange) { api.Handle(exchange); }, .describe = wire::ErrorLine});
+  serving.handle = [&](http::Exchange& exchange) { api.Handle(exchange); };
+  http.Start(std::move(serving));
+  for (const std::string& endpoint : UnguardedEndpoints(settings))
+    Log(Severity::kWarning,
+        endpoint + " is open to other machines with no credentials, as endpoints.insecure allows");
   LogInfo("ready");
 
   LogInfo(fmt::format("shutting down on {}", AwaitStopSignal()));

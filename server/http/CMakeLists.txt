@@ -1,4 +1,4 @@
 penstock_library(http
-  SOURCES client.cc server.cc url.cc
+  SOURCES client.cc server.cc tls.cc url.cc
   PUBLIC penstock_base
-  PRIVATE Boost::headers fmt::fmt Threads::Threads)
+  PRIVATE Boost::headers fmt::fmt PkgConfig::crypto PkgConfig::ssl Threads::Threads)

@@ -33,7 +33,8 @@ ErrorCode Connect(TimedSocket& stream, const asio::ip::tcp::endpoint& endpoint) 
   return {failure, boost::system::system_category()};
 }
 
-TimedSocket Open(asio::io_context& context, const Address& address) {
+TimedSocket Open(asio::io_context& context, const Url& url) {
+  const Address& address = url.address;
   ErrorCode error;
   for (const auto& entry :
        asio::ip::tcp::resolver(context).resolve(address.host, std::to_string(address.port), error)) {
@@ -43,23 +44,28 @@ TimedSocket Open(asio::io_context& context, const Address& address) {
     error = Connect(stream, entry.endpoint());
     if (!error) return stream;
   }
-  throw Error("cannot connect to http://" + address.ToString() + ": " + error.message(),
-              "is penstockd running there?");
+  throw Error("cannot connect to " + url.ToString() + ": " + error.message(), "is penstockd running there?");
 }
 
 }  // namespace
 
 class Client::Connection {
  public:
-  explicit Connection(const Address& address) : stream(Open(context, address)) {}
+  explicit Connection(const Url& url) : stream(Open(context, url)) {}
 
   asio::io_context context;
   TimedSocket stream;
   boost::beast::flat_buffer buffer;
 };
 
-Client::Client(std::string_view url, std::optional<std::chrono::milliseconds> patience)
-    : address_(AddressOfUrl(url)), patience_(patience) {}
+Client::Client(std::string_view url, const ClientAccess& access,
+               std::optional<std::chrono::milliseconds> patience)
+    : url_(Url::Parse(url)), token_(access.token), patience_(patience) {
+  if (url_.uses_tls) tls_ = TlsContext::ForClient(access.authorities);
+  if (token_.empty() || url_.uses_tls || url_.address.IsLoopback()) return;
+  throw Error("the token would travel in the clear to " + url_.ToString(),
+              "write https://, or give no token");
+}
 
 Client::~Client() = default;
 
@@ -84,12 +90,15 @@ unsigned Client::Exchange(std::string_view method, std::string_view target, std:
                           const OnBody& on_body) {
   // It goes back only after a whole exchange. An idle one that is readable has been closed.
   std::unique_ptr<Connection> connection = std::move(connection_);
-  if (!connection || connection->stream.Await(POLLIN, 0ms))
-    connection = std::make_unique<Connection>(address_);
+  if (!connection || connection->stream.Await(POLLIN, 0ms)) {
+    connection = std::make_unique<Connection>(url_);
+    if (tls_) connection->stream.StartTls(*tls_, url_.address.host);
+  }
   connection->stream.set_patience(patience_);
 
   const std::string head = std::string(method) + " " + std::string(target) +
-                           " HTTP/1.1\r\nHost: " + address_.ToString() +
+                           " HTTP/1.1\r\nHost: " + url_.address.ToString() +
+                           (token_.empty() ? "" : "\r\nAuthorization: Bearer " + token_) +
                            "\r\nContent-Length: " + std::to_string(body.size()) + "\r\n\r\n";
   // A server that stops reading may have said why, so a failed write does not end the exchange.
   ErrorCode write_error;
@@ -105,8 +114,12 @@ unsigned Client::Exchange(std::string_view method, std::string_view target, std:
     parser.body.clear();
   }
   if (error) {
-    throw Error("the connection to http://" + address_.ToString() +
-                " failed: " + (write_error ? write_error : error).message());
+    throw Error("the connection to " + url_.ToString() +
+                    " failed: " + connection->stream.Describe(write_error ? write_error : error),
+                parser.got_some() ? ""
+                : url_.uses_tls
+                    ? "--ca-file names the certificates to trust, and a daemon without TLS needs http://"
+                    : "a daemon with TLS needs https://");
   }
   if (!write_error && parser.keep_alive()) connection_ = std::move(connection);
   return parser.status;

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <chrono>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "server/http/tls.h"
 #include "server/http/url.h"
 
 namespace penstock::http {
@@ -16,14 +18,20 @@ struct Response {
   std::string body;
 };
 
+struct ClientAccess {
+  std::string token;                                 // Empty for none.
+  std::optional<std::filesystem::path> authorities;  // To be trusted instead of the system's.
+};
+
 // A blocking HTTP/1.1 client of one server, used by one thread at a time. It connects when it first
 // needs to and keeps the connection. A request that fails throws Error and is never repeated, since
 // it may have taken effect; the next request connects afresh. Any status is a response, not a failure.
 class Client {
  public:
-  // `url` is "http://HOST[:PORT]"; any other throws Error. `patience` bounds each wait for the server
+  // `url` is "http[s]://HOST[:PORT]"; any other throws Error. `patience` bounds each wait for the server
   // to read or to write. With none, a server may take for ever, as one that applies back-pressure does.
-  explicit Client(std::string_view url, std::optional<std::chrono::milliseconds> patience = std::nullopt);
+  Client(std::string_view url, const ClientAccess& access,
+         std::optional<std::chrono::milliseconds> patience = std::nullopt);
   ~Client();
 
   // `target` is a path and its query, already encoded: see PercentEncode.
@@ -40,7 +48,9 @@ class Client {
   unsigned Exchange(std::string_view method, std::string_view target, std::string_view body,
                     const OnBody& on_body);
 
-  const Address address_;
+  const Url url_;
+  const std::string token_;
+  std::optional<TlsContext> tls_;
   const std::optional<std::chrono::milliseconds> patience_;
   std::unique_ptr<Connection> connection_;
 };

@@ -11,6 +11,7 @@
 #include <string>
 
 #include "server/http/timed_socket.h"
+#include "server/http/url.h"
 
 namespace penstock::http {
 
@@ -53,6 +54,7 @@ class MessageParser final : public boost::beast::http::basic_parser<kIsRequest> 
   unsigned status = 0;
   int version = 11;  // 10 for HTTP/1.0.
   bool expects_continue = false;
+  Credentials credentials;
   std::string body;  // What has come since the caller last emptied it.
 
  private:
@@ -71,6 +73,13 @@ class MessageParser final : public boost::beast::http::basic_parser<kIsRequest> 
   void on_field_impl(boost::beast::http::field name, Text, Text value, ErrorCode&) override {
     if (name == boost::beast::http::field::expect)
       expects_continue = boost::beast::iequals(value, "100-continue");
+    // A field that is repeated is a list, which then matches nothing.
+    const auto add = [&](std::optional<std::string>& field) {
+      field = (field ? *field + ", " : "") + std::string(value);
+    };
+    if (name == boost::beast::http::field::host) add(credentials.host);
+    if (name == boost::beast::http::field::origin) add(credentials.origin);
+    if (name == boost::beast::http::field::authorization) add(credentials.authorization);
   }
   size_t on_body_impl(Text piece, ErrorCode&) override {
     body.append(piece.data(), piece.size());

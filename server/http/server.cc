@@ -47,6 +47,7 @@ class Conversation final : public Exchange {
   // Returns when the connection should close. `idle` is true while it waits for a request's header.
   void Hold(std::atomic<bool>& idle) {
     try {
+      if (config_.tls) stream_.StartTls(*config_.tls, std::nullopt);
       while (!stopping_ && (buffer_.size() != 0 || stream_.Await(POLLIN, kIdleTimeout))) {
         Answer(idle);
         if (!keep_alive_) return Linger();
@@ -60,6 +61,7 @@ class Conversation final : public Exchange {
 
   // For a connection that gets no thread. A new socket takes this much without waiting.
   void TurnAway(const Refusal& refusal) {
+    if (config_.tls) return;
     parser_.emplace();
     stream_.set_patience(0ms);
     Refuse(refusal);
@@ -67,6 +69,8 @@ class Conversation final : public Exchange {
 
   const std::string& method() const override { return parser_->method; }
   const std::string& target() const override { return parser_->target; }
+  const Credentials& credentials() const override { return parser_->credentials; }
+  std::string LocalHost() const override { return stream_.socket().local_endpoint().address().to_string(); }
 
   std::string_view ReadBodyUpTo(size_t most_bytes) override {
     if (parser_->expects_continue && parser_->version >= 11 && !parser_->is_done())
@@ -165,7 +169,7 @@ class Conversation final : public Exchange {
   // Closing with bytes unread would reset the connection, and the reply might be lost with it.
   void Linger() {
     ErrorCode error;
-    ::shutdown(stream_.socket().native_handle(), SHUT_WR);
+    stream_.EndOutput();
     for (const auto deadline = SteadyClock::now() + kLinger; !error && SteadyClock::now() < deadline;) {
       stream_.set_patience(Until(deadline));
       stream_.read_some(buffer_.prepare(kBodyPieceBytes / 16), error);
@@ -190,7 +194,9 @@ class Conversation final : public Exchange {
     const std::string& allowed = refusal.allowed_methods();
     Reply(refusal.status(), "application/json",
           refusal.body().empty() ? config_.describe(refusal) : refusal.body(),
-          allowed.empty() ? "" : "Allow: " + allowed + "\r\n");
+          refusal.status() == 401 ? "WWW-Authenticate: Bearer\r\n"
+          : allowed.empty()       ? ""
+                                  : "Allow: " + allowed + "\r\n");
   }
 
   void Write(std::string_view first, std::string_view second = {}, std::string_view third = {}) {

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "engine/base/error.h"
+#include "server/http/tls.h"
 #include "server/http/url.h"
 
 namespace penstock::http {
@@ -47,6 +48,9 @@ class Exchange {
 
   virtual const std::string& method() const = 0;
   virtual const std::string& target() const = 0;
+  virtual const Credentials& credentials() const = 0;
+  // The address of this machine that the client has reached.
+  virtual std::string LocalHost() const = 0;
   // As much more of the body as has come, up to about `most_bytes` or a MiB, which lasts until the next
   // call. Empty at its end. Throws Refusal if it is malformed or overdue, or if the server is stopping.
   virtual std::string_view ReadBodyUpTo(size_t most_bytes) = 0;
@@ -69,6 +73,7 @@ struct ServerConfig {
   std::function<void(Exchange&)> handle;
   // The JSON body of a refusal.
   std::function<std::string(const Error&)> describe;
+  std::optional<TlsContext> tls;
 };
 
 // An HTTP/1.1 server with a thread for each connection, since a request may block for as long as

@@ -10,7 +10,10 @@
 #include <chrono>
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <utility>
+
+#include "server/http/tls.h"
 
 namespace penstock::http {
 
@@ -28,20 +31,41 @@ class TimedSocket {
   }
 
   Socket& socket() { return socket_; }
+  // Before any byte has moved. A client gives the `host` that it means to reach.
+  void StartTls(const TlsContext& context, const std::optional<std::string>& host) {
+    tls_.emplace(context, socket_.native_handle(), host);
+  }
+  void EndOutput() {
+    if (tls_) tls_->End();
+    ::shutdown(socket_.native_handle(), SHUT_WR);
+  }
+  std::string Describe(ErrorCode error) const {
+    return tls_ && !tls_->failure().empty() ? tls_->failure() : error.message();
+  }
   // How long one call may wait without moving a byte before it fails as timed out. None is for ever.
   void set_patience(std::optional<std::chrono::milliseconds> patience) { patience_ = patience; }
 
   template <typename Buffers>
   size_t read_some(const Buffers& buffers, ErrorCode& error) {
-    return Retry(POLLIN, error, [&] { return socket_.read_some(buffers, error); });
+    const boost::asio::mutable_buffer first = *boost::asio::buffer_sequence_begin(buffers);
+    return Retry(POLLIN, error, [&](short& events) {
+      if (!tls_) return socket_.read_some(buffers, error);
+      return Interpret(tls_->Read({static_cast<char*>(first.data()), first.size()}), events, error);
+    });
   }
   template <typename Buffers>
   size_t write_some(const Buffers& buffers, ErrorCode& error) {
-    return Retry(POLLOUT, error, [&] { return socket_.write_some(buffers, error); });
+    constexpr size_t kRecordBytes = size_t{16} << 10;
+    std::string record(tls_ ? kRecordBytes : 0, '\0');
+    record.resize(boost::asio::buffer_copy(boost::asio::buffer(record), buffers));
+    return Retry(POLLOUT, error, [&](short& events) {
+      return tls_ ? Interpret(tls_->Write(record), events, error) : socket_.write_some(buffers, error);
+    });
   }
 
   // Whether one of poll's `events`, or a failure, came about within `timeout`.
   bool Await(short events, std::optional<std::chrono::milliseconds> timeout) {
+    if (events == POLLIN && tls_ && tls_->has_input()) return true;
     pollfd watched = {socket_.native_handle(), events, 0};
     int ready = 0;
     do {
@@ -51,6 +75,16 @@ class TimedSocket {
   }
 
  private:
+  static size_t Interpret(TlsStream::Outcome outcome, short& events, ErrorCode& error) {
+    using enum TlsStream::Outcome::Kind;
+    events = outcome.kind == kWantsOutput ? POLLOUT : POLLIN;
+    error = outcome.kind == kMoved    ? ErrorCode()
+            : outcome.kind == kEnded  ? ErrorCode(boost::asio::error::eof)
+            : outcome.kind == kFailed ? ErrorCode(boost::asio::error::connection_aborted)
+                                      : ErrorCode(boost::asio::error::would_block);
+    return outcome.bytes;
+  }
+
   template <typename Attempt>
   size_t Retry(short events, ErrorCode& error, const Attempt& attempt) {
     // Poll calls a socket writable only once a third of its buffer is free, so only trying again
@@ -58,7 +92,7 @@ class TimedSocket {
     constexpr std::chrono::milliseconds kWriteRetryInterval(500);
     const auto start = std::chrono::steady_clock::now();
     for (;;) {
-      const size_t bytes = attempt();
+      const size_t bytes = attempt(events);
       if (error != boost::asio::error::would_block) return bytes;
       std::optional<std::chrono::milliseconds> wait = patience_;
       if (wait) {
@@ -73,6 +107,7 @@ class TimedSocket {
   }
 
   Socket socket_;
+  std::optional<TlsStream> tls_;
   std::optional<std::chrono::milliseconds> patience_;
 };
 

@@ -42,14 +42,14 @@ std::string PercentDecode(std::string_view text, char plus) {
 
 }  // namespace
 
-Address AddressOfUrl(std::string_view url) {
-  constexpr std::string_view kScheme = "http://";
-  std::string_view authority = url.substr(url.starts_with(kScheme) ? kScheme.size() : 0);
+Url Url::Parse(std::string_view text) {
+  const bool uses_tls = text.starts_with("https://");
+  std::string_view authority = text.substr(uses_tls || text.starts_with("http://") ? text.find("//") + 2 : 0);
   if (authority.ends_with('/')) authority.remove_suffix(1);
   try {
-    return Address::Parse(authority, 80);
+    return {Address::Parse(authority, uses_tls ? 443 : 80), uses_tls};
   } catch (const Error&) {
-    throw Error(Quoted(url) + " is not the URL of a daemon",
+    throw Error(Quoted(text) + " is not the URL of a daemon",
                 "write http://HOST:PORT, such as http://127.0.0.1:7460");
   }
 }

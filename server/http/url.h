@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -10,8 +11,21 @@
 // Addresses and request targets. Pure functions; malformed text throws Error.
 namespace penstock::http {
 
-// "http://HOST:PORT/", of which all but the host may be left out.
-Address AddressOfUrl(std::string_view url);
+struct Url {
+  // "http://HOST:PORT/" or the same with https, of which all but the host may be left out.
+  static Url Parse(std::string_view text);
+  std::string ToString() const { return (uses_tls ? "https://" : "http://") + address.ToString(); }
+
+  Address address;
+  bool uses_tls = false;
+};
+
+// The fields of a request's header that say who may be sending it.
+struct Credentials {
+  std::optional<std::string> host;
+  std::optional<std::string> origin;
+  std::optional<std::string> authorization;
+};
 
 // For one segment of a path, or one key or value of a query.
 std::string PercentEncode(std::string_view text);

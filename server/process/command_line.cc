@@ -4,6 +4,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <cstdio>
+#include <cstdlib>
 #include <vector>
 
 #include "dsl/diagnostic.h"
@@ -63,8 +64,21 @@ Command Parsed(CLI::App& app, const std::function<Command()>& parse) {
   return Exit{kExitUsage};
 }
 
+void AddAccess(CLI::App& app, http::ClientAccess& access) {
+  AddOption(app, "--token-file", "FILE", "Holds the daemon's token (default: $PENSTOCK_TOKEN)",
+            [&access](const std::string& file) { access.token = ReadTokenFile(file); });
+  AddOption(app, "--ca-file", "FILE", "The certificates to trust for https://, in PEM",
+            Into(access.authorities));
+}
+
+void TakeTokenFromEnvironment(http::ClientAccess& access) {
+  const char* token = std::getenv("PENSTOCK_TOKEN");  // NOLINT(concurrency-mt-unsafe): no thread has started.
+  if (access.token.empty() && token != nullptr && *token != '\0')
+    CheckToken(access.token = token, "PENSTOCK_TOKEN");
+}
+
 void AddSend(CLI::App& app, SendOptions& send) {
-  AddOption(app, "--to", "URL", "The daemon's endpoint: tcp://, rdma:// or http://, then HOST:PORT",
+  AddOption(app, "--to", "URL", "The daemon's endpoint: tcp://, rdma:// or http[s]://, then HOST:PORT",
             Into(send.to))
       ->required();
   AddOption(app, "--table", "NAME", "The table that takes the rows", Into(send.table))->required();
@@ -77,19 +91,26 @@ void AddSend(CLI::App& app, SendOptions& send) {
       "--flush", [&send] { send.flush = true; }, "Close the open windows after the last row");
   app.add_flag_callback(
       "--resume", [&send] { send.resume = true; }, "Skip the rows that the daemon has from this --producer");
+  AddAccess(app, send.access);
+  AddOption(app, "--server-key", "KEY", "The daemon's public CURVE key, for tcp://", Into(send.server_key));
+  AddOption(app, "--key-file", "FILE", "Holds this producer's secret CURVE key",
+            [&send](const std::string& file) { send.secret_key = ReadSecretKeyFile(file); });
   AddOption(app, "file", "FILE", "Rows in the table's format; - is standard input", Into(send.file))
       ->required();
 }
 
 }  // namespace
 
-std::variant<Exit, RunCommand, SqlCommand, SendOptions> ParseClientArguments(int count, char** arguments) {
-  using Command = std::variant<Exit, RunCommand, SqlCommand, SendOptions>;
+std::variant<Exit, RunCommand, SqlCommand, SendOptions, KeygenCommand> ParseClientArguments(
+    int count, char** arguments) {
+  using Command = std::variant<Exit, RunCommand, SqlCommand, SendOptions, KeygenCommand>;
   ScriptArgument script;
   OutputFormat format = OutputFormat::kTable;
   std::vector<std::string> assignments;
   std::string server = "http://" + Settings().http.ToString();
+  http::ClientAccess access;
   SendOptions send_options;
+  KeygenCommand keygen_command;
 
   CLI::App app("Streaming SQL: run a script, or talk to penstockd.", "penstock");
   app.require_subcommand(0, 1);
@@ -102,6 +123,7 @@ std::variant<Exit, RunCommand, SqlCommand, SendOptions> ParseClientArguments(int
 
   CLI::App& sql = *app.add_subcommand("sql", "Send a script to a daemon, or with none, open a shell");
   AddOption(sql, "--server", "URL", "The daemon (default: " + server + ")", Into(server));
+  AddAccess(sql, access);
   AddFormat(sql, format);
   AddOption(sql, "-e", "SQL", "The script itself", Into(script.text))
       ->excludes(AddOption(sql, "-f", "FILE", "The script's file; - is standard input", Into(script.file)));
@@ -109,12 +131,18 @@ std::variant<Exit, RunCommand, SqlCommand, SendOptions> ParseClientArguments(int
   CLI::App& send = *app.add_subcommand("send", "Send a file of rows to a table of a daemon");
   AddSend(send, send_options);
 
+  CLI::App& keygen = *app.add_subcommand(
+      "keygen", "Print the public CURVE key of a file, making its secret one if it is new");
+  AddOption(keygen, "file", "FILE", "Holds the secret key", Into(keygen_command.file))->required();
+
   return Parsed<Command>(app, [&]() -> Command {
     app.parse(count, arguments);
     if (send_options.resume && send_options.producer.empty())
       throw Error("--resume needs --producer", "give the name that the interrupted run had");
+    if (send.parsed() || sql.parsed()) TakeTokenFromEnvironment(send.parsed() ? send_options.access : access);
     if (send.parsed()) return send_options;
-    if (sql.parsed()) return SqlCommand{script, format, http::AddressOfUrl(server).ToString()};
+    if (sql.parsed()) return SqlCommand{script, format, http::Url::Parse(server).ToString(), access};
+    if (keygen.parsed()) return keygen_command;
     if (!run.parsed()) throw Error("a command is needed: run, sql or send", "see penstock --help");
     if (!script.text && !script.file)
       throw Error("run needs a script: FILE, - or -e SQL", "see penstock run --help");
@@ -147,7 +175,9 @@ std::variant<Exit, Settings> ParseDaemonArguments(int count, char** arguments) {
 
   return Parsed<std::variant<Exit, Settings>>(app, [&] {
     app.parse(count, arguments);
-    return LoadSettings(file, assignments);
+    Settings settings = LoadSettings(file, assignments);
+    CheckGuarded(settings);
+    return settings;
   });
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <variant>
 
+#include "server/http/client.h"
 #include "server/results/printer.h"
 #include "server/send/send.h"
 #include "server/settings/settings.h"
@@ -37,9 +38,15 @@ struct SqlCommand {
   ScriptArgument script;
   OutputFormat format;
   std::string server;
+  http::ClientAccess access;
 };
 
-std::variant<Exit, RunCommand, SqlCommand, SendOptions> ParseClientArguments(int count, char** arguments);
+struct KeygenCommand {
+  std::string file;
+};
+
+std::variant<Exit, RunCommand, SqlCommand, SendOptions, KeygenCommand> ParseClientArguments(int count,
+                                                                                            char** arguments);
 std::variant<Exit, Settings> ParseDaemonArguments(int count, char** arguments);
 
 // Prints `error` on standard error, at its place in `script` if it has one.

@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <set>
 #include <utility>
 
 #include "engine/pipeline/pipeline.h"
 #include "planner/planner.h"
+#include "server/script/binding.h"
+#include "server/script/hints.h"
 
 namespace penstock::server {
 namespace {
@@ -80,14 +83,17 @@ class Checker final : private planner::Catalog {
       : instance_(instance), shared_(instance.catalog()), session_(std::move(session)) {
     for (const JobPtr& job : instance.Jobs()) {
       job_names_.insert(job->name());
-      if (job->running()) running_.push_back({job->outline()});
+      if (job->running() || job->dormant()) running_.push_back({job->outline()});
     }
   }
 
   std::vector<Step> Run(std::span<const dsl::Statement> statements, size_t first) {
     for (statement_ = first; statement_ < statements.size(); ++statement_) {
       is_last_ = statement_ + 1 == statements.size();
+      current_ = &statements[statement_];
+      looked_up_.clear();
       try {
+        RefuseStrayHints(*current_);
         std::visit([this](const auto& body) { Check(body); }, statements[statement_].body);
       } catch (...) {
         throw CurrentErrorAt(statements[statement_].position);
@@ -119,6 +125,18 @@ class Checker final : private planner::Catalog {
     return temporary ? temporary : shared_.Find(name);
   }
 
+  Entry LookUp(const std::string& name) const {
+    Entry entry = Find(name);
+    if (entry && std::ranges::count(looked_up_, entry.origin) == 0) looked_up_.push_back(entry.origin);
+    return entry;
+  }
+
+  // Of the current statement, as far as it has been bound.
+  DefinitionPtr Origin(std::string name) const {
+    return std::make_shared<const Definition>(
+        Definition{Definition::NewId(), std::move(name), current_->text, session_.options, looked_up_});
+  }
+
   std::map<std::string, Entry> VisibleEntries() const {
     std::map<std::string, Entry> entries = session_.temporary.Entries();
     entries.merge(shared_.Entries());
@@ -126,10 +144,10 @@ class Checker final : private planner::Catalog {
   }
 
   planner::TablePtr FindTable(const std::string& name) const override {
-    const TablePtr table = Find(name).table;
+    const TablePtr table = LookUp(name).table;
     return table ? table->definition : nullptr;
   }
-  planner::ViewPtr FindView(const std::string& name) const override { return Find(name).view; }
+  planner::ViewPtr FindView(const std::string& name) const override { return LookUp(name).view; }
   std::vector<std::string> Names() const override {
     std::vector<std::string> names;
     for (const auto& [name, entry] : VisibleEntries()) names.push_back(name);
@@ -159,6 +177,10 @@ class Checker final : private planner::Catalog {
   template <typename Create>
   bool MayCreate(const Create& create) {
     const Entry existing = CatalogOf(create.temporary).Find(create.name.text);
+    if (!existing && CatalogOf(create.temporary).size() >= server::Catalog::kMostEntries) {
+      throw Error(fmt::format("there can be no more than {} tables and views", server::Catalog::kMostEntries),
+                  "drop those that are no longer used", PositionOf(create.name.position));
+    }
     if (!existing) return true;
     const std::string message =
         fmt::format("{} {} already exists", existing.table ? "table" : "view", Quoted(create.name.text));
@@ -169,29 +191,22 @@ class Checker final : private planner::Catalog {
   }
 
   void Check(const dsl::CreateTable& create) {
-    const TableDefaults defaults = {&LocalTimeZone(session_.options), SourceIdleTimeout(session_.options)};
-    const TablePtr table = Table::Define(create, defaults, instance_.config().files, instance_.engine());
-    if (!MayCreate(create)) return;
-    Put(create.name.text, {.table = table, .definition = std::make_shared<std::string>(create.definition)},
-        create.temporary);
-    if (table->durable && daemon() && !create.temporary) {
-      Notify("no log is written yet, so the rows of table " + Quoted(table->name()) +
-             " do not survive a crash; 'durability' = 'none' accepts that");
-    }
+    Entry entry = DefineTable(create, Origin(create.name.text), instance_);
+    if (MayCreate(create)) Put(create.name.text, std::move(entry), create.temporary);
   }
 
   void Check(const dsl::CreateView& create) {
-    const auto view = std::make_shared<const planner::View>(planner::BindView(create, *this));
+    Entry entry = DefineView(create, session_.options, *this);
     if (!MayCreate(create)) return;
-    for (const planner::TablePtr& table : view->tables) {
+    for (const planner::TablePtr& table : entry.view->tables) {
       if (daemon() && !create.temporary && !IsShared(table)) {
         throw Error(fmt::format("view {} would outlive the temporary table {}", Quoted(create.name.text),
                                 Quoted(table->name)),
                     "write CREATE TEMPORARY VIEW", PositionOf(create.name.position));
       }
     }
-    Put(create.name.text, {.view = view, .definition = std::make_shared<std::string>(create.definition)},
-        create.temporary);
+    entry.origin = Origin(create.name.text);
+    Put(create.name.text, std::move(entry), create.temporary);
   }
 
   void Check(const dsl::Drop& drop) {
@@ -283,14 +298,28 @@ class Checker final : private planner::Catalog {
 
   // Jobs.
 
-  planner::PlanSettings PlanSettings() const {
-    return {.grouping = instance_.engine().config().grouping, .zone = &LocalTimeZone(session_.options)};
+  PlannedJob Plan(const dsl::Query& query) const {
+    return PlanFrom(current_->hints,
+                    [&](const auto& settings) { return planner::PlanQuery(query, *this, settings); });
   }
-  planner::QueryPlan Plan(const dsl::Query& query) const {
-    return Permitted(planner::PlanQuery(query, *this, PlanSettings()));
+  PlannedJob Plan(const dsl::Insert& insert) const {
+    return PlanFrom(insert.hints,
+                    [&](const auto& settings) { return planner::PlanInsert(insert, *this, settings); });
   }
-  planner::QueryPlan Plan(const dsl::Insert& insert) const {
-    return Permitted(planner::PlanInsert(insert, *this, PlanSettings()));
+
+  // Where the inputs start can change the plan, and it takes a plan to know what they are.
+  PlannedJob PlanFrom(
+      const std::vector<dsl::Hint>& hints,
+      const std::function<planner::QueryPlan(const planner::PlanSettings&)>& make_plan) const {
+    planner::PlanSettings settings = PlanSettingsOf(session_.options, instance_);
+    PlannedJob job{.query = Permitted(make_plan(settings)), .batch = IsBatchMode(session_.options)};
+    for (const planner::TablePtr& input : job.query.inputs) job.inputs.push_back({TableOf(input)});
+    ApplyHints(hints, job.inputs);
+    for (const PlannedInput& input : job.inputs) {
+      if (input.since != kBeforeTime) settings.since[input.table->definition] = input.since;
+    }
+    if (!settings.since.empty()) job.query = make_plan(settings);
+    return job;
   }
 
   // Refuses a plan that could not do as the SET keys ask.
@@ -311,7 +340,9 @@ class Checker final : private planner::Catalog {
     return plan;
   }
 
-  std::vector<std::string> PlanLines(const auto& subject) const { return planner::Explain(Plan(subject)); }
+  std::vector<std::string> PlanLines(const auto& subject) const {
+    return planner::Explain(Plan(subject).query);
+  }
 
   std::vector<std::string> PlanLines(const dsl::StatementSet& set) const {
     std::vector<std::string> lines;
@@ -345,25 +376,15 @@ class Checker final : private planner::Catalog {
     StartJobsOfStatement();
   }
 
-  void AddToStatement(planner::QueryPlan plan, bool overwrite, const dsl::Position& position) {
+  void AddToStatement(PlannedJob job, bool overwrite, const dsl::Position& position) {
     if (running_.size() + starting_.size() >= Instance::kMostRunningJobs)
       throw Error(fmt::format("no more than {} jobs can run at once", Instance::kMostRunningJobs));
-    JobOutline outline;
-    std::vector<TablePtr> plan_inputs;
-    for (const planner::TablePtr& input : plan.inputs) {
-      const TablePtr table = plan_inputs.emplace_back(TableOf(input));
-      if (std::ranges::count(outline.inputs, table) != 0) continue;
-      outline.inputs.push_back(table);
-      const std::optional<fs::path> path = table->connector->path();
-      CheckInput(table, path);
-      if (path) outline.reads.push_back(*path);
-    }
-    if (plan.target) outline.target = TableOf(plan.target);
+    JobOutline& outline = job.outline;
+    outline = OutlineOf(job.inputs, job.query.target ? TableOf(job.query.target) : nullptr);
+    FindPaths(outline);
+    for (const TablePtr& table : outline.inputs) CheckInput(table, table->connector->path());
     outline.name = NameJob(outline.target);
-    if (outline.target) {
-      outline.writes = outline.target->connector->path();
-      CheckTarget(outline, overwrite);
-    }
+    if (outline.target) CheckTarget(outline, overwrite);
     for (const step::StartJob& other : starting_) CheckAgainstSameSet(outline, overwrite, other);
     if (outline.writes) written_.push_back(*outline.writes);
 
@@ -374,15 +395,17 @@ class Checker final : private planner::Catalog {
              " has no end, so the statements after it wait until it is stopped");
     job_names_.insert(outline.name);
     session_.NoteJobStarted();
-    starting_.push_back({position, std::move(outline), std::move(plan.plan), std::move(plan_inputs),
-                         std::move(plan.output), overwrite, IsBatchMode(session_.options), wait});
+    job.position = position;
+    job.overwrite = overwrite;
+    job.wait = wait;
+    starting_.push_back(std::move(job));
   }
 
   void StartJobsOfStatement() {
     for (size_t i = 0; i < starting_.size(); ++i) {
       if (!starting_[i].wait) running_.push_back({starting_[i].outline, steps_.size(), i});
     }
-    Add(step::StartJobs{std::exchange(starting_, {})});
+    Add(step::StartJobs{Origin({}), std::exchange(starting_, {})});
   }
 
   void CheckInput(const TablePtr& table, const std::optional<fs::path>& path) {
@@ -473,6 +496,8 @@ class Checker final : private planner::Catalog {
   std::vector<fs::path> written_;
 
   size_t statement_ = 0;
+  const dsl::Statement* current_ = nullptr;
+  mutable std::vector<DefinitionPtr> looked_up_;  // By the current statement.
   bool is_last_ = false;
   std::vector<Step> steps_;
 };

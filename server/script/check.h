@@ -11,6 +11,7 @@
 #include "dsl/ast.h"
 #include "server/script/listings.h"
 #include "server/script/set_options.h"
+#include "server/script/start_jobs.h"
 #include "server/state/instance.h"
 
 // The dry run of a script. It decides everything, so that carrying the script out can fail only
@@ -43,19 +44,11 @@ struct SetOption {
 
 struct ResetOptions {};
 
-struct StartJob {
-  dsl::Position position;
-  JobOutline outline;
-  std::shared_ptr<engine::Plan> plan;
-  std::vector<TablePtr> plan_inputs;  // One for each feed, so a table may be here twice.
-  Schema output;
-  bool overwrite = false;
-  bool batch = false;
-  bool wait = false;  // The next statement runs only once this job has ended.
-};
+using StartJob = PlannedJob;
 
 // One job, or those of a statement set.
 struct StartJobs {
+  DefinitionPtr statement;
   std::vector<StartJob> jobs;
 };
 

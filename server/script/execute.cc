@@ -1,11 +1,14 @@
 #include "server/script/execute.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <exception>
+#include <typeinfo>
 #include <utility>
 
 #include "dsl/parser.h"
+#include "dsl/secrets.h"
 #include "planner/planner.h"
 #include "server/script/mailbox.h"
 #include "server/script/start_jobs.h"
@@ -21,8 +24,27 @@ std::vector<dsl::Statement> Parse(std::string_view script) {
   try {
     return dsl::ParseScript(script);
   } catch (const dsl::SyntaxError& error) {
+    // The message may quote any token, so the one that is given is that of the script without its secrets.
+    if (const std::string starred = dsl::StarSecrets(script); starred != script) Parse(starred);
     throw Error(error.what(), error.hint(), planner::PositionOf(error.position()));
   }
+}
+
+Error WithoutSecrets(const Error& error, std::string_view script) {
+  // A shorter one would be found by chance, in the words around it.
+  constexpr size_t kLeastBytes = 4;
+  std::array<std::string, 2> texts = {error.what(), error.hint()};
+  for (const std::string_view secret : dsl::FindSecrets(script)) {
+    const std::string quoted = Quoted(secret);
+    for (const std::string_view shown : {std::string_view(quoted), secret}) {
+      for (std::string& text : texts) {
+        for (size_t at = 0; shown.size() >= kLeastBytes && (at = text.find(shown, at)) != std::string::npos;
+             at += dsl::kMask.size())
+          text.replace(at, shown.size(), dsl::kMask);
+      }
+    }
+  }
+  return Error(texts[0], texts[1], error.position());
 }
 
 class Execution {
@@ -115,7 +137,14 @@ class Execution {
   }
 
   void Take(const step::PutEntry& put) {
-    (put.temporary ? session_.temporary : instance_.catalog()).Put(put.name, put.entry);
+    Catalog& catalog = put.temporary ? session_.temporary : instance_.catalog();
+    const DataFolder* store = put.temporary ? nullptr : instance_.config().store;
+    if (store != nullptr && put.entry) store->Save(*put.entry.origin);
+    if (const Catalog::Entry dropped = catalog.Find(put.name); store != nullptr && dropped) {
+      store->Remove(*dropped.origin);
+      if (const auto log = dropped.table ? dropped.table->log() : nullptr) log->Drop();
+    }
+    catalog.Put(put.name, put.entry);
   }
 
   void Take(const step::DescribeJob& describe) {
@@ -126,6 +155,10 @@ class Execution {
 
   void Take(const step::StopJob& stop) {
     const JobPtr job = instance_.FindJob(stop.job.text);
+    if (job && job->dormant() && !job->running()) {
+      job->keeping().keeper->GiveUp();
+      return Notify("job " + Quoted(stop.job.text) + " is given up, with any other that wrote its table");
+    }
     if (!job || !job->running()) return Notify("job " + Quoted(stop.job.text) + " had already ended");
     stopping_ = {job, stop.drain ? engine::StopMode::kDrain : engine::StopMode::kDiscard};
   }
@@ -137,6 +170,9 @@ class Execution {
     instance_.Retire(job);
     const std::string subject = "job " + Quoted(job->name());
     const std::shared_ptr<const JobStatus> status = job->Status();
+    if (const std::optional<std::string> reason = instance_.close_reason())
+      return std::make_exception_ptr(
+          Interrupted(*reason + ", and " + subject + " may go on at the next start", true));
     if (status->error) {
       return std::make_exception_ptr(Error(subject + " failed as it stopped: " + status->error->what(), {},
                                            planner::PositionOf(statements_[statement_].position)));
@@ -149,20 +185,24 @@ class Execution {
 
   void Take(step::StartJobs& start) {
     std::shared_ptr<Mailbox> mailbox;
+    const bool shares_input = start.jobs[0].outline.shares_input();
     const auto make_result_sink = [&](const Schema& columns) {
       if (std::unique_ptr<engine::Sink> sink = listener_.MakeSink(columns)) return sink;
-      mailbox = std::make_shared<Mailbox>();
+      mailbox = std::make_shared<Mailbox>(shares_input ? instance_.engine().in_flight_bytes() : 0);
       return mailbox->MakeSink(ingress::MakeResultFormat(columns, ingress::ResultStyle::kJson));
     };
-    const std::vector<JobPtr> jobs = StartTogether(start.jobs, instance_.engine(), make_result_sink);
+    const std::vector<JobPtr> jobs = StartTogether(start.jobs, start.statement, instance_, make_result_sink);
+    if (mailbox != nullptr && shares_input)
+      jobs[0]->DropClientIf([mailbox] { return mailbox->IsNeglected(); });
     for (size_t i = 0; i < jobs.size(); ++i) {
       const step::StartJob& started = start.jobs[i];
-      Follow({jobs[i], started.position, mailbox, ResultColumns(started.output)}, started.wait);
+      Follow({jobs[i], started.position, mailbox, ResultColumns(started.query.output)}, started.wait);
     }
   }
 
   void Follow(Followed followed, bool wait) {
     instance_.AddJob(followed.job);
+    instance_.Log(Severity::kInfo, "job " + Quoted(followed.job->name()) + " started");
     session_.NoteJobStarted();
 
     const TablePtr target = followed.job->outline().target;
@@ -257,7 +297,12 @@ class Execution {
 
 ScriptOutcome ExecuteScript(std::string_view script, Instance& instance, SessionState& session,
                             Listener& listener) {
-  return Execution(script, instance, session, listener).Run();
+  try {
+    return Execution(script, instance, session, listener).Run();
+  } catch (const Error& error) {
+    if (typeid(error) != typeid(Error)) throw;
+    throw WithoutSecrets(error, script);
+  }
 }
 
 }  // namespace penstock::server

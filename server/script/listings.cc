@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "dsl/secrets.h"
 #include "engine/base/utf8.h"
 #include "engine/base/value_text.h"
 #include "server/results/json.h"
@@ -81,7 +82,8 @@ Listing ListLines(const std::string& heading, const std::vector<std::string>& li
 Listing ListSettings(const std::map<std::string, std::string>& settings) {
   std::vector<Row> rows;
   rows.reserve(settings.size());
-  for (const auto& [key, value] : settings) rows.push_back({key, value});
+  for (const auto& [key, value] : settings)
+    rows.push_back({key, dsl::IsSecretKey(key) ? std::string(dsl::kMask) : value});
   return Tabulate({{"key", kText}, {"value", kText}}, rows);
 }
 

@@ -15,6 +15,7 @@ class Mailbox::Sink final : public engine::Sink {
 
   void Write(std::string bytes, Done done) override {
     Change([&](Mailbox& mailbox) {
+      if (mailbox.rows_.empty()) mailbox.moved_at_ = Clock::System().Now();
       mailbox.rows_.push_back(std::move(bytes));
       mailbox.unfinished_.push_back(std::move(done));
     });
@@ -56,13 +57,29 @@ std::optional<std::string> Mailbox::Take(std::chrono::milliseconds timeout) {
   if (rows_.empty()) return std::nullopt;
   std::string rows = std::move(rows_.front());
   rows_.pop_front();
+  moved_at_ = Clock::System().Now();
+  if (slack_rows_ != 0) {
+    --slack_rows_;
+    slack_used_bytes_ -= rows.size();
+  }
   FinishWrites(lock);
   return rows;
 }
 
+bool Mailbox::IsNeglected() const {
+  constexpr std::chrono::seconds kPatience{10}, kPatienceOfWaitingJob{2};
+  const std::lock_guard lock(mutex_);
+  return !rows_.empty() &&
+         Clock::System().Now() - moved_at_ > (slack_rows_ < rows_.size() ? kPatienceOfWaitingJob : kPatience);
+}
+
 void Mailbox::FinishWrites(std::unique_lock<std::mutex>& lock) {
+  while (slack_rows_ < rows_.size() && slack_used_bytes_ + rows_[slack_rows_].size() <= slack_bytes_)
+    slack_used_bytes_ += rows_[slack_rows_++].size();
   if (std::exchange(finishing_, true)) return;
-  const auto waiting = [&] { return cancelled_ || rows_.empty() ? 0 : rows_.size() + (closed_ ? 1 : 0); };
+  const auto waiting = [&] {
+    return cancelled_ || rows_.empty() ? 0 : rows_.size() - slack_rows_ + (closed_ ? 1 : 0);
+  };
   while (unfinished_.size() > waiting()) {
     engine::Sink::Done done = std::move(unfinished_.front());
     unfinished_.pop_front();

@@ -1,20 +1,49 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <span>
 #include <vector>
 
-#include "server/script/check.h"
+#include "planner/planner.h"
+#include "server/state/instance.h"
 
+// From plans to running jobs. Call these during a turn, or before there are any.
 namespace penstock::server {
 
+struct PlannedInput {
+  TablePtr table;
+  Startup startup;
+  EventTime since = kBeforeTime;  // See planner::PlanSettings.
+};
+
+struct PlannedJob {
+  dsl::Position position;
+  JobOutline outline;
+  planner::QueryPlan query;
+  std::vector<PlannedInput> inputs;  // One for each feed, so a table may be here twice.
+  bool overwrite = false;
+  bool batch = false;
+  bool wait = false;  // The next statement runs only once this job has ended.
+};
+
+// But for the name and the paths. It starts now.
+JobOutline OutlineOf(const std::vector<PlannedInput>& inputs, const TablePtr& target);
+// Throws Error if one leads where it may not.
+void FindPaths(JobOutline& outline);
+
+// For the rows of a SELECT.
 using ResultSinkMaker = std::function<std::unique_ptr<engine::Sink>(const Schema& columns)>;
 
-// Starts a job for each of `starts`, taking its plan and outline, and returns once all are receiving.
-// None reads a row before then, so those that read one fed table see the same rows. If it throws, none
-// is left running. `make_result_sink` is for a SELECT. Call it during a turn.
-std::vector<JobPtr> StartTogether(std::span<step::StartJob> starts, engine::Engine& engine,
-                                  const ResultSinkMaker& make_result_sink);
+// Returns once all the jobs of `statement` are receiving, and are on disk if they are to be kept. They start
+// at the same row of a table that they share. If it throws Error, none is left running.
+std::vector<JobPtr> StartTogether(std::span<PlannedJob> planned, const DefinitionPtr& statement,
+                                  Instance& instance, const ResultSinkMaker& make_result_sink);
+
+// Has the jobs of a file go on. `planned` are those that had not ended, in order. If that fails, they are
+// returned dormant. Those that had ended are returned too.
+std::vector<JobPtr> ResumeTogether(std::span<PlannedJob> planned, const std::filesystem::path& path,
+                                   const JobFileReader& file, Instance& instance);
 
 }  // namespace penstock::server

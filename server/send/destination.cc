@@ -67,15 +67,16 @@ class AcknowledgedDestination final : public Destination {
 // A request a message, one after the other, which keeps them in order.
 class HttpDestination final : public Destination {
  public:
-  HttpDestination(const std::string& url, Producer::Options options)
+  HttpDestination(const std::string& url, Producer::Options options, const http::ClientAccess& access)
       : url_(url),
+        access_(access),
         options_(std::move(options)),
         path_("/v1/tables/" + http::PercentEncode(options_.table)),
-        client_(url) {}
+        client_(url, access) {}
 
   TableDescription Describe() override {
     // Unlike rows, this never waits for back-pressure, so silence means that nobody is there.
-    return ParseDescription(BodyOf(http::Client(url_, options_.connect_timeout).Get(path_)));
+    return ParseDescription(BodyOf(http::Client(url_, access_, options_.connect_timeout).Get(path_)));
   }
   // Large, since the daemon runs dry at the end of each.
   size_t message_bytes() const override { return size_t{4} << 20; }
@@ -126,6 +127,7 @@ class HttpDestination final : public Destination {
   }
 
   const std::string url_;
+  const http::ClientAccess access_;
   const Producer::Options options_;
   const std::string path_;
   http::Client client_;
@@ -134,14 +136,15 @@ class HttpDestination final : public Destination {
 
 }  // namespace
 
-std::unique_ptr<Destination> MakeDestination(const std::string& url, Producer::Options options) {
+std::unique_ptr<Destination> MakeDestination(const std::string& url, Producer::Options options,
+                                             const http::ClientAccess& access) {
   if (url.starts_with("tcp://") || url.starts_with("rdma://"))
     return std::make_unique<AcknowledgedDestination>(url, std::move(options));
-  if (!url.starts_with("http://"))
+  if (!url.starts_with("http://") && !url.starts_with("https://"))
     throw std::invalid_argument(Quoted(url) + " starts with none of tcp://, rdma:// and http://");
   if (options.resume) throw std::invalid_argument("only tcp:// and rdma:// can --resume");
   try {
-    return std::make_unique<HttpDestination>(url, std::move(options));
+    return std::make_unique<HttpDestination>(url, std::move(options), access);
   } catch (const Error& error) {
     throw std::invalid_argument(error.what());
   }

@@ -9,6 +9,7 @@
 #include "engine/base/options.h"
 #include "engine/base/type.h"
 #include "penstock/producer.h"
+#include "server/http/client.h"
 
 namespace penstock::server {
 
@@ -40,6 +41,7 @@ class Destination {
 
 // `url` is tcp://, rdma:// or http://, then HOST:PORT. Throws std::invalid_argument for one that could
 // never work with these options.
-std::unique_ptr<Destination> MakeDestination(const std::string& url, Producer::Options options);
+std::unique_ptr<Destination> MakeDestination(const std::string& url, Producer::Options options,
+                                             const http::ClientAccess& access);
 
 }  // namespace penstock::server

@@ -27,16 +27,37 @@ Input::Input(const std::string& path)
 }
 
 std::string_view Input::Read(size_t most_bytes) {
+  if (unwrapped_.empty()) TakeUnwrapped();
+  if (unwrapped_.empty() && !raw_ended_) {
+    unwrapper_->Put(ReadRaw(most_bytes));
+    if (raw_ended_) unwrapper_->End();
+    TakeUnwrapped();
+  }
+  ended_ = raw_ended_ && unwrapped_.empty();
+  const std::string_view bytes = unwrapped_.substr(0, most_bytes);
+  unwrapped_.remove_prefix(bytes.size());
+  return bytes;
+}
+
+void Input::TakeUnwrapped() {
+  try {
+    unwrapped_ = unwrapper_->Next();
+  } catch (const Error& error) {
+    throw Error(name_ + ": " + error.what(), error.hint());
+  }
+}
+
+std::string_view Input::ReadRaw(size_t most_bytes) {
   buffer_.resize(most_bytes);
   size_t filled = 0;
   Instant deadline = Clock::System().Now() + kQuietTick;
-  while (filled < most_bytes && !ended_ && ReadableBy(deadline)) {
+  while (filled < most_bytes && !raw_ended_ && ReadableBy(deadline)) {
     const ssize_t got = read(descriptor_.get(), buffer_.data() + filled, most_bytes - filled);
     if (got < 0 && (errno == EINTR || errno == EAGAIN)) continue;
     if (got < 0) Fail(errno);
     if (filled == 0) deadline = Clock::System().Now() + kGatherTime;
     filled += got;
-    ended_ = got == 0;
+    raw_ended_ = got == 0;
   }
   return {buffer_.data(), filled};
 }

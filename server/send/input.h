@@ -2,11 +2,13 @@
 
 #include <chrono>
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
 #include "engine/base/clock.h"
 #include "engine/base/descriptor.h"
+#include "ingress/formats/unwrapper.h"
 
 namespace penstock::server {
 
@@ -21,17 +23,24 @@ class Input {
 
   const std::string& name() const { return name_; }
   bool ended() const { return ended_; }
+  // Before the first Read.
+  void Unwrap(ingress::Wrapping wrapping) { unwrapper_.emplace(wrapping); }
 
   // Up to `most_bytes`, valid until the next call. Empty if the input has ended or is quiet.
   std::string_view Read(size_t most_bytes);
 
  private:
+  std::string_view ReadRaw(size_t most_bytes);
+  void TakeUnwrapped();
   bool ReadableBy(Instant deadline) const;
   [[noreturn]] void Fail(int error) const;
 
   const std::string name_;
   const Descriptor descriptor_;
   std::string buffer_;
+  std::optional<ingress::Unwrapper> unwrapper_{ingress::Wrapping::kNone};
+  std::string_view unwrapped_;  // And not yet read.
+  bool raw_ended_ = false;
   bool ended_ = false;
 };
 

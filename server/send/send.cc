@@ -110,6 +110,7 @@ class Sender {
         input_(options.file),
         destination_(Connect(/*look_only=*/options.resume)),
         cutter_(MakeCutter(destination_->Describe())) {
+    input_.Unwrap(cutter_.format().wrapping());
     if (options.rows_per_second) pacer_.emplace(*options.rows_per_second);
     if (!options.producer.empty()) bookmark_.emplace();
     if (options.resume) Resume();
@@ -144,7 +145,10 @@ class Sender {
          .look_only = look_only,
          .on_rejection =
              [this](const auto& row) { outcome_.Show({input_.name(), row.line, row.column, row.cause}); },
-         .on_progress = [this](const auto& progress) { outcome_.Note(progress); }});
+         .on_progress = [this](const auto& progress) { outcome_.Note(progress); },
+         .on_stall = [](const std::string& reason) { Complain("waiting for the daemon: " + reason); },
+         .credentials = {options_.access.token, options_.server_key, options_.secret_key}},
+        options_.access);
   }
 
   // Taking over ends the earlier run, so the input is checked first. That run may get further meanwhile.

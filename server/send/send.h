@@ -3,6 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "server/http/client.h"
+
 namespace penstock::server {
 
 // The arguments of `penstock send`.
@@ -12,8 +14,11 @@ struct SendOptions {
   std::string producer;  // If empty, a name that no other `send` has.
   std::optional<double> rows_per_second;
   bool flush = false;
-  bool resume = false;  // Skips what the daemon has taken from `producer`, which is then not empty.
-  std::string file;     // "-" is standard input.
+  bool resume = false;        // Skips what the daemon has taken from `producer`, which is then not empty.
+  std::string file;           // "-" is standard input.
+  http::ClientAccess access;  // Its token serves RDMA too.
+  std::string server_key;
+  std::string secret_key;
 };
 
 // Streams the file to the table. Prints the counts on standard output, and rejected rows and errors

@@ -139,19 +139,34 @@ ingress::RdmaConfig ReadRdma(Options& options) {
   return config;
 }
 
+StoreConfig ReadStore(Options& options, StoreConfig config) {
+  using namespace std::chrono_literals;
+  constexpr uint64_t kLeastSegmentBytes = uint64_t{4} << 10;
+  config.folder = ReadText(options, "data.dir", config.folder);
+  config.checkpoint_interval =
+      options.Duration("data.checkpoint_interval").value_or(config.checkpoint_interval);
+  if (config.checkpoint_interval < 1ms || config.checkpoint_interval > 24h)
+    RefuseValue(options, "data.checkpoint_interval", "from 1ms to 24h");
+  config.segment_bytes = options.Size("data.segment_size").value_or(config.segment_bytes);
+  if (config.segment_bytes < kLeastSegmentBytes) RefuseValue(options, "data.segment_size", "at least 4KiB");
+  return config;
+}
+
 Settings Read(Options& options) {
   Settings settings;
   settings.engine = ReadEngine(options);
   settings.memory = ReadMemory(options);
   settings.memory.cpus = settings.engine.cpus;
   settings.governor = ReadGovernor(options);
-  settings.data_dir = ReadText(options, "data.dir", settings.data_dir);
-  settings.files_root = ReadText(options, "files.root", settings.data_dir / "files");
+  settings.store = ReadStore(options, settings.store);
+  settings.files_root = ReadText(options, "files.root", settings.store.folder / "files");
   if (const auto text = options.String("endpoints.http"))
     settings.http = ParseAddress(options, "endpoints.http", *text);
   settings.zmq = ReadText(options, "endpoints.zmq", settings.zmq);
   settings.zmq_pull = ReadText(options, "endpoints.zmq_pull", settings.zmq_pull);
   settings.rdma = ReadRdma(options);
+  settings.access = ReadAccess(options);
+  settings.rdma.token = settings.access.token;
 
   if (const Option* unknown = options.FirstUnknown()) {
     const std::optional<std::string> nearest = dsl::Nearest(unknown->key, options.known_keys());
@@ -200,6 +215,15 @@ std::vector<Option> ReadFile(const std::filesystem::path& file) {
   return options;
 }
 
+bool IsLocalZmq(std::string_view endpoint) {
+  constexpr std::string_view kTcp = "tcp://";
+  if (endpoint.starts_with("ipc://") || endpoint.find("://") == std::string_view::npos) return true;
+  std::string_view host = endpoint.substr(kTcp.size());
+  host = host.substr(0, host.rfind(':'));
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  return endpoint.starts_with(kTcp) && (host == "lo" || Address{std::string(host)}.IsLoopback());
+}
+
 }  // namespace
 
 Settings LoadSettings(const std::optional<std::filesystem::path>& file,
@@ -218,6 +242,29 @@ Settings LoadSettings(const std::optional<std::filesystem::path>& file,
     throw Error(fmt::format("{}, line {}: {}", file->string(), error.position().line, error.what()),
                 error.hint());
   }
+}
+
+std::vector<std::string> UnguardedEndpoints(const Settings& settings) {
+  const Access& access = settings.access;
+  std::vector<std::string> flags;
+  if (!settings.http.IsLoopback() && (access.token.empty() || !access.certificate))
+    flags.emplace_back("--http");
+  if (!IsLocalZmq(settings.zmq) && access.zmq.secret_key.empty()) flags.emplace_back("--zmq");
+  if (!IsLocalZmq(settings.zmq_pull) && access.zmq.secret_key.empty()) flags.emplace_back("--zmq-pull");
+  if (settings.rdma.address && !settings.rdma.address->IsLoopback() && access.token.empty())
+    flags.emplace_back("--rdma");
+  return flags;
+}
+
+void CheckGuarded(const Settings& settings) {
+  const std::vector<std::string> flags = UnguardedEndpoints(settings);
+  if (flags.empty() || settings.access.insecure) return;
+  const char* needs = flags[0] == "--http"
+                          ? "a token and TLS: auth.token_file, http.certificate_file and http.key_file"
+                      : flags[0] == "--rdma" ? "a token: auth.token_file"
+                                             : "CURVE keys: zmq.key_file and zmq.allowed_keys";
+  throw Error(fmt::format("{} is not on loopback, so it needs {}", flags[0], needs),
+              "or, on a network that you trust, opt out with --set endpoints.insecure=true");
 }
 
 std::vector<std::string> SettingNames() {

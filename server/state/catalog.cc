@@ -46,39 +46,82 @@ std::vector<Option> FormatOptions(Options& options) {
   return chosen;
 }
 
+// Nothing if the table is to have no log.
+std::optional<storage::LogConfig> ReadLogConfig(Options& options) {
+  const bool durable = options.Choice("durability", {"log", "none"}) != 1;
+  const std::optional<std::chrono::milliseconds> retention = options.Duration("retention");
+  const bool retains = retention && retention->count() != 0;
+  if (retains && !durable)
+    options.Refuse("retention", "'retention' keeps the table's log, and 'durability' = 'none' writes none",
+                   "remove one of them");
+  if (!durable) return std::nullopt;
+  return storage::LogConfig{.retention = retains ? retention : std::nullopt};
+}
+
+engine::FeedConfig FeedConfigOf(const Table& table) {
+  engine::FeedConfig config = table.connector->feed_config();
+  config.table = table.name();
+  config.event_time = planner::CompileEventTime(*table.definition);
+  config.counters = table.counters;
+  config.max_jump = table.max_jump;
+  return config;
+}
+
 }  // namespace
 
-TablePtr Table::Define(const dsl::CreateTable& statement, const TableDefaults& defaults,
-                       const ingress::FileRoot& root, engine::Engine& engine) {
-  planner::Table definition = planner::BindTable(statement, *defaults.zone);
-  Options options = OptionsOf(statement, defaults);
+TablePtr Table::Define(const dsl::CreateTable& statement, const TableSetting& setting) {
+  planner::Table definition = planner::BindTable(statement, *setting.defaults.zone);
+  Options options = OptionsOf(statement, setting.defaults);
   auto table = std::make_shared<Table>();
   table->connector =
-      ingress::MakeConnector(definition.stored, definition.watermark.has_value(), options, root);
+      ingress::MakeConnector(definition.stored, definition.watermark.has_value(), options, setting.files);
   const ingress::FormatPtr producer_format = table->connector->producer_format();
-  table->durable = producer_format && options.Choice("durability", {"log", "none"}) != 1;
+  std::optional<storage::LogConfig> log_config;
+  if (producer_format) {
+    log_config = ReadLogConfig(options);
+    table->startup = ReadStartup(options, {}, log_config && log_config->retention);
+  }
+  table->max_jump = options.Duration("watermark.max-jump");
+  if (table->max_jump && !definition.watermark)
+    options.Refuse("watermark.max-jump", "'watermark.max-jump' needs a WATERMARK");
+  if (table->max_jump == std::chrono::milliseconds(0)) table->max_jump.reset();
   RefuseUnknownOption(options);
 
   definition.layout = table->connector->layout();
   definition.bounded = table->connector->bounded();
   table->definition = std::make_shared<planner::Table>(std::move(definition));
   table->counters = std::make_shared<TableCounters>();
-  if (producer_format) {
-    table->fed = std::make_shared<ingress::FedTable>(
-        ingress::FedTable{table->name(), table->definition->stored, FormatOptions(options), producer_format,
-                          table->OpenFeed(engine)});
+  if (!producer_format) return table;
+
+  std::shared_ptr<storage::TableLog> log;
+  if (log_config && setting.store != nullptr) {
+    log_config->folder = setting.folder;
+    log_config->segment_bytes = setting.store->config().segment_bytes;
+    log = storage::TableLog::Open(setting.store->log_writer(), *log_config);
   }
+  engine::FeedConfig config = FeedConfigOf(*table);
+  config.journal = log;
+  table->fed = std::make_shared<ingress::FedTable>(
+      ingress::FedTable{table->name(), table->definition->stored, FormatOptions(options), producer_format,
+                        engine::Feed::Create(setting.engine, std::move(config),
+                                             log ? log->recovered().feed : engine::FeedState()),
+                        log});
   return table;
 }
 
-std::shared_ptr<engine::Feed> Table::OpenFeed(engine::Engine& engine, bool batch) const {
+std::shared_ptr<engine::Feed> Table::OpenFeed(engine::Engine& engine, bool batch,
+                                              const engine::FeedPosition& from) const {
   if (fed) return fed->feed;
-  engine::FeedConfig config = connector->feed_config();
-  config.table = name();
-  config.event_time = planner::CompileEventTime(*definition);
-  config.counters = counters;
+  engine::FeedConfig config = FeedConfigOf(*this);
   config.watermark_waits_for_end = batch;
-  return engine::Feed::Create(engine, std::move(config));
+  return engine::Feed::Create(engine, std::move(config), {from});
+}
+
+std::optional<std::string> DescribeJump(const Table& table) {
+  const std::vector<Rejection> jumps = table.counters->jumps.Latest();
+  if (jumps.empty()) return std::nullopt;
+  return jumps.back().ToString() + ", so rows of table " + Quoted(table.name()) +
+         " that follow it may be late; 'watermark.max-jump' rejects such a row";
 }
 
 Catalog::Entry Catalog::Find(const std::string& name) const {
@@ -126,6 +169,19 @@ std::vector<TablePtr> Catalog::Tables() const {
     if (entry.table) tables.push_back(entry.table);
   }
   return tables;
+}
+
+std::vector<ingress::FedTablePtr> Catalog::FedTables() const {
+  std::vector<ingress::FedTablePtr> tables;
+  for (const TablePtr& table : Tables()) {
+    if (table->fed) tables.push_back(table->fed);
+  }
+  return tables;
+}
+
+size_t Catalog::size() const {
+  const std::shared_lock lock(mutex_);
+  return entries_.size();
 }
 
 void Catalog::Put(const std::string& name, Entry entry) {

@@ -16,6 +16,8 @@
 #include "ingress/connectors/connector.h"
 #include "ingress/transports/fed_table.h"
 #include "planner/catalog.h"
+#include "server/state/startup.h"
+#include "server/store/data_folder.h"
 
 namespace penstock::server {
 
@@ -25,24 +27,40 @@ struct TableDefaults {
   std::optional<std::chrono::milliseconds> idle_timeout;  // If producers feed it, and it names none.
 };
 
+// What a table is defined in. It lasts for the call only.
+struct TableSetting {
+  TableDefaults defaults;
+  ingress::FileRoot files;
+  engine::Engine& engine;
+  // Null if it is not to outlast the process. Otherwise its log, if it has one, goes in `folder`.
+  const DataFolder* store = nullptr;
+  std::filesystem::path folder;
+};
+
 // A table with its way in and out. Immutable, and shared between threads.
 struct Table {
-  // Touches no file and starts nothing. Throws Error for a mistake in the columns or the options.
-  static std::shared_ptr<const Table> Define(const dsl::CreateTable& statement, const TableDefaults& defaults,
-                                             const ingress::FileRoot& root, engine::Engine& engine);
+  // Starts nothing, and touches no file but the log that it had before a restart. Throws Error for a mistake
+  // in the columns or the options, or if that log cannot be read.
+  static std::shared_ptr<const Table> Define(const dsl::CreateTable& statement, const TableSetting& setting);
 
   const std::string& name() const { return definition->name; }
   // For one more job to read: the feed that producers fill, or else a new one, in which no row is late
   // if it is for a `batch` job.
-  std::shared_ptr<engine::Feed> OpenFeed(engine::Engine& engine, bool batch = false) const;
+  std::shared_ptr<engine::Feed> OpenFeed(engine::Engine& engine, bool batch,
+                                         const engine::FeedPosition& from) const;
+  std::shared_ptr<storage::TableLog> log() const { return fed ? fed->log : nullptr; }
 
   planner::TablePtr definition;
   ingress::ConnectorPtr connector;
   std::shared_ptr<TableCounters> counters;
   ingress::FedTablePtr fed;  // Null unless producers feed it.
-  bool durable = false;      // It is fed, and its 'durability' is 'log'.
+  std::optional<std::chrono::milliseconds> max_jump;
+  Startup startup;  // Of its jobs, unless a hint says otherwise.
 };
 using TablePtr = std::shared_ptr<const Table>;
+
+// Of the latest large jump in its event time, if it has had one.
+std::optional<std::string> DescribeJump(const Table& table);
 
 // Tables and views by name. Thread-safe, and its lock is held only to touch the map, so a transport's
 // lookup never waits for a script. A copy shares the tables and views themselves.
@@ -52,10 +70,13 @@ class Catalog {
   struct Entry {
     TablePtr table;
     planner::ViewPtr view;
-    std::shared_ptr<const std::string> definition;  // The CREATE statement of either.
+    std::shared_ptr<const std::string> definition;  // The CREATE statement of either, to be shown.
+    DefinitionPtr origin;
 
     explicit operator bool() const { return table || view; }
   };
+
+  static constexpr size_t kMostEntries = 10'000;
 
   Catalog() = default;
   Catalog(const Catalog& other) : entries_(other.Entries()) {}
@@ -71,6 +92,8 @@ class Catalog {
 
   std::map<std::string, Entry> Entries() const;
   std::vector<TablePtr> Tables() const;
+  std::vector<ingress::FedTablePtr> FedTables() const;
+  size_t size() const;
 
   // An empty entry removes the name.
   void Put(const std::string& name, Entry entry);

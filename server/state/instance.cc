@@ -25,6 +25,10 @@ memory::GovernorConfig WithBandwidthLimit(memory::GovernorConfig config, const e
   return config;
 }
 
+void Forget(const Job& job) {
+  if (job.keeping().keeper != nullptr) job.keeping().keeper->Forget(job.keeping().place);
+}
+
 }  // namespace
 
 Instance::Instance(const Settings& settings, InstanceConfig config)
@@ -62,15 +66,17 @@ JobPtr Instance::FindJob(const std::string& name) const {
 void Instance::AddJob(const JobPtr& job) {
   const JobPtr namesake = FindJob(job->name());
   if (namesake) Retire(namesake);
-  Log(Severity::kInfo, fmt::format("job {} started", Quoted(job->name())));
+  if (namesake) Forget(*namesake);
   {
     const std::lock_guard lock(mutex_);
     std::erase_if(jobs_, [&](const ListedJob& listed) { return listed.job == namesake; });
     std::erase(ended_inserts_, namesake);
     std::erase(ended_selects_, namesake);
     jobs_.push_back({job});
-    if (!close_reason_) return;
   }
+  if (job->released()) return KeepAmongEnded(job);
+  if (!close_reason()) return;
+  if (job->keeping().keeper != nullptr) job->keeping().keeper->Suspend();
   job->Stop(engine::StopMode::kCancel);
 }
 
@@ -87,20 +93,27 @@ void Instance::Retire(const JobPtr& job) {
     Log(Severity::kWarning,
         fmt::format("job {} failed: {} ({})", Quoted(job->name()), status->error->what(), figures));
   } else {
-    const char* how = status->cut_short                              ? "was cancelled"
-                      : status->state == engine::JobState::kFinished ? "finished"
-                                                                     : "stopped";
+    const bool is_suspended = close_reason() && job->keeping().keeper != nullptr;
+    const char* how = status->state == engine::JobState::kFinished ? "finished"
+                      : is_suspended                               ? "will go on at the next start"
+                      : status->cut_short                          ? "was cancelled"
+                                                                   : "stopped";
     Log(Severity::kInfo, fmt::format("job {} {} ({})", Quoted(job->name()), how, figures));
   }
+  KeepAmongEnded(job);
+}
 
+void Instance::KeepAmongEnded(const JobPtr& job) {
+  if (job->dormant()) return;
   JobPtr forgotten;
   const std::lock_guard lock(mutex_);
-  const bool is_insert = job->outline().target != nullptr;
+  const bool is_insert = job->outline().is_insert;
   std::deque<JobPtr>& ended = is_insert ? ended_inserts_ : ended_selects_;
   ended.push_back(job);
   if (ended.size() <= (is_insert ? kEndedInsertsKept : kEndedSelectsKept)) return;
   forgotten = std::move(ended.front());
   ended.pop_front();
+  Forget(*forgotten);
   std::erase_if(jobs_, [&](const ListedJob& listed) { return listed.job == forgotten; });
 }
 
@@ -110,13 +123,25 @@ void Instance::Close(const std::string& reason, std::chrono::milliseconds grace)
     if (!close_reason_) close_reason_ = reason;
   }
   const std::vector<JobPtr> jobs = Jobs();
-  for (const JobPtr& job : jobs) job->RequestStop(engine::StopMode::kDiscard);
-  const Instant deadline = Clock::System().Now() + grace;
+  std::vector<std::shared_ptr<JobKeeper>> keepers;
   for (const JobPtr& job : jobs) {
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::System().Now());
-    if (!job->WaitFor(std::max(left, 0ms))) job->Stop(engine::StopMode::kCancel);
+    if (job->keeping().keeper != nullptr) keepers.emplace_back(job->keeping().keeper)->Suspend();
+  }
+  Instant deadline = Clock::System().Now() + grace;
+  const auto left = [&] {
+    return std::max(std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::System().Now()), 0ms);
+  };
+  for (const std::shared_ptr<JobKeeper>& keeper : keepers) keeper->AwaitSuspended(left());
+  for (const JobPtr& job : jobs) job->RequestStop(engine::StopMode::kDiscard);
+  deadline = Clock::System().Now() + grace;
+  for (const JobPtr& job : jobs) {
+    if (!job->WaitFor(left())) job->RequestStop(engine::StopMode::kCancel);
+  }
+  for (const JobPtr& job : jobs) {
+    job->Stop(engine::StopMode::kCancel);
     Retire(job);
   }
+  if (config_.store != nullptr) config_.store->log_writer()->Close();
 }
 
 std::optional<std::string> Instance::close_reason() const {
@@ -134,7 +159,7 @@ void Instance::Tend(const std::stop_token& stop) {
   std::unique_lock lock(mutex);
   for (uint64_t tick = 1; !sleep.wait_for(lock, stop, kTick, [&] { return stop.stop_requested(); }); ++tick) {
     for (const TablePtr& table : catalog_.Tables()) {
-      if (table->fed) table->fed->feed->CheckIdle();
+      if (table->fed && clocks_run_) table->fed->feed->CheckIdle();
     }
     for (const JobPtr& job : Jobs()) {
       if (job->running()) {
@@ -145,7 +170,15 @@ void Instance::Tend(const std::stop_token& stop) {
     }
     LogNotices();
     if (tick % kTicksPerSecond == 0) LogRejections();
+    LogDiskTrouble();
   }
+}
+
+void Instance::LogDiskTrouble() {
+  const std::optional<std::string> trouble = disk().trouble();
+  if (std::exchange(trouble_logged_, trouble.has_value()) == trouble.has_value()) return;
+  if (!trouble) return Log(Severity::kInfo, "the disk takes writes again");
+  Log(Severity::kWarning, *trouble + "; what depends on that waits, unacknowledged, and it is tried again");
 }
 
 void Instance::LogNotices() {
@@ -163,20 +196,24 @@ void Instance::LogNotices() {
 }
 
 void Instance::LogRejections() {
-  std::map<TablePtr, uint64_t> counts;
+  std::map<TablePtr, LoggedCounts> counts;
   for (const TablePtr& table : catalog_.Tables()) {
     const RejectionLog& rejected = table->counters->rejected;
-    const uint64_t count = rejected.count();
-    if (count == 0) continue;
-    counts[table] = count;
-    const uint64_t fresh = count - rejections_logged_[table];
-    if (fresh == 0) continue;
-    const std::vector<Rejection> latest = rejected.Latest();
-    Log(Severity::kWarning,
-        fmt::format("table {} rejected {} {}{}", Quoted(table->name()), fresh, fresh == 1 ? "row" : "rows",
-                    latest.empty() ? "" : "; the latest: " + latest.back().ToString()));
+    const RejectionLog& jumps = table->counters->jumps;
+    const LoggedCounts now{rejected.count(), jumps.count()};
+    if (now.rejected == 0 && now.jumps == 0) continue;
+    counts[table] = now;
+    const LoggedCounts& before = counts_logged_[table];
+    if (const uint64_t fresh = now.rejected - before.rejected; fresh != 0) {
+      const std::vector<Rejection> latest = rejected.Latest();
+      Log(Severity::kWarning,
+          fmt::format("table {} rejected {} {}{}", Quoted(table->name()), fresh, fresh == 1 ? "row" : "rows",
+                      latest.empty() ? "" : "; the latest: " + latest.back().ToString()));
+    }
+    if (now.jumps != before.jumps)
+      Log(Severity::kWarning, DescribeJump(*table).value_or("the event time jumped"));
   }
-  rejections_logged_ = std::move(counts);
+  counts_logged_ = std::move(counts);
 }
 
 }  // namespace penstock::server

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -27,6 +28,8 @@ struct InstanceConfig {
   // In a daemon, producers feed tables and jobs outlive their scripts. Otherwise it is `penstock run`.
   bool daemon = false;
   ingress::FileRoot files;
+  // Where tables and jobs outlast the process, if they do. It outlives the instance.
+  const DataFolder* store = nullptr;
   // Hears, from any thread, of jobs that start and end and of rejected rows. Optional.
   std::function<void(Severity, const std::string&)> log;
 };
@@ -54,6 +57,11 @@ class Instance {
   engine::Engine& engine() { return engine_; }
   const memory::Governor& governor() const { return governor_; }
   Catalog& catalog() { return catalog_; }
+  Disk& disk() const { return config_.store != nullptr ? config_.store->disk() : Disk::System(); }
+  void Log(Severity severity, const std::string& message) const;
+
+  // Producers can now reach the tables, so from here on their silence counts.
+  void StartIdleClocks() { clocks_run_ = true; }
 
   // Waits for the turn before to end.
   Turn TakeTurn();
@@ -65,13 +73,15 @@ class Instance {
   std::vector<JobPtr> Jobs() const;
   // Null if there is none.
   JobPtr FindJob(const std::string& name) const;
-  // Lists a job that has just started, in place of an ended one of its name. After Close, stops it.
+  // Lists a job that has just started or been restored, in place of an ended one of its name. After Close,
+  // stops it.
   void AddJob(const JobPtr& job);
   // Frees what an ended job holds now, which would otherwise happen within a tick.
   void Retire(const JobPtr& job);
 
-  // Stops every job, discarding its open windows, and returns once all have ended. Those that take
-  // longer than `grace` are cancelled. Scripts end with `reason` as their error.
+  // Stops every job, and returns once all have ended. Those that are kept get a last checkpoint, and the
+  // others discard their open windows. A step that takes longer than `grace` is cut short. Scripts end with
+  // `reason` as their error.
   void Close(const std::string& reason, std::chrono::milliseconds grace);
   // Empty until Close is called.
   std::optional<std::string> close_reason() const;
@@ -82,7 +92,13 @@ class Instance {
     size_t notices_logged = 0;
   };
 
-  void Log(Severity severity, const std::string& message) const;
+  struct LoggedCounts {
+    uint64_t rejected = 0;
+    uint64_t jumps = 0;
+  };
+
+  void KeepAmongEnded(const JobPtr& job);
+  void LogDiskTrouble();
   void Tend(const std::stop_token& stop);
   void LogNotices();
   void LogRejections();
@@ -104,7 +120,11 @@ class Instance {
   std::deque<JobPtr> ended_selects_;
   std::optional<std::string> close_reason_;
 
-  std::map<TablePtr, uint64_t> rejections_logged_;  // The tending thread's own.
+  std::atomic<bool> clocks_run_ = false;
+
+  // The tending thread's own.
+  std::map<TablePtr, LoggedCounts> counts_logged_;
+  bool trouble_logged_ = false;
   std::jthread tender_;
   std::jthread governing_;
 };

@@ -17,17 +17,8 @@ constexpr auto kSinkPatience = 3s;
 constexpr size_t kMostNotices = 16;
 constexpr size_t kRejectionsShown = 5;
 
-EventTime WallTime() {
-  const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::duration_cast<std::chrono::milliseconds>(since_epoch).count();
-}
-
 void Copy(const JobCounters& from, JobCounters& to) {
-  to.input_rows.Add(from.input_rows.value());
-  to.skipped_rows.Add(from.skipped_rows.value());
-  to.late_rows.Add(from.late_rows.value());
-  to.withheld_rows.Add(from.withheld_rows.value());
-  to.output_rows.Add(from.output_rows.value());
+  to.Add(from.totals());
   for (size_t i = 0; i < from.output_delay.buckets.size(); ++i)
     to.output_delay.buckets[i].Add(from.output_delay.buckets[i].value());
   to.output_delay.sum_nanoseconds.Add(from.output_delay.sum_nanoseconds.value());
@@ -97,28 +88,62 @@ bool JobOutline::shares_input() const {
   return std::ranges::any_of(inputs, [](const TablePtr& table) { return table->fed != nullptr; });
 }
 
+Error AsDormant(const Error& error) {
+  return Error(std::string(error.what()) +
+                   "; its rows are kept, and the next start of the daemon tries it again " +
+                   "unless STOP JOB gives it up",
+               error.hint());
+}
+
 std::string_view StateName(JobState state) {
   constexpr std::array kNames = {"RUNNING", "FINISHED", "STOPPED", "FAILED"};
   return kNames.at(static_cast<size_t>(state));
 }
 
-Job::Job(JobOutline outline, std::shared_ptr<engine::Plan> plan, std::vector<engine::JobInput> inputs,
-         std::unique_ptr<engine::Sink> sink, engine::Engine& engine)
-    : outline_(std::move(outline)), started_at_(WallTime()), sink_watch_(std::make_shared<SinkWatch>()) {
+Job::Job(JobOutline outline, engine::JobSpec spec, std::shared_ptr<storage::CatchUp> catch_up,
+         Keeping keeping, engine::Engine& engine, const Disk& disk)
+    : outline_(std::move(outline)),
+      keeping_(std::move(keeping)),
+      disk_(&disk),
+      sink_watch_(std::make_shared<SinkWatch>()),
+      catch_up_(std::move(catch_up)) {
   for (const TablePtr& table : outline_.inputs) rejected_before_.push_back(table->counters->rejected.count());
-  for (const engine::JobInput& input : inputs) {
-    if (input.source) own_feeds_.push_back(input.feed);
+  for (const engine::JobInput& input : spec.inputs) {
+    if (input.source) own_feeds_.push_back(std::static_pointer_cast<engine::Feed>(input.feed));
     table_feeds_.insert({input.feed->config().counters.get(), {input.feed, input.feed->rejected_rows()}});
   }
-  engine::JobSpec spec;
-  spec.plan = std::move(plan);
-  spec.inputs = std::move(inputs);
-  spec.sink = sink_watch_->Watch(std::move(sink));
-  spec.on_notice = [this](const std::string& notice) {
-    const std::lock_guard lock(mutex_);
-    if (notices_.size() < kMostNotices) notices_.push_back(notice);
-  };
+  spec.sink = sink_watch_->Watch(std::move(spec.sink));
+  spec.on_notice = [this](const std::string& notice) { AddNotice(notice); };
+  if (JobKeeper* keeper = keeping_.keeper.get()) spec.on_end = [keeper](auto&&...) { keeper->Wake(); };
   live_ = std::make_shared<engine::Job>(engine, std::move(spec));
+}
+
+Job::Job(JobOutline outline, const SavedJob::Ending& ending, const RowTotals& rows, Keeping keeping)
+    : outline_(std::move(outline)), keeping_(std::move(keeping)), rejected_before_(outline_.inputs.size()) {
+  auto status = std::make_shared<JobStatus>();
+  status->state = ending.state;
+  if (ending.state == JobState::kFailed) status->error = Error(ending.error, ending.hint);
+  status->cut_short = ending.cut_short;
+  status->counters.Add(rows);
+  last_status_ = std::move(status);
+}
+
+// The keeper may hold the engine's job for longer, which must not call back by then.
+// NOLINTNEXTLINE(bugprone-exception-escape): a job that cannot be stopped must not be left running.
+Job::~Job() {
+  if (live_ == nullptr) return;
+  live_->Stop(engine::StopMode::kCancel);
+  live_->Wait();
+}
+
+void Job::Begin() {
+  if (keeping_.keeper != nullptr) keeping_.keeper->Watch(keeping_.place, live_, catch_up_);
+  if (catch_up_ != nullptr) catch_up_->Start();
+}
+
+void Job::AddNotice(const std::string& notice) {
+  const std::lock_guard lock(mutex_);
+  if (notices_.size() < kMostNotices) notices_.push_back(notice);
 }
 
 std::shared_ptr<engine::Job> Job::Live() const {
@@ -126,15 +151,30 @@ std::shared_ptr<engine::Job> Job::Live() const {
   return live_;
 }
 
+std::shared_ptr<storage::CatchUp> Job::Replay() const {
+  const std::lock_guard lock(mutex_);
+  return catch_up_ != nullptr && !catch_up_->is_over() ? catch_up_ : nullptr;
+}
+
+bool Job::holds_up_producers() const {
+  const std::shared_ptr<storage::CatchUp> replay = Replay();
+  return replay != nullptr && replay->is_subscribed();
+}
+
+bool Job::IsSettled(std::chrono::milliseconds timeout) const {
+  return keeping_.keeper == nullptr || keeping_.keeper->AwaitSettled(keeping_.place, timeout);
+}
+
 bool Job::running() const {
   const std::shared_ptr<engine::Job> live = Live();
-  return live && live->state() == JobState::kRunning;
+  return live && (live->state() == JobState::kRunning || !IsSettled());
 }
 
 std::shared_ptr<const JobStatus> Job::Measure(const engine::Job& live) const {
   auto status = std::make_shared<JobStatus>();
-  status->state = live.state();
-  status->error = live.error();
+  status->state = IsSettled() ? live.state() : JobState::kRunning;
+  if (status->state == JobState::kFailed) status->error = live.error();
+  if (status->error && dormant()) status->error = AsDormant(*status->error);
   status->cut_short = cancelled_ && status->state == JobState::kStopped;
   if (status->state == JobState::kRunning) status->state_bytes = live.state_bytes();
   Copy(live.counters(), status->counters);
@@ -162,6 +202,8 @@ std::vector<std::string> Job::Losses() const {
   if (const uint64_t withheld = status->counters.withheld_rows.value(); withheld != 0)
     lines.push_back(RowsWere(withheld) + " withheld, in windows that began before the job did");
   for (size_t i = 0; i < outline_.inputs.size(); ++i) {
+    const std::optional<std::string> jump = DescribeJump(*outline_.inputs[i]);
+    if (jump && status->counters.late_rows.value() != 0) lines.push_back(*jump);
     const RejectionLog& log = outline_.inputs[i]->counters->rejected;
     const uint64_t rejected = log.count() - rejected_before_[i];
     // The row that failed a job is already in its error.
@@ -181,22 +223,39 @@ void Job::RequestStop(engine::StopMode mode) {
   const std::shared_ptr<engine::Job> live = Live();
   if (!live || live->state() != JobState::kRunning) return;
   if (mode == engine::StopMode::kCancel) cancelled_ = true;
+  if (cancelled_ && keeping_.keeper != nullptr) keeping_.keeper->NoteCutShort(keeping_.place);
   live->Stop(mode);
 }
 
 void Job::Stop(engine::StopMode mode) {
-  RequestStop(mode);
-  while (!WaitFor(100ms)) {
-    if (sink_watch_->stuck()) RequestStop(engine::StopMode::kCancel);
+  const auto awaits_replay = [&] {
+    return mode == engine::StopMode::kDrain ? Replay() != nullptr
+                                            : mode == engine::StopMode::kDiscard && holds_up_producers();
+  };
+  const Instant start = Clock::System().Now();
+  for (bool asked = false; !WaitFor(asked ? 100ms : 0ms);) {
+    if (!asked && awaits_replay()) {
+      WaitFor(5ms);
+    } else if (!std::exchange(asked, true)) {
+      RequestStop(mode);
+    }
+    if (sink_watch_->stuck() || (Clock::System().Now() - start > kSinkPatience && disk_->trouble()))
+      RequestStop(engine::StopMode::kCancel);
   }
 }
 
 bool Job::WaitFor(std::chrono::milliseconds timeout) const {
   const std::shared_ptr<engine::Job> live = Live();
-  return !live || live->WaitFor(timeout);
+  return !live || (live->WaitFor(timeout) && IsSettled(timeout));
 }
 
-void Job::CheckIdle() const {
+void Job::CheckIdle() {
+  if (const std::shared_ptr<engine::Job> live = is_unread_ && is_unread_() ? Live() : nullptr) {
+    is_unread_ = nullptr;
+    live->Fail(Error("the client stopped reading its results, and was dropped so as not to hold up the table",
+                     "read them as they come, or INSERT them into a file"));
+    live->Stop(engine::StopMode::kCancel);
+  }
   for (const std::weak_ptr<engine::Feed>& own : own_feeds_) {
     const std::shared_ptr<engine::Feed> feed = own.lock();
     if (feed && feed->config().idle_timeout.count() != 0) feed->CheckIdle();
@@ -208,8 +267,10 @@ bool Job::Release() {
   if (!live) return false;
   std::shared_ptr<const JobStatus> status = Measure(*live);
   PENSTOCK_CHECK(status->state != JobState::kRunning);
+  std::shared_ptr<storage::CatchUp> catch_up;
   const std::lock_guard lock(mutex_);
   if (!live_) return false;
+  catch_up = std::move(catch_up_);
   last_status_ = std::move(status);
   live_.reset();
   return true;

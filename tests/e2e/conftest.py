@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import pytest
 from harness import Daemon
@@ -21,8 +22,8 @@ def start_daemon(tmp_path: Path) -> Iterator[Callable[..., Daemon]]:
 
     with ExitStack() as started:
 
-        def start(*arguments: object) -> Daemon:
-            daemon = Daemon(tmp_path / f"daemon{next(numbers)}", arguments)
+        def start(*arguments: object, **options: Any) -> Daemon:
+            daemon = Daemon(tmp_path / f"daemon{next(numbers)}", arguments, **options)
             started.callback(finish, daemon)
             return daemon
 

@@ -3,11 +3,14 @@
 import http.client
 import json
 import os
+import random
 import re
 import signal
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
@@ -27,6 +30,14 @@ def wait_for(condition: Callable[[], T], what: str = "a condition") -> T:
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
         time.sleep(0.005)
     return value
+
+
+def lasting_endpoint() -> str:
+    """A free one for a daemon that restarts. Its port is below those that the kernel hands out meanwhile."""
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", random.randrange(20_000, 30_000)))
+            return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
 
 
 def set_flags(*settings: str) -> list[str]:
@@ -90,17 +101,33 @@ class Daemon:
         arguments: Sequence[object] = (),
         bandwidth: str | None = "10GB/s",
         wrapper: Sequence[str] = (),
+        zmq: str = "tcp://127.0.0.1:0",
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self.files = folder / "data" / "files"
+        self.folder = folder
+        self.data = folder / "data"
+        self.files = self.data / "files"
         self.log_path = folder / "penstockd.log"
         self.streams: list[Stream] = []
-        command = [*wrapper, BIN / "penstockd", "--data-dir", folder / "data", "--http", "127.0.0.1:0"]
-        command += ["--zmq", "tcp://127.0.0.1:0", "--zmq-pull", "tcp://127.0.0.1:0"]
+        command = [*wrapper, BIN / "penstockd", "--data-dir", self.data, "--http", "127.0.0.1:0"]
+        command += ["--zmq", zmq, "--zmq-pull", "tcp://127.0.0.1:0"]
         if bandwidth:  # Measuring it takes time.
             command += ["--set", f"memory.dram.bandwidth={bandwidth}"]
+        self.command = list(map(str, [*command, *arguments]))
+        self.start()
+
+    def launch(self, *arguments: str) -> None:
+        """Does not wait. The log starts afresh."""
         with self.log_path.open("wb") as log:
-            self.process = subprocess.Popen(list(map(str, [*command, *arguments])), stderr=log, cwd=folder)
+            self.process = subprocess.Popen([*self.command, *arguments], stderr=log, cwd=self.folder)
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def start(self, *arguments: str) -> None:
+        """Also after `kill` or `stop`, on the same data and with further arguments."""
+        self.launch(*arguments)
         try:
             wait_for(lambda: "ready" in self.log().split() or self.process.poll() is not None, "the daemon")
             assert self.process.poll() is None, self.log()

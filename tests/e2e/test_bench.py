@@ -118,6 +118,10 @@ def test_the_figures_on_hybrid_memory_say_what_is_emulated(bench, tmp_path):
     assert "HBM is emulated, of 32 MiB" in labels
 
 
+def test_the_log_is_measured_against_none(bench):
+    assert "| Rows per CPU-second that are left | 1 |" in bench("log", "--load-seconds", 0.01).stdout
+
+
 def test_suites_that_run_apart_add_up_to_one_report(bench, tmp_path):
     one = ["--workloads", "sum_per_key", "--json", "all.json"]
     printed = bench("scaling", "paper", *one).stdout + bench("keys", "memory", *one).stdout

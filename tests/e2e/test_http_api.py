@@ -19,10 +19,10 @@ def exchange(daemon, request):
 
 
 def test_a_reply_is_lines_of_one_key(daemon):
-    lines = daemon.lines("CREATE TABLE t (v INT); SHOW TABLES")
-    assert "do not survive a crash" in lines[0]["notice"]
+    lines = daemon.lines("CREATE TABLE t (v INT); SET 'parallelism.default' = '2'; SHOW TABLES")
+    assert "parallelism.default" in lines[0]["notice"]
     assert [column["name"] for column in lines[1]["schema"]] == ["table name"]
-    assert lines[2:] == [{"row": {"table name": "t"}}, {"end": {"statements": 2, "jobs": []}}]
+    assert lines[2:] == [{"row": {"table name": "t"}}, {"end": {"statements": 3, "jobs": []}}]
     assert len(daemon.lines("CREATE TABLE u (v INT) WITH ('durability' = 'none')")) == 1
     assert daemon.lines("") == [{"end": {"statements": 0, "jobs": []}}]
 

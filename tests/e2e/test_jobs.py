@@ -216,6 +216,8 @@ def test_a_client_that_stops_reading_is_dropped_so_that_others_go_on(daemon):
         deaf.sendall(b"POST /v1/sql HTTP/1.1\r\nContent-Length: 15\r\n\r\nSELECT s FROM t")
         wait_for(lambda: len(daemon.sql("SHOW JOBS")) == 2, "the query")
         assert daemon.post_rows("t", (b"x" * 999 + b"\n") * 20_000)["accepted"] == 20_000
+        deaf.shutdown(socket.SHUT_WR)
+        assert b'"the client stopped reading its results' in deaf.makefile("rb").read()[-500:]
     assert daemon.job("insert-into-sink")["rows_out"] == 20_000
     wait_for(lambda: "stopped reading" in daemon.log(), "the log")
 

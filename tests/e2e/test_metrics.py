@@ -29,6 +29,8 @@ LABELS = {
     "penstock_ingress_rows_total": {"table", "transport"},
     "penstock_rejected_rows_total": {"table"},
     "penstock_unread_rows_total": {"table"},
+    "penstock_log_bytes": {"table"},
+    "penstock_disk_stalled": set(),
     "penstock_backpressure_seconds_total": {"table"},
     "penstock_watermark_timestamp_seconds": {"table"},
     "penstock_skipped_rows_total": {"query"},

@@ -174,8 +174,9 @@ def test_an_interrupted_run_does_not_wait_for_a_stuck_job(daemon, to):
         assert fifo.readline() == "1\n"
 
 
-def test_it_hears_at_once_that_the_daemon_has_shut_down(daemon):
-    copy_to_file(daemon, "n INT")
+def test_it_hears_at_once_that_the_daemon_has_shut_down_if_the_table_has_no_log(daemon):
+    daemon.sql("""CREATE TABLE t (n INT) WITH ('durability' = 'none');
+        CREATE TABLE hole (n INT) WITH ('connector' = 'blackhole'); INSERT INTO hole SELECT n FROM t""")
     with start_send(daemon.zmq) as sender:
         sender.stdin.write("1\n")
         wait_for(lambda: daemon.metric("penstock_ingress_rows_total") == 1, "the row")

@@ -40,7 +40,8 @@ UNPRIVILEGED = ["setpriv", "--bounding-set", "-ipc_lock", "prlimit"]
 @contextmanager
 def rdma_daemon(*settings, host=HOST, wrapper=()):
     with tempfile.TemporaryDirectory() as folder:
-        daemon = Daemon(Path(folder), ["--rdma", f"{host}:0", *set_flags(*settings)], wrapper=wrapper)
+        flags = ["--rdma", f"{host}:0", *set_flags("endpoints.insecure=true", *settings)]
+        daemon = Daemon(Path(folder), flags, wrapper=wrapper)
         try:
             yield daemon
         except BaseException:
@@ -169,13 +170,27 @@ def check_why_a_producer_cannot_connect():
             assert sender.returncode == 1 and reason in stderr, stderr
 
 
+def check_the_token():
+    with tempfile.TemporaryDirectory() as folder:
+        right, wrong = Path(folder, "right"), Path(folder, "wrong")
+        right.write_text("0123456789abcdef\n")
+        wrong.write_text("0123456789abcdeg\n")
+        with rdma_daemon(f"auth.token_file={right}", "endpoints.insecure=false") as daemon:
+            penstock("sql", "--server", daemon.url, "--token-file", right, "-e", COPY)
+            send = ["send", "--to", daemon.rdma, "--table", "t", "-", "--token-file"]
+            assert "the token is missing or wrong" in penstock(*send, wrong, stdin="1,a\n").stderr
+            assert penstock(*send, right, stdin="2,b\n").returncode == 0
+            assert (daemon.files / "copy.csv").read_text() == "2,b\n"
+
+
 def check_failures_at_start():
     def failure(*command):
         done = subprocess.run(command, input="", capture_output=True, text=True, timeout=TIMEOUT, check=False)
         assert done.returncode == 1, done.stderr
         return done.stderr
 
-    start = [BIN / "penstockd", "--data-dir", "/tmp/data", "--set", "memory.dram.bandwidth=1GB/s", "--rdma"]
+    start = [BIN / "penstockd", "--data-dir", "/tmp/data"]
+    start += [*set_flags("memory.dram.bandwidth=1GB/s", "endpoints.insecure=true"), "--rdma"]
     stderr = failure(*UNPRIVILEGED, "--memlock=4194304", *start, f"{HOST}:0")
     assert "memlock limit of 4096 KiB is too low" in stderr and "ulimit -l unlimited" in stderr, stderr
     assert "no RDMA device has that address" in failure(*start, "127.0.0.1:0")

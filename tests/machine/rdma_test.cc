@@ -27,11 +27,11 @@ constexpr size_t kSlots = 16;
 // Takes a job's place, and keeps the bundles until it is told to let go.
 class Keeper final : public engine::FeedSubscriber {
  public:
-  void OnArrival(std::shared_ptr<const engine::Arrival> rows, engine::Marker /*marker*/) override {
+  void OnPublished(engine::PublicationPtr turn) override {
     const std::lock_guard lock(mutex_);
-    if (rows != nullptr) bundles_.push_back(rows->bundle);
+    for (const auto& part : turn->parts) bundles_.push_back(part.rows->bundle);
   }
-  void OnSubscribed(engine::Progress, EventTime) override {}
+  void OnSubscribed(const engine::FeedPosition&) override {}
   void OnFailed(Error) override {}
   void OnUnsubscribed() override {}
 

@@ -107,6 +107,11 @@ class RecordingSink final : public Sink {
   std::deque<Done> unfinished_;
 };
 
+struct SavedState {
+  JobSnapshot snapshot;
+  std::vector<std::pair<size_t, std::string>> bundles;  // With their operators' numbers.
+};
+
 struct RunningJob {
   using Rows = std::multiset<std::string>;
 
@@ -116,6 +121,14 @@ struct RunningJob {
   Rows Take() const {
     const std::vector<std::string> lines = sink->Take();
     return {lines.begin(), lines.end()};
+  }
+  SavedState Save() const {
+    const std::unique_ptr<FrozenJob> frozen = job->Freeze();
+    if (frozen == nullptr) throw Error("the job has ended");
+    SavedState saved{frozen->snapshot()};
+    frozen->SaveState(
+        [&](size_t index, std::string_view bundle) { saved.bundles.emplace_back(index, bundle); });
+    return saved;
   }
   uint64_t late() const { return job->counters().late_rows.value(); }
 };
@@ -145,12 +158,16 @@ class Rig final : planner::Catalog {
   void CreateStaticTable(const std::string& name) { Create(name, "", {}); }
 
   RunningJob Start(const std::string& query, Grouping grouping = Grouping::kAuto,
-                   std::optional<JobSnapshot> restored = {}) {
+                   const std::optional<SavedState>& restored = {}) {
     planner::QueryPlan plan =
         planner::PlanQuery(std::get<dsl::Query>(dsl::ParseScript(query)[0].body), *this, {grouping});
     auto sink = std::make_unique<RecordingSink>();
     RunningJob running{sink.get()};
-    JobSpec spec{.plan = std::move(plan.plan), .sink = std::move(sink), .restored = std::move(restored)};
+    JobSpec spec{.plan = std::move(plan.plan), .sink = std::move(sink)};
+    if (restored) spec.restored = restored->snapshot;
+    spec.read_restored_state = [&](const StateVisitor& visit) {
+      for (const auto& [index, bundle] : restored->bundles) visit(index, bundle);
+    };
     for (const planner::TablePtr& table : plan.inputs) spec.inputs.push_back({feeds_.at(table->name)});
     running.job = std::make_unique<Job>(engine_, std::move(spec));
     return running;

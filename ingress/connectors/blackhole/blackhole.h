@@ -11,7 +11,7 @@ class BlackholeConnector final : public BasicConnector {
       : BasicConnector("blackhole", engine::Layout::Native(spec.columns)) {}
 
   void CheckSink(bool /*overwrite*/) const override {}
-  std::unique_ptr<engine::Sink> MakeSink(bool /*overwrite*/) const override {
+  std::unique_ptr<engine::Sink> MakeSink(const SinkStart& /*start*/) const override {
     return std::make_unique<Discard>();
   }
 

@@ -12,6 +12,7 @@
 #include "engine/runtime/engine.h"
 #include "ingress/connectors/threads.h"
 #include "ingress/formats/text_fields.h"
+#include "ingress/storage/packing.h"
 
 namespace penstock::ingress {
 namespace {
@@ -277,7 +278,7 @@ size_t RowsPerBatch(const Recipe& recipe, const engine::Engine& engine) {
                            std::max(engine.config().bundle_rows, engine::kBatchRows)}));
 }
 
-void Generate(const std::shared_ptr<const Recipe>& recipe, Pump& pump) {
+void Generate(const std::shared_ptr<const Recipe>& recipe, uint64_t made, Pump& pump) {
   using std::chrono::duration_cast;
   // After a stall it makes up for this much lost time at most.
   constexpr std::chrono::seconds kMostArrears{1};
@@ -289,15 +290,15 @@ void Generate(const std::shared_ptr<const Recipe>& recipe, Pump& pump) {
   Random seeds(uint64_t{entropy()} << 32 | entropy());
 
   Instant due = std::chrono::steady_clock::now();
-  for (uint64_t made = 0; made < limit;) {
+  while (made < limit) {
     pump.SleepUntil(due);
     const auto now =
         duration_cast<std::chrono::milliseconds>(std::chrono::system_clock::now().time_since_epoch());
     const Batch batch{made, std::min<uint64_t>(batch_rows, limit - made), now.count(), seeds.Next()};
-    pump.Push(
-        {.producer = "datagen",
-         .decode = [recipe, batch, pool = &pump.engine().pool()] { return recipe->Make(batch, *pool); }},
-        batch.rows * recipe->row_bytes);
+    pump.Push({.producer = "datagen",
+               .decode = [recipe, batch, pool = &pump.engine().pool()] { return recipe->Make(batch, *pool); },
+               .locate = [end = made + batch.rows] { return storage::Pack(end); }},
+              batch.rows * recipe->row_bytes);
     made += batch.rows;
     due = std::max(due + interval, std::chrono::steady_clock::now() - kMostArrears);
   }
@@ -335,9 +336,12 @@ class DatagenConnector final : public BasicConnector {
   engine::FeedConfig feed_config() const override { return {.errors = errors_}; }
 
   void CheckSource() const override {}
-  std::unique_ptr<engine::Source> MakeSource() const override {
-    return MakeThreadSource([recipe = recipe_](Pump& pump) { Generate(recipe, pump); });
+  std::unique_ptr<engine::Source> MakeSource(const std::string& from) const override {
+    uint64_t made = 0;
+    if (!from.empty()) storage::Unpack(from, made);
+    return MakeThreadSource([recipe = recipe_, made](Pump& pump) { Generate(recipe, made, pump); });
   }
+  bool CanResumeSource() const override { return true; }
 
  private:
   const std::shared_ptr<const Recipe> recipe_;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "ingress/connectors/filesystem/file_reader.h"
 #include "ingress/connectors/filesystem/location.h"
 #include "ingress/connectors/threads.h"
 
@@ -11,16 +12,14 @@
 // cannot block, so that a failure is an Error at submission.
 namespace penstock::ingress {
 
-// The bounds on what one worker decodes at a time. Powers of two, as the pool's blocks are.
-struct PieceLimits {
-  size_t least_bytes = size_t{64} << 10;
-  size_t most_bytes = size_t{2} << 20;
-};
-
 std::unique_ptr<engine::Source> MakeFileSource(const Location& location, FormatPtr format,
-                                               PieceLimits limits = {});
+                                               const std::string& from, PieceLimits limits = {});
 
-std::unique_ptr<Outlet> MakeFileOutlet(const Location& location, const Format& format, bool overwrite);
+std::unique_ptr<engine::Source> MakeFolderSource(const Location& location, FormatPtr format,
+                                                 const std::string& from);
+
+std::unique_ptr<Outlet> MakeFileOutlet(const Location& location, const Format& format,
+                                       const SinkStart& start);
 
 // When a folder's part file gives way to the next. It is checked before each write.
 struct RollingPolicy {
@@ -29,6 +28,6 @@ struct RollingPolicy {
 };
 
 std::unique_ptr<Outlet> MakeFolderOutlet(const Location& location, const Format& format, RollingPolicy policy,
-                                         bool overwrite);
+                                         const SinkStart& start);
 
 }  // namespace penstock::ingress

@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "engine/runtime/engine.h"
+#include "ingress/storage/packing.h"
 
 namespace penstock::ingress {
 namespace {
@@ -43,8 +44,13 @@ class ParallelRead : public std::enable_shared_from_this<ParallelRead> {
     return engine::Delivery{
         .producer = span_.name,
         .decode = [this, begin, end, &found = *extent] { return Decode(begin, end, found); },
-        .confirm = [self = shared_from_this(),
-                    extent = std::move(extent)] { return self->Confirm(*extent); }};
+        .confirm = [self = shared_from_this(), extent = std::move(extent)] { return self->Confirm(*extent); },
+        .locate =
+            [this] {
+              FilePlace place = span_.place;
+              place.offset = taken_until_;
+              return place.Packed();
+            }};
   }
 
  private:
@@ -53,7 +59,7 @@ class ParallelRead : public std::enable_shared_from_this<ParallelRead> {
     if (abandoned_) return {};
     const Format& format = *span_.format;
     Payload payload = ReadFromRowStart(begin, end);
-    const size_t whole = format.WholeRows(payload.bytes);
+    const size_t whole = format.WholeRows(payload.bytes, *span_.header);
     if (whole == 0) return {};
     const uint64_t first = end - payload.bytes.size();
     payload.bytes = payload.bytes.substr(0, whole);
@@ -78,7 +84,7 @@ class ParallelRead : public std::enable_shared_from_this<ParallelRead> {
     for (const size_t look_back : {ShortLookBack(), RangeBytes()}) {
       const size_t behind = std::min<uint64_t>(look_back, begin - span_.begin);
       Payload payload = Read(begin - behind, end);
-      const size_t earlier_rows = span_.format->WholeRows(payload.bytes.substr(0, behind));
+      const size_t earlier_rows = span_.format->WholeRows(payload.bytes.substr(0, behind), *span_.header);
       payload.bytes.remove_prefix(earlier_rows);
       if (earlier_rows != 0 || begin - behind == span_.begin) return payload;
     }
@@ -104,6 +110,18 @@ class ParallelRead : public std::enable_shared_from_this<ParallelRead> {
 };
 
 }  // namespace
+
+FilePlace FilePlace::Parse(const std::string& packed) {
+  FilePlace place;
+  if (!packed.empty())
+    storage::Unpack(packed, place.first_time, place.name, place.offset, place.head_bytes,
+                    place.head_checksum);
+  return place;
+}
+
+std::string FilePlace::Packed() const {
+  return storage::Pack(first_time, name, offset, head_bytes, head_checksum);
+}
 
 uint64_t ReadInParallel(FileSpan span, Pump& pump) {
   const auto read = std::make_shared<ParallelRead>(std::move(span), pump.engine().pool());

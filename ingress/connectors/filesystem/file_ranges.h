@@ -10,6 +10,20 @@
 
 namespace penstock::ingress {
 
+// How far a source has read, as FeedPosition::source holds it.
+struct FilePlace {
+  static FilePlace Parse(const std::string& packed);
+  std::string Packed() const;
+
+  // These two give a file its turn in a folder.
+  EventTime first_time = kBeforeTime;
+  std::string name;
+  uint64_t offset = 0;  // In its text, once that is unwrapped.
+  // Of its first bytes, which tell it from another that has taken its name.
+  uint64_t head_bytes = 0;
+  uint64_t head_checksum = 0;
+};
+
 // Part of a regular file, after its header.
 struct FileSpan {
   std::shared_ptr<const Descriptor> file;  // Workers may still be reading when the source has stopped.
@@ -19,6 +33,7 @@ struct FileSpan {
   uint64_t begin;  // The start of a row.
   uint64_t end;
   size_t piece_bytes;  // A power of two.
+  FilePlace place;     // But for its offset.
 };
 
 // Has the workers read and decode `span`, each a range of its own, so that this thread touches none

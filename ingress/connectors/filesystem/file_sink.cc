@@ -5,6 +5,7 @@
 
 #include "engine/base/value_text.h"
 #include "ingress/connectors/filesystem/file_ends.h"
+#include "ingress/connectors/filesystem/sink_file.h"
 
 namespace penstock::ingress {
 namespace {
@@ -16,34 +17,76 @@ void CloseChecked(Descriptor& file, const std::string& name) {
   if (code != EINTR) throw SystemError("cannot write to " + name, code);
 }
 
-class FileOutlet final : public Outlet {
+// Tells its ledger, if it has one, of a write that fails.
+class LedgerOutlet : public Outlet {
  public:
-  FileOutlet(Location location, const Format& format, bool overwrite)
-      : location_(std::move(location)), name_(Quoted(location_.text())), opening_(format.Preamble()) {
-    if (!TryOpen(overwrite ? O_TRUNC : 0)) return;
+  void Write(std::string_view bytes) final {
+    Watch([&] { Append(bytes); });
+  }
+  void Close() final {
+    Watch([&] { CloseChecked(file_, name_); });
+  }
+  std::shared_ptr<engine::SinkLedger> ledger() const final { return ledger_; }
+
+ protected:
+  virtual void Append(std::string_view bytes) = 0;
+
+  Descriptor file_;
+  std::string name_;
+  std::optional<DescriptorWriter> writer_;
+  std::shared_ptr<FileLedger> ledger_;
+
+ private:
+  void Watch(const auto& action) {
+    try {
+      action();
+    } catch (const Error&) {
+      if (ledger_ != nullptr) ledger_->NoteFailure();
+      throw;
+    }
+  }
+};
+
+class FileOutlet final : public LedgerOutlet {
+ public:
+  FileOutlet(Location location, const Format& format, const SinkStart& start)
+      : location_(std::move(location)), opening_(format.Preamble()) {
+    using std::filesystem::file_type;
+    name_ = Quoted(location_.text());
+    const file_type type = location_.type();
+    const bool keeps_ledger =
+        location_.disk() != nullptr && (type == file_type::regular || type == file_type::not_found);
+    if (!TryOpen((start.overwrite ? O_TRUNC : 0) | (keeps_ledger ? O_RDWR : O_WRONLY))) return;
+    if (keeps_ledger && start.mark) Rewind(file_.get(), name_, FileMark::Parse(*start.mark), start, format);
     struct stat status{};
     if (::fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size != 0) {
       opening_ = Continuation(format, status.st_size);
     }
+    if (!keeps_ledger) return;
+    // Now, so that no mark can fall within it.
+    DescriptorWriter(file_.get(), name_, {}).Write(std::exchange(opening_, {}));
+    ledger_ = std::make_shared<FileLedger>(*location_.disk(), location_.Resolve().parent_path(), 0);
+    ledger_->Follow(file_.get(), name_, 0);
   }
 
   void Open(const std::stop_token& stop) override {
     // Nothing announces a FIFO's reader but a blocking open, which could not be cancelled.
     constexpr int kRetryMillis = 50;
-    while (!file_ && !TryOpen(0)) {
+    while (!file_ && !TryOpen(O_WRONLY)) {
       Poller(stop).Wait(-1, 0, kRetryMillis);
       if (stop.stop_requested()) throw Stopped();
     }
-    writer_.emplace(file_.get(), name_, stop).Write(opening_);
+    writer_.emplace(file_.get(), name_, stop, ledger_ != nullptr ? location_.disk() : nullptr)
+        .Write(opening_);
   }
-  void Write(std::string_view bytes) override { writer_->Write(bytes); }
-  void Close() override { CloseChecked(file_, name_); }
 
  private:
+  void Append(std::string_view bytes) override { writer_->Write(bytes); }
+
   // False for a FIFO that has no reader yet.
   bool TryOpen(int flags) {
     int code = 0;
-    file_ = location_.TryOpen(flags | O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK, code);
+    file_ = location_.TryOpen(flags | O_CREAT | O_APPEND | O_NONBLOCK, code);
     if (!file_ && (code != ENXIO || location_.type() != std::filesystem::file_type::fifo)) {
       throw location_.CannotOpen(code);
     }
@@ -68,44 +111,63 @@ class FileOutlet final : public Outlet {
   }
 
   const Location location_;
-  const std::string name_;
   std::string opening_;  // What goes before the first row.
-  Descriptor file_;
-  std::optional<DescriptorWriter> writer_;
 };
 
 // Writes part-00000, part-00001 and so on, numbered on from those that are there.
-class FolderOutlet final : public Outlet {
+class FolderOutlet final : public LedgerOutlet {
  public:
-  FolderOutlet(const Location& location, const Format& format, RollingPolicy policy, bool overwrite)
+  FolderOutlet(const Location& location, const Format& format, RollingPolicy policy, const SinkStart& start)
       : folder_name_(location.text()),
         preamble_(format.Preamble()),
         policy_(policy),
+        disk_(location.disk()),
         folder_(location.Open(O_RDONLY | O_DIRECTORY | O_CREAT)) {
-    for (const int64_t number : ExistingParts(location)) {
-      if (!overwrite) {
-        next_number_ = std::max(next_number_, number + 1);
-      } else if (::unlinkat(folder_.get(), PartName(number).c_str(), 0) != 0) {
-        const int code = errno;
-        throw SystemError("cannot remove " + QuotedPath(number), code);
-      }
+    std::vector<int64_t> parts = ExistingParts(location);
+    if (start.mark) GoBack(parts, start, format);
+    for (const int64_t number : parts) {
+      if (start.overwrite) Remove(number);
+      if (!start.overwrite) next_number_ = std::max(next_number_, number + 1);
     }
+    if (disk_ != nullptr) ledger_ = std::make_shared<FileLedger>(*disk_, location.Resolve(), next_number_);
   }
 
   void Open(const std::stop_token& stop) override { stop_ = stop; }
 
-  void Write(std::string_view bytes) override {
+ private:
+  static constexpr std::string_view kPrefix = "part-";
+
+  void Append(std::string_view bytes) override {
     const Instant now = std::chrono::steady_clock::now();
-    if (!part_ || part_bytes_ >= policy_.file_bytes || now - part_started_ >= policy_.interval)
+    if (!file_ || part_bytes_ >= policy_.file_bytes || now - part_started_ >= policy_.interval)
       StartPart(now);
     writer_->Write(bytes);
     part_bytes_ += bytes.size();
   }
 
-  void Close() override { CloseChecked(part_, part_name_); }
+  void Remove(int64_t number) const {
+    if (::unlinkat(folder_.get(), PartName(number).c_str(), 0) == 0) return;
+    const int code = errno;
+    throw SystemError("cannot remove " + QuotedPath(number), code);
+  }
 
- private:
-  static constexpr std::string_view kPrefix = "part-";
+  // The part that was marked gets no more rows, and so must be on disk before a later mark passes it.
+  void GoBack(std::vector<int64_t>& parts, const SinkStart& start, const Format& format) {
+    FileMark mark = FileMark::Parse(*start.mark);
+    next_number_ = mark.part + (mark.is_open ? 1 : 0);
+    if (start.rewinds) {
+      for (; !parts.empty() && parts.back() >= next_number_; parts.pop_back()) Remove(parts.back());
+    } else if (!parts.empty() && parts.back() >= next_number_) {
+      mark = FileMark::AtStartOf(parts.back());
+    }
+    if (!mark.is_open || std::ranges::count(parts, mark.part) == 0) return;
+    const Descriptor part(
+        ::openat(folder_.get(), PartName(mark.part).c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC));
+    if (const int code = errno; !part) throw SystemError("cannot open " + QuotedPath(mark.part), code);
+    Rewind(part.get(), QuotedPath(mark.part), mark, start, format);
+    if (const int code = disk_->Sync(part.get()); code != 0)
+      throw SystemError("cannot sync " + QuotedPath(mark.part), code);
+  }
 
   static std::string PartName(int64_t number) {
     constexpr size_t kLeastDigits = 5;
@@ -126,22 +188,24 @@ class FolderOutlet final : public Outlet {
       if (number && *number >= 0 && *number < INT32_MAX && name == PartName(*number))
         numbers.push_back(*number);
     }
+    std::ranges::sort(numbers);
     return numbers;
   }
 
   void StartPart(Instant now) {
     constexpr mode_t kFileMode = 0666;
-    CloseChecked(part_, part_name_);
-    while (!part_) {
-      part_name_ = QuotedPath(next_number_);
+    CloseChecked(file_, name_);
+    while (!file_) {
+      name_ = QuotedPath(next_number_);
       const std::string name = PartName(next_number_++);
       Descriptor part(
-          ::openat(folder_.get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kFileMode));
+          ::openat(folder_.get(), name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kFileMode));
       const int code = errno;
-      if (!part && code != EEXIST) throw SystemError("cannot create " + part_name_, code);
-      part_ = std::move(part);
+      if (!part && code != EEXIST) throw SystemError("cannot create " + name_, code);
+      file_ = std::move(part);
     }
-    writer_.emplace(part_.get(), part_name_, stop_).Write(preamble_);
+    if (ledger_ != nullptr) ledger_->Follow(file_.get(), name_, next_number_ - 1);
+    writer_.emplace(file_.get(), name_, stop_, disk_).Write(preamble_);
     part_bytes_ = 0;
     part_started_ = now;
   }
@@ -149,29 +213,27 @@ class FolderOutlet final : public Outlet {
   const std::string folder_name_;
   const std::string preamble_;
   const RollingPolicy policy_;
+  Disk* const disk_;
   const Descriptor folder_;
   std::stop_token stop_;
   int64_t next_number_ = 0;
-
-  Descriptor part_;
-  std::string part_name_;
   uint64_t part_bytes_ = 0;
   Instant part_started_;
-  std::optional<DescriptorWriter> writer_;
 };
 
 }  // namespace
 
-std::unique_ptr<Outlet> MakeFileOutlet(const Location& location, const Format& format, bool overwrite) {
+std::unique_ptr<Outlet> MakeFileOutlet(const Location& location, const Format& format,
+                                       const SinkStart& start) {
   if (const std::optional<int> standard = location.StandardStream()) {
     return MakeDescriptorOutlet(*standard, Quoted(location.text()), format.Preamble());
   }
-  return std::make_unique<FileOutlet>(location, format, overwrite);
+  return std::make_unique<FileOutlet>(location, format, start);
 }
 
 std::unique_ptr<Outlet> MakeFolderOutlet(const Location& location, const Format& format, RollingPolicy policy,
-                                         bool overwrite) {
-  return std::make_unique<FolderOutlet>(location, format, policy, overwrite);
+                                         const SinkStart& start) {
+  return std::make_unique<FolderOutlet>(location, format, policy, start);
 }
 
 }  // namespace penstock::ingress

@@ -60,10 +60,6 @@ class FilesystemConnector final : public BasicConnector {
 
   void CheckSource() const override {
     if (location_.StandardStream()) return;
-    if (location_.IsFolder()) {
-      throw Error(Quoted(location_.text()) + " is a folder, and reading a folder is not supported yet",
-                  "name one file in it");
-    }
     // A pipe such as /dev/fd/63 resolves to no path that could be checked.
     if (location_.type() != fs::file_type::fifo) CheckAccess(location_.Resolve(), R_OK);
   }
@@ -81,15 +77,19 @@ class FilesystemConnector final : public BasicConnector {
     CheckAccess(existing, W_OK);
   }
 
-  std::unique_ptr<engine::Source> MakeSource() const override {
+  std::unique_ptr<engine::Source> MakeSource(const std::string& from) const override {
     CheckSource();
-    return MakeFileSource(location_, format_);
+    return location_.IsFolder() ? MakeFolderSource(location_, format_, from)
+                                : MakeFileSource(location_, format_, from);
+  }
+  bool CanResumeSource() const override {
+    return location_.type() == fs::file_type::regular || location_.type() == fs::file_type::directory;
   }
 
-  std::unique_ptr<engine::Sink> MakeSink(bool overwrite) const override {
+  std::unique_ptr<engine::Sink> MakeSink(const SinkStart& start) const override {
     return MakeThreadSink(EncoderOf(format_), location_.IsFolder()
-                                                  ? MakeFolderOutlet(location_, *format_, rolling_, overwrite)
-                                                  : MakeFileOutlet(location_, *format_, overwrite));
+                                                  ? MakeFolderOutlet(location_, *format_, rolling_, start)
+                                                  : MakeFileOutlet(location_, *format_, start));
   }
 
  private:

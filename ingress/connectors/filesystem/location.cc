@@ -69,7 +69,7 @@ Location::Location(std::string text, FileRoot root) : text_(std::move(text)), ro
   if (text_.empty() || text_.find('\0') != std::string::npos) throw Error(Quoted(text_) + " is not a path");
   root_.folder = fs::absolute(root_.folder.empty() ? "." : root_.folder);
   path_ = root_.folder / WithoutScheme(text_);
-  if (root_.confined) Resolve();
+  if (root_.confined && root_.checks_at_once) Resolve();
 }
 
 fs::path Location::Resolve() const {
@@ -87,6 +87,25 @@ fs::file_type Location::type() const {
   std::error_code unknown;
   return fs::status(root_.confined ? Resolve() : path_, unknown).type();
 }
+
+std::vector<std::string> Location::ListFiles() const {
+  const fs::path folder = Resolve();
+  std::vector<std::string> names;
+  std::error_code error;
+  for (fs::recursive_directory_iterator at(folder, error), end; !error && at != end; at.increment(error)) {
+    const std::string name = at->path().filename();
+    if (name.starts_with('.') || name.starts_with('_')) {
+      at.disable_recursion_pending();
+    } else if (std::error_code unknown; !at->is_directory(unknown) || at->is_symlink(unknown)) {
+      names.push_back(at->path().lexically_relative(folder));
+    }
+  }
+  if (error) throw CannotOpen(error.value());
+  std::ranges::sort(names);
+  return names;
+}
+
+Location Location::Child(const std::string& name) const { return {(fs::path(text_) / name).string(), root_}; }
 
 bool Location::IsFolder() const { return type() == fs::file_type::directory || text_.ends_with('/'); }
 

@@ -50,8 +50,8 @@ class PrintConnector final : public BasicConnector {
 
   void CheckSink(bool overwrite) const override { RefuseOverwrite(overwrite); }
 
-  std::unique_ptr<engine::Sink> MakeSink(bool overwrite) const override {
-    CheckSink(overwrite);
+  std::unique_ptr<engine::Sink> MakeSink(const SinkStart& start) const override {
+    CheckSink(start.overwrite);
     return MakeThreadSink(
         [schema = columns_, prefix = prefix_](engine::Columns columns, size_t rows, std::string& out) {
           PrintRows(schema, prefix, columns, rows, out);

@@ -17,7 +17,6 @@ class ProducersConnector final : public BasicConnector {
     config_.idle_timeout = options.Duration("scan.watermark.idle-timeout").value_or(kDefaultIdleTimeout);
     config_.expected_producers =
         static_cast<size_t>(options.Integer("producers.expected", 0, kMostExpectedProducers).value_or(0));
-    options.Choice("durability", {"log", "none"});
   }
 
   engine::FeedConfig feed_config() const override { return config_; }
@@ -25,8 +24,8 @@ class ProducersConnector final : public BasicConnector {
 
   void CheckSource() const override {}
   void CheckSink(bool /*overwrite*/) const override { throw Unwritable(); }
-  std::unique_ptr<engine::Source> MakeSource() const override { return nullptr; }
-  std::unique_ptr<engine::Sink> MakeSink(bool /*overwrite*/) const override { throw Unwritable(); }
+  std::unique_ptr<engine::Source> MakeSource(const std::string& /*from*/) const override { return nullptr; }
+  std::unique_ptr<engine::Sink> MakeSink(const SinkStart& /*start*/) const override { throw Unwritable(); }
 
  private:
   static Error Unwritable() {

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <optional>
+#include <string>
 
 #include "engine/base/address.h"
 
@@ -16,6 +17,7 @@ struct RdmaConfig {
   std::optional<size_t> pool_bytes;  // If empty, it suits the engine.
   size_t slot_bytes = size_t{256} << 10;
   std::chrono::milliseconds timeout{5'000};
+  std::string token;  // That producers must have. Empty for none.
 };
 
 }  // namespace penstock::ingress

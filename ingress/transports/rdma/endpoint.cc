@@ -38,6 +38,7 @@ size_t SlotCount(const RdmaConfig& config, const engine::Engine& engine) {
 RdmaEndpoint::RdmaEndpoint(const RdmaConfig& config, engine::Engine& engine, Sessions& sessions,
                            RefusalLog& log, std::shared_ptr<Mailbox> mailbox)
     : terms_{config.slot_bytes, config.timeout},
+      token_(config.token),
       pool_(engine.pool()),
       sessions_(sessions),
       log_(log),
@@ -149,7 +150,7 @@ void RdmaEndpoint::Handle(const verbs::Manager::Event& event) {
 void RdmaEndpoint::Accept(verbs::Owned<rdma_cm_id> id, const std::string& greeting) {
   const std::string address = verbs::PeerAddress(id.get()).ToString();
   try {
-    protocol::CheckRdmaGreeting(greeting);
+    protocol::CheckRdmaGreeting(greeting, token_);
     if (clients_.size() >= kMostConnections)
       throw Error(fmt::format("the daemon has its limit of {} RDMA connections", kMostConnections));
     auto connection =

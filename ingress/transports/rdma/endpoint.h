@@ -82,6 +82,7 @@ class RdmaEndpoint {
   void DropEndedClients();
 
   const protocol::RdmaTerms terms_;
+  const std::string token_;
   memory::Pool& pool_;
   Sessions& sessions_;
   RefusalLog& log_;

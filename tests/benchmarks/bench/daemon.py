@@ -4,6 +4,7 @@ import ctypes
 import http.client
 import json
 import re
+import shutil
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
@@ -77,6 +78,7 @@ class Daemon:
 def start_daemon(context: Context, *settings: str, defaults: Sequence[str] = ()) -> Iterator[Daemon]:
     """Its SQL can reach the store's files."""
     folder = context.store.folder
+    shutil.rmtree(folder / "daemon", ignore_errors=True)  # Or the last one's jobs would go on.
     command = [str(context.programs / "penstockd"), "--data-dir", str(folder / "daemon")]
     command += ["--http", "127.0.0.1:0", "--zmq", "tcp://127.0.0.1:0", "--zmq-pull", "tcp://127.0.0.1:0"]
     command += context.set_flags(f"files.root={folder}", *settings, defaults=defaults)

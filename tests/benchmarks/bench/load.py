@@ -120,18 +120,18 @@ def figures_of_replay(context: Context, case: Case, windows: int, sent: Figures,
     }
 
 
-def job_script(case: Case, pipe: Path) -> str:
+def job_script(case: Case, pipe: Path, durability: str = "none") -> str:
     script = sql.create_sink("sink", case.answer, sql.file_options(pipe, "packed"))
     for table in case.tables:
         options = (
-            sql.file_options(table.packed, "packed") if table.name == STATIC_TABLE else sql.FED_BY_PRODUCERS
+            sql.file_options(table.packed, "packed") if table.name == STATIC_TABLE else sql.fed_options(durability)
         )
         script += sql.create_source(table, options, packed=True)
     return script + sql.insert("sink", case.workload.sql, case.tables[0])
 
 
 def through_daemon(
-    context: Context, case: Case, endpoint: Endpoint, windows: int, paced: bool, settings: Sequence[str] = ()
+    context: Context, case: Case, endpoint: Endpoint, windows: int, paced: bool, settings: Sequence[str] = (), durability: str = "none"
 ) -> Streamed:
     """On a fresh daemon. The clock runs from the first row until the last result."""
     if not case.answer.windows:
@@ -141,8 +141,9 @@ def through_daemon(
     if endpoint == "rdma":
         options = context.options
         settings = [f"endpoints.rdma={options.rdma}:0", f"rdma.slot={options.message_bytes}", *settings]
+        settings.append("endpoints.insecure=true")
     with read_results(pipe, answer) as reader, start_daemon(context, *settings) as daemon:
-        daemon.sql(job_script(case, pipe))
+        daemon.sql(job_script(case, pipe, durability))
         before = daemon.cpu_seconds()
         protocol = "push" if endpoint == "zmq-pull" else "acknowledged"
         sent = replay(context, case, protocol, daemon.endpoints[endpoint], windows, paced)

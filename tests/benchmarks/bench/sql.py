@@ -9,7 +9,6 @@ from bench.answers import Answer
 from bench.tables import DISORDER_MS, STATIC_TABLE, Table
 
 BLACKHOLE = "'connector' = 'blackhole'"
-FED_BY_PRODUCERS = "'format' = 'packed', 'durability' = 'none'"
 EVENT_TIME = [
     "ts AS TO_TIMESTAMP_LTZ(ms, 3)",
     f"WATERMARK FOR ts AS ts - INTERVAL '{DISORDER_MS / 1000}' SECOND",
@@ -19,6 +18,10 @@ EVENT_TIME = [
 def file_options(path: Path, file_format: str) -> str:
     quoted = str(path).replace("'", "''")
     return f"'connector' = 'filesystem', 'path' = '{quoted}', 'format' = '{file_format}'"
+
+
+def fed_options(durability: str) -> str:
+    return f"'format' = 'packed', 'durability' = '{durability}'"
 
 
 def declare(fields: dict[str, np.dtype[Any]], packed: bool) -> list[str]:

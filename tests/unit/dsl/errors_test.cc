@@ -127,7 +127,9 @@ TEST_CASE("unsupported SQL is refused by name") {
       {"CREATE TABLE t (a INT) {PARTITIONED BY} (a)", "PARTITIONED BY is not supported"},
       {"SELECT * FROM t {MATCH_RECOGNIZE} (ORDER BY a)", "MATCH_RECOGNIZE is not supported", "LAG"},
       {"SELECT * FROM t, {LATERAL TABLE}(f(a))", "LATERAL TABLE is not supported", "UNNEST"},
-      {"SELECT * FROM t {/*+ OPTIONS('a' = 'b') */}", "SQL hints are not supported", "WITH"},
+      {"SELECT * FROM t {/*+ BROADCAST(t) */}",
+       "SQL hints are not supported, but for OPTIONS after the name of a table", "WITH"},
+      {"SELECT * FROM t {/*+ OPTIONS('a' = b) */}", "the hint is malformed", "OPTIONS('key' = 'value'"},
       {"SELECT * FROM {db.t}", "catalogs and databases are not supported", "namespace"},
   });
 }

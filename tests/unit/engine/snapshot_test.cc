@@ -62,7 +62,7 @@ TEST_CASE("a job that is restored from a snapshot, on other settings, goes on as
   first.Send("s", {{0, 1, 10}, {0, 1, 11}, {0, -2, 12}});
   first.feed("s").End();
   input.Send(first, 0, cut, false);
-  const JobSnapshot snapshot = saved.job->Snapshot();
+  const SavedState snapshot = saved.Save();
   CHECK((saved.Take() == undisturbed.Take()));
   input.Send(first, cut, input.events.size(), true);
   const RunningJob::Rows rest = undisturbed.Take();
@@ -89,11 +89,11 @@ TEST_CASE("snapshots that are taken while rows flow change no result") {
   const RunningJob saved = rig.Start(query);
   auto sending = std::async(std::launch::async, [&] { input.Send(rig, 0, input.events.size(), true); });
   do {
-    saved.job->Snapshot();
+    saved.Save();
   } while (sending.wait_for(std::chrono::seconds(0)) != std::future_status::ready);
   CHECK((saved.Take() == undisturbed.Take()));
   saved.job->Stop(StopMode::kDiscard);
-  CHECK_THROWS_WITH(saved.job->Snapshot(), "the job ended before its state could be saved");
+  CHECK_THROWS_WITH(saved.Save(), "the job has ended");
 }
 
 TEST_CASE("a snapshot that is damaged, of another version or of another query is refused") {
@@ -102,10 +102,10 @@ TEST_CASE("a snapshot that is damaged, of another version or of another query is
   const std::string& query = kQueryOfEachOperator[0];
   const RunningJob running = rig.Start(query);
   rig.Send("t", {{1}, {2, 5}});
-  const JobSnapshot good = running.job->Snapshot();
+  const SavedState good = running.Save();
   const auto refusal = [&](const std::string& restored_query, auto change) -> std::string {
-    JobSnapshot snapshot = good;
-    change(snapshot.operators.at(0).bundles.at(0));
+    SavedState snapshot = good;
+    change(snapshot.bundles.at(0).second);
     try {
       rig.Start(restored_query, Grouping::kAuto, snapshot);
       return "none";

@@ -30,14 +30,17 @@ const Schema kNotes = {{"id", Type::kBigInt}, {"note", Type::kString}};
 // Stands in for a job. While it stalls it keeps the leases, as a job with a slow sink does.
 class Collector final : public engine::FeedSubscriber {
  public:
-  void OnSubscribed(engine::Progress /*progress*/, EventTime /*greatest_time*/) override {}
+  void OnSubscribed(const engine::FeedPosition& /*position*/) override {}
   void OnUnsubscribed() override {}
-  void OnArrival(std::shared_ptr<const engine::Arrival> rows, engine::Marker marker) override {
+  void OnPublished(engine::PublicationPtr turn) override {
     const std::lock_guard lock(mutex_);
-    if (rows != nullptr) AppendRows(rows->bundle, rows_);
-    while (lines_.size() < rows_.size()) lines_.push_back(rows->LineOf(lines_.size() - rows->rows_before));
-    if (stalled_) leases_.push_back(marker.lease);
-    ended_ = marker.progress.watermark == kEndOfTime;
+    for (const auto& [rows, progress] : turn->parts) {
+      AppendRows(rows->bundle, rows_);
+      while (lines_.size() < rows_.size()) lines_.push_back(rows->LineOf(lines_.size() - rows->rows_before));
+    }
+    if (stalled_) leases_.push_back(turn->lease);
+    if (turn->failure) error_ = turn->failure->what();
+    ended_ = turn->failure || turn->after.progress.watermark == kEndOfTime;
     changed_.notify_all();
   }
   void OnFailed(Error error) override {
@@ -140,7 +143,7 @@ class Fixture {
   }
 
   Collector& Read(const ConnectorPtr& table, bool stalled = false) {
-    return Read(table->MakeSource(), table->feed_config(), stalled);
+    return Read(table->MakeSource({}), table->feed_config(), stalled);
   }
   Collector& Read(std::unique_ptr<engine::Source> made, engine::FeedConfig config, bool stalled = false) {
     config.counters = counters;
@@ -155,7 +158,7 @@ class Fixture {
 
   static void Insert(const ConnectorPtr& table, bool overwrite, const Strings& writes) {
     table->CheckSink(overwrite);
-    const std::unique_ptr<engine::Sink> sink = table->MakeSink(overwrite);
+    const std::unique_ptr<engine::Sink> sink = table->MakeSink({overwrite});
     for (const std::string& bytes : writes) CHECK(Write(*sink, bytes).get().empty());
     CHECK(Close(*sink).get().empty());
   }
@@ -176,11 +179,9 @@ TEST_CASE_METHOD(Fixture, "a table with no connector is fed by producers") {
   CHECK(table->feed_config().errors == engine::ErrorPolicy::kSkip);
   CHECK(table->feed_config().idle_timeout == std::chrono::seconds(30));
   CHECK_HAS(ErrorOf([&] { table->CheckSink(false); }), "not supported yet");
-  const engine::FeedConfig config = Table({{"errors", "fail"},
-                                           {"durability", "none"},
-                                           {"producers.expected", "3"},
-                                           {"scan.watermark.idle-timeout", "0"}})
-                                        ->feed_config();
+  const engine::FeedConfig config =
+      Table({{"errors", "fail"}, {"producers.expected", "3"}, {"scan.watermark.idle-timeout", "0"}})
+          ->feed_config();
   CHECK(config.errors == engine::ErrorPolicy::kFail);
   CHECK(config.expected_producers == 3);
   CHECK(config.idle_timeout.count() == 0);
@@ -197,7 +198,7 @@ TEST_CASE_METHOD(Fixture, "what cannot work is refused by name") {
   CHECK_HAS(ErrorOf([&] { File("a", {{"errors", "fail"}, {"csv.ignore-parse-errors", "true"}}); }),
             "contradicts");
   CHECK_HAS(ErrorOf([&] { File("absent")->CheckSource(); }), "cannot open \"absent\": No such file");
-  CHECK_HAS(ErrorOf([&] { File(".")->CheckSource(); }), "is a folder");
+  CHECK_HAS(ErrorOf([&] { File("absent/")->CheckSource(); }), "cannot open \"absent/\": No such file");
   Put("plain", "");
   CHECK_HAS(ErrorOf([&] { File("plain/out.csv")->CheckSink(false); }), "Not a directory");
 }
@@ -214,8 +215,8 @@ TEST_CASE_METHOD(Fixture, "no path leaves a confined root") {
 
   const ConnectorPtr table = File("later/a");
   fs::create_symlink(scratch, root / "later");
-  CHECK_HAS(ErrorOf([&] { table->MakeSink(true); }), "leads outside");
-  CHECK_HAS(ErrorOf([&] { table->MakeSource(); }), "leads outside");
+  CHECK_HAS(ErrorOf([&] { table->MakeSink({true}); }), "leads outside");
+  CHECK_HAS(ErrorOf([&] { table->MakeSource({}); }), "leads outside");
   CHECK_FALSE(fs::exists(scratch / "a"));
 }
 
@@ -248,12 +249,13 @@ class WatchedFormat final : public Format {
   }
 
   const engine::LayoutPtr& layout() const override { return format_->layout(); }
-  size_t WholeRows(std::string_view bytes) const override {
+  size_t WholeRows(std::string_view bytes, std::optional<std::string_view> header) const override {
     if (std::this_thread::get_id() == source_thread_.load()) scanned_in_sequence += bytes.size();
-    return format_->WholeRows(bytes);
+    return format_->WholeRows(bytes, header);
   }
+  Wrapping wrapping() const override { return format_->wrapping(); }
   std::optional<size_t> FixedRowBytes() const override { return format_->FixedRowBytes(); }
-  std::optional<std::string_view> Header(std::string_view bytes) const override {
+  std::optional<FileHeader> Header(std::string_view bytes) const override {
     source_thread_ = std::this_thread::get_id();
     return format_->Header(bytes);
   }
@@ -292,8 +294,8 @@ class PiecesFixture : public Fixture {
 
   Result ReadInPieces(const FormatPtr& format, size_t piece_bytes, engine::ErrorPolicy errors) {
     counters = std::make_shared<TableCounters>();
-    Collector& job =
-        Read(MakeFileSource({"rows", {root, true}}, format, {piece_bytes, piece_bytes}), {.errors = errors});
+    Collector& job = Read(MakeFileSource({"rows", {root, true}}, format, {}, {piece_bytes, piece_bytes}),
+                          {.errors = errors});
     // After a failure the source reads on for as long as it is let.
     const std::string failure = job.Failure();
     return {job.Rows(), job.Lines(), failure, failure.empty() ? counters->rejected.count() : 0};
@@ -452,10 +454,9 @@ TEST_CASE_METHOD(Fixture, "a file sink appends or overwrites, with a header only
   Insert(table, false, {"2,b\n"});
   CHECK(Get("a/b/out.csv") == "1,a\n2,b\n");
   Put("a/b/out.csv", "note,id\n");
-  CHECK_HAS(ErrorOf([&] { table->MakeSink(false); }), "cannot append");
+  CHECK_HAS(ErrorOf([&] { table->MakeSink({}); }), "cannot append");
   Put("a/b/out.csv", "x,y\n");
-  CHECK_HAS(ErrorOf([&] { File("a/b/out.csv", {{"csv.header", "true"}})->MakeSink(false); }),
-            "cannot append");
+  CHECK_HAS(ErrorOf([&] { File("a/b/out.csv", {{"csv.header", "true"}})->MakeSink({}); }), "cannot append");
 }
 
 TEST_CASE_METHOD(Fixture, "a folder gets part files") {
@@ -493,7 +494,7 @@ TEST_CASE_METHOD(Fixture, "a sink on a pipe fails or cancels rather than hang") 
   }
   SECTION("that nobody has opened") {
     REQUIRE(::mkfifo((root / "fifo").c_str(), 0600) == 0);
-    sink = File("fifo")->MakeSink(false);
+    sink = File("fifo")->MakeSink({});
     sink->Cancel();
   }
   CHECK(Close(*sink).wait_for(kPatience) == std::future_status::ready);
@@ -526,7 +527,7 @@ TEST_CASE_METHOD(Fixture, "print writes rows as Flink does") {
           .bundle;
   std::string lines;
   Table({{"connector", "print"}, {"print-identifier", "id"}}, schema)
-      ->MakeSink(false)
+      ->MakeSink({})
       ->Encode(Batch(*bundle).columns(), 2, lines);
   CHECK(lines ==
         "id> +I[a b, 2024-01-01T00:00, 2024-01-01T00:00:00Z]\nid> +I[, 2024-01-01T00:00:01.120, null]\n");

@@ -28,10 +28,12 @@ std::string FirstRejection(const FormatPtr& format, std::string_view bytes) {
 
 // As a file is read when the first read ends after `available` bytes.
 Outcome ReadInTwo(const Format& format, std::string_view bytes, size_t available) {
-  const std::string_view first = bytes.substr(0, format.WholeRows(bytes.substr(0, available)));
+  const std::string_view first = bytes.substr(0, format.WholeRows(bytes.substr(0, available), std::nullopt));
   Outcome outcome;
   outcome.Add(DecodeCopy(format, first));
-  outcome.Add(DecodeCopy(format, bytes.substr(first.size()), format.Header(first)));
+  const std::optional<FileHeader> header = format.Header(first);
+  outcome.Add(DecodeCopy(format, bytes.substr(first.size()),
+                         header ? std::optional<std::string_view>(header->text) : std::nullopt));
   return outcome;
 }
 
@@ -105,7 +107,7 @@ TEST_CASE("no row is taken under a header that cannot be used") {
   CHECK_HAS(FirstRejection(Make(kWords), "name,town\na,b\n"), "column \"city\"");
   CHECK_HAS(FirstRejection(Make(kWords, {{"csv.header", "true"}}), "who,where\na,b\n"), "column \"name\"");
   CHECK_HAS(FirstRejection(Make(kWords), "name,city,NAME,name\n"), "more than once");
-  CHECK_HAS(FirstRejection(Make(kWords), "People,\ncity,name\na,b\n"), "title lines");
+  CHECK(Read(Make(kWords), "People,\ncity,name\na,b\n").rows == Read(Make(kWords), "b,a\n").rows);
   CHECK_HAS(FirstRejection(Make(kWords), "\xff\xfe"s + "a\0,\0b\0"s), "UTF-16");
   CHECK(DecodeCopy(*Make(kPlugs), "2024-01-01,7,a\n", "ts,flat,room\n").rejected == 1);
 }
@@ -148,7 +150,7 @@ TEST_CASE("CSV gives the same rows wherever the bytes are cut") {
       if (ReadInTwo(*csv, bytes, cut) != whole) FAIL("cut at " << cut);
     }
   }
-  CHECK(csv->WholeRows("a\"b,c\nd,e\r\nf,g\r") == 11);
+  CHECK(csv->WholeRows("a\"b,c\nd,e\r\nf,g\r", "") == 11);
 }
 
 TEST_CASE("the quick parsers agree with the general ones") {

@@ -303,7 +303,8 @@ TEST_CASE("usual CSV is read by columns, up to a row that is not") {
       GENERATE("x,a,1\n", "1,a\n", "1,a,1,1\n", "1,\"a\nb\",1\n", "1,a\"b,1\n", ",,\n", "1,a,1\r");
   Options options({});
   const CsvSettings settings =
-      ReadCsvSettings({{"n", Type::kBigInt}, {"s", Type::kString}, {"d", Type::kDouble}}, options, true);
+      ReadCsvSettings({{"n", Type::kBigInt}, {"s", Type::kString}, {"d", Type::kDouble}}, options, true)
+          .front();
   std::string forty;
   for (int i = 0; i < 40; ++i) forty += row;
   const std::string bytes = forty + forty + odd + forty;

@@ -47,8 +47,9 @@ TEST_CASE("a malformed setting is refused by name") {
 }
 
 TEST_CASE("addresses and targets") {
-  CHECK(http::AddressOfUrl("http://[::1]:7460/").ToString() == "[::1]:7460");
-  CHECK(http::AddressOfUrl("localhost").ToString() == "localhost:80");
+  CHECK(http::Url::Parse("http://[::1]:7460/").address.ToString() == "[::1]:7460");
+  CHECK(http::Url::Parse("localhost").ToString() == "http://localhost:80");
+  CHECK(http::Url::Parse("https://localhost").ToString() == "https://localhost:443");
   for (const char* text : {"", ":1", "host", "host:", "host:65536", "::1:80", "a b:1"})
     CHECK_THROWS_AS(Address::Parse(text), Error);
 

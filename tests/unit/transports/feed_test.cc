@@ -12,19 +12,19 @@ namespace {
 // A job that finishes with its deliveries only when it is told to.
 class SlowJob final : public engine::FeedSubscriber {
  public:
-  void OnSubscribed(engine::Progress, EventTime) override { subscribed = true; }
-  void OnArrival(std::shared_ptr<const engine::Arrival>, engine::Marker marker) override {
-    if (marker.progress.watermark == kEndOfTime) ended = true;
+  void OnSubscribed(const engine::FeedPosition&) override { subscribed = true; }
+  void OnPublished(engine::PublicationPtr turn) override {
+    if (turn->after.progress.watermark == kEndOfTime) ended = true;
     const std::lock_guard lock(mutex_);
-    markers_.push_back(std::move(marker));
+    turns_.push_back(std::move(turn));
   }
   void OnFailed(Error) override {}
   void OnUnsubscribed() override {}
 
   void CatchUp() {
-    std::vector<engine::Marker> finished;
+    std::vector<engine::PublicationPtr> finished;
     const std::lock_guard lock(mutex_);
-    finished.swap(markers_);
+    finished.swap(turns_);
   }
 
   std::atomic<bool> subscribed = false;
@@ -32,7 +32,7 @@ class SlowJob final : public engine::FeedSubscriber {
 
  private:
   std::mutex mutex_;
-  std::vector<engine::Marker> markers_;
+  std::vector<engine::PublicationPtr> turns_;
 };
 
 // A real feed with one worker. Delivery N is one bad row on line N, which shows their order.

@@ -119,7 +119,14 @@ TEST_CASE("the bytes of RDMA frames never change, and wrong ones are refused") {
   CHECK(CodeOf(DecodeFrame, "\5" + bytes.substr(1)) == RefusalCode::kMalformed);
 
   CHECK(RdmaGreeting() == "PNST\1");
-  CHECK(CodeOf(CheckRdmaGreeting, "PNST\2") == RefusalCode::kVersion);
+  const auto asking_for = [](std::string_view token) {
+    return [token](std::string_view greeting) { CheckRdmaGreeting(greeting, token); };
+  };
+  CHECK(CodeOf(asking_for(""), "PNST\2") == RefusalCode::kVersion);
+  CHECK(RdmaGreeting("abc").substr(0, 9) == "PNST\1\xba\x78\x16\xbf");
+  CHECK_NOTHROW(asking_for("abc")(RdmaGreeting("abc") + std::string(19, '\0')));
+  CHECK_THROWS_WITH(asking_for("abc")(RdmaGreeting("abd")), "the token is missing or wrong");
+  CHECK_THROWS_WITH(asking_for("abc")(RdmaGreeting()), "the token is missing or wrong");
   const RdmaTerms terms{4096, std::chrono::milliseconds(7)};
   CHECK(Encode(terms) == "PNST\1\0\x10\0\0\7\0\0\0"s);
   CheckRoundTripAndTruncation(terms, DecodeRdmaTerms);

@@ -49,6 +49,15 @@ class Producer {
     std::string text;
   };
 
+  // For a daemon that asks for them.
+  struct Credentials {
+    std::string token;  // Over RDMA.
+    // Over ZeroMQ, as 40 characters of Z85: the daemon's public key, and the secret one of a pair that it
+    // allows.
+    std::string server_key;
+    std::string secret_key;
+  };
+
   struct Options {
     std::string table;
     // The daemon keeps a watermark for each name. Empty is the table's one unnamed producer.
@@ -62,13 +71,17 @@ class Producer {
     // If not 0, a table with any other fingerprint, and so other columns or another format, is refused.
     uint64_t fingerprint = 0;
     // How long the daemon may leave the handshake, and later a ping, unanswered. A daemon that
-    // applies back-pressure still answers, and is waited for without limit.
+    // applies back-pressure still answers, and is waited for without limit. If the table has a log, one that
+    // restarts within `reply_timeout` goes on where it was.
     std::chrono::milliseconds connect_timeout{5'000};
-    std::chrono::milliseconds reply_timeout{10'000};
+    std::chrono::milliseconds reply_timeout{30'000};
     // Optional. Gets some of the rejected rows, each once and in order.
     std::function<void(const RejectedRow&)> on_rejection;
     // Optional. Called whenever more has been acknowledged.
     std::function<void(const Progress&)> on_progress;
+    // Optional. Gets the reason, such as a full disk, when the daemon gives a new one for making it wait.
+    std::function<void(const std::string&)> on_stall;
+    Credentials credentials;
   };
 
   struct Message {

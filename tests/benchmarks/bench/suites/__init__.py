@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bench.context import Context
 from bench.results import Grid
-from bench.suites import apps, daemon, hbm, hop, keys, knob, memory, micro, paper, peers, scaling
+from bench.suites import apps, daemon, hbm, hop, keys, knob, log, memory, micro, paper, peers, scaling
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ SUITES = {
     "keys": Suite("few, many, skewed, string and two-column keys", keys.measure, keys.report),
     "memory": Suite("peak memory as streams and windows grow", memory.measure, memory.report),
     "daemon": Suite("top rates and output delay over ZeroMQ", daemon.measure, daemon.report),
+    "log": Suite("the cost of a table's log", log.measure, log.report),
     "hbm": Suite("the paper's Figures 7 to 9, on HBM if there is any", hbm.measure, hbm.report),
     "knob": Suite("the paper's Figure 10, likewise", knob.measure, knob.report),
     "micro": Suite("the Google Benchmark cases", micro.measure, micro.report),

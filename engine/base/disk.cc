@@ -1,0 +1,49 @@
+#include "engine/base/disk.h"
+
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <utility>
+
+namespace penstock {
+
+ssize_t Disk::Write(int descriptor, std::string_view bytes, std::optional<uint64_t> offset) {
+  if (!offset) return ::write(descriptor, bytes.data(), bytes.size());
+  return ::pwrite(descriptor, bytes.data(), bytes.size(), static_cast<off_t>(*offset));
+}
+
+int Disk::Sync(int descriptor) {
+  struct stat status{};
+  const bool is_folder = ::fstat(descriptor, &status) == 0 && S_ISDIR(status.st_mode);
+  return (is_folder ? ::fsync(descriptor) : ::fdatasync(descriptor)) == 0 ? 0 : errno;
+}
+
+uint64_t Disk::FreeBytes(int descriptor) {
+  struct statvfs status{};
+  if (::fstatvfs(descriptor, &status) != 0 || status.f_blocks == 0) return UINT64_MAX;
+  return uint64_t{::geteuid() == 0 ? status.f_bfree : status.f_bavail} * status.f_frsize;
+}
+
+Disk::Complaint Disk::Complain(std::string message) {
+  std::unique_lock lock(mutex_);
+  const auto place = complaints_.insert(complaints_.end(), std::move(message));
+  lock.unlock();
+  return {this, [this, place](const void*) {
+            const std::lock_guard withdrawing(mutex_);
+            complaints_.erase(place);
+          }};
+}
+
+std::optional<std::string> Disk::trouble() const {
+  const std::lock_guard lock(mutex_);
+  return complaints_.empty() ? std::nullopt : std::optional(complaints_.front());
+}
+
+Disk& Disk::System() {
+  static Disk system;
+  return system;
+}
+
+}  // namespace penstock

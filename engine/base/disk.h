@@ -1,0 +1,43 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace penstock {
+
+// The calls on which durability rests, so that tests can fail them, and can tell what a power cut would
+// leave. It also keeps what the writers that wait for the disk have to say. Thread-safe.
+class Disk {
+ public:
+  // Stands for as long as it lives.
+  using Complaint = std::shared_ptr<const void>;
+
+  virtual ~Disk() = default;
+
+  // As pwrite(2), or write(2) with no offset.
+  virtual ssize_t Write(int descriptor, std::string_view bytes, std::optional<uint64_t> offset);
+  // Of a file's contents or a folder's names. 0, or the error's number.
+  virtual int Sync(int descriptor);
+  // On the file system of that file. As much as can be, if it does not tell.
+  virtual uint64_t FreeBytes(int descriptor);
+
+  // For a writer that is going to try again. The complaint must not outlive this.
+  Complaint Complain(std::string message);
+  // The oldest complaint that stands.
+  std::optional<std::string> trouble() const;
+
+  static Disk& System();
+
+ private:
+  mutable std::mutex mutex_;
+  std::list<std::string> complaints_;
+};
+
+}  // namespace penstock

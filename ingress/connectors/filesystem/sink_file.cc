@@ -1,0 +1,117 @@
+#include "ingress/connectors/filesystem/sink_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "ingress/storage/frames.h"
+#include "ingress/storage/stored_file.h"
+
+namespace penstock::ingress {
+namespace {
+
+uint64_t SizeOfSinkFile(int file, const std::string& name) {
+  struct stat status{};
+  if (::fstat(file, &status) == 0) return static_cast<uint64_t>(status.st_size);
+  const int code = errno;
+  throw SystemError("cannot read " + name, code);
+}
+
+// Fewer if the file is shorter.
+std::string BytesBefore(int file, const std::string& name, uint64_t end, uint64_t most) {
+  std::string bytes(std::min(end, most), '\0');
+  const ssize_t count = ::pread(file, bytes.data(), bytes.size(), static_cast<off_t>(end - bytes.size()));
+  if (const int code = errno; count < 0) throw SystemError("cannot read " + name, code);
+  bytes.resize(static_cast<size_t>(count));
+  return bytes;
+}
+
+uint64_t LastChecksum(int file, const std::string& name, uint64_t size) {
+  constexpr uint64_t kCheckedBytes = 4096;
+  return storage::Checksum(BytesBefore(file, name, size, kCheckedBytes));
+}
+
+// Where the last whole row ends, given that one ends at `start`.
+uint64_t EndOfWholeRows(int file, const std::string& name, uint64_t start, const Format& format) {
+  const uint64_t size = SizeOfSinkFile(file, name);
+  if (const std::optional<size_t> row_bytes = format.FixedRowBytes())
+    return size - (size - start) % *row_bytes;
+  const std::string last = BytesBefore(file, name, size, std::min<uint64_t>(size - start, kMostRowBytes));
+  return size - last.size() + (last.rfind('\n') + 1);
+}
+
+}  // namespace
+
+FileMark FileMark::Parse(const std::string& packed) {
+  FileMark mark;
+  storage::Unpack(packed, mark.part, mark.is_open, mark.size, mark.last_checksum);
+  return mark;
+}
+
+FileMark FileMark::AtStartOf(int64_t part) { return {part, true, 0, storage::Checksum({})}; }
+
+void Rewind(int file, const std::string& name, const FileMark& mark, const SinkStart& start,
+            const Format& format) {
+  if (LastChecksum(file, name, mark.size) != mark.last_checksum) {
+    return start.on_notice(name + " is not as the job left it, so nothing is taken back from it");
+  }
+  const uint64_t size = start.rewinds ? mark.size : EndOfWholeRows(file, name, mark.size, format);
+  if (size == SizeOfSinkFile(file, name) || ::ftruncate(file, static_cast<off_t>(size)) == 0) return;
+  const int code = errno;
+  throw SystemError("cannot cut " + name, code);
+}
+
+void FileLedger::Follow(int file, std::string name, int64_t part) {
+  if (file_ != nullptr) Sync();
+  Descriptor copy(::fcntl(file, F_DUPFD_CLOEXEC, 0));
+  if (const int code = errno; !copy) throw SystemError("cannot write to " + name, code);
+  const std::lock_guard lock(mutex_);
+  file_ = std::make_shared<const Descriptor>(std::move(copy));
+  name_ = std::move(name);
+  mark_ = {.part = part, .is_open = true};
+  names_synced_ = false;
+}
+
+void FileLedger::NoteFailure() {
+  const std::lock_guard lock(mutex_);
+  broken_ = true;
+}
+
+bool FileLedger::broken() const {
+  const std::lock_guard lock(mutex_);
+  return broken_;
+}
+
+std::string FileLedger::Mark() {
+  const std::lock_guard lock(mutex_);
+  if (file_ != nullptr) {
+    mark_.size = SizeOfSinkFile(file_->get(), name_);
+    mark_.last_checksum = LastChecksum(file_->get(), name_, mark_.size);
+  }
+  return storage::Pack(mark_.part, mark_.is_open, mark_.size, mark_.last_checksum);
+}
+
+// A sync that has failed may succeed the next time, with the bytes still lost.
+void FileLedger::Sync() try {
+  const std::lock_guard one_at_a_time(syncing_);
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<const Descriptor> file = file_;
+  const std::string name = name_;
+  const bool syncs_names = !std::exchange(names_synced_, true);
+  if (broken_) throw Error("an earlier write to " + name + " has failed");
+  lock.unlock();
+  if (const int code = file != nullptr ? disk_.Sync(file->get()) : 0; code != 0)
+    throw SystemError("cannot sync " + name, code);
+  // The sink may have made the folders on the way, which it can then also write.
+  for (std::filesystem::path folder = folder_;
+       syncs_names && folder.has_relative_path() && ::access(folder.c_str(), R_OK | W_OK) == 0;
+       folder = folder.parent_path())
+    storage::SyncFolder(disk_, folder);
+} catch (const Error&) {
+  NoteFailure();
+  throw;
+}
+
+}  // namespace penstock::ingress

@@ -1,0 +1,178 @@
+#include "server/script/recover.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <thread>
+#include <tuple>
+#include <utility>
+
+#include "dsl/parser.h"
+#include "server/script/binding.h"
+#include "server/script/set_options.h"
+#include "server/script/start_jobs.h"
+
+namespace penstock::server {
+namespace {
+
+dsl::Statement ParseStored(const Definition& definition) {
+  std::vector<dsl::Statement> statements = dsl::ParseScript(definition.statement);
+  if (statements.size() != 1) throw Error("it does not hold one statement");
+  return std::move(statements[0]);
+}
+
+// The names of one statement, as they stood when it was first carried out.
+struct NamesOfDefinition final : planner::Catalog {
+  planner::TablePtr FindTable(const std::string& name) const override {
+    const TablePtr table = entries.Find(name).table;
+    return table ? table->definition : nullptr;
+  }
+  planner::ViewPtr FindView(const std::string& name) const override { return entries.Find(name).view; }
+  std::vector<std::string> Names() const override { return {}; }
+
+  server::Catalog entries;
+};
+
+// Makes each table and view once, however many definitions hold it.
+class Rebuilder {
+ public:
+  explicit Rebuilder(Instance& instance) : instance_(instance) {}
+
+  const Catalog::Entry& EntryOf(const DefinitionPtr& definition) {
+    if (const auto known = entries_.find(definition->id); known != entries_.end()) return known->second;
+    const dsl::Statement statement = ParseStored(*definition);
+    if (const auto* view = std::get_if<dsl::CreateView>(&statement.body)) {
+      Catalog::Entry entry = DefineView(*view, definition->options, NamesOf(*definition));
+      entry.origin = definition;
+      return entries_[definition->id] = std::move(entry);
+    }
+    Catalog::Entry entry =
+        DefineTable(std::get<dsl::CreateTable>(statement.body), definition, instance_, true);
+    tables_[entry.table->definition] = entry.table;
+    return entries_[definition->id] = std::move(entry);
+  }
+
+  std::vector<PlannedJob> PlanRunning(const Checkpoint& checkpoint) {
+    std::vector<PlannedJob> planned;
+    for (const SavedJob& saved : checkpoint.jobs) {
+      if (!saved.ending) planned.push_back(Plan(*checkpoint.statement, saved));
+    }
+    return planned;
+  }
+
+ private:
+  NamesOfDefinition NamesOf(const Definition& definition) {
+    NamesOfDefinition names;
+    for (const DefinitionPtr& used : definition.uses) names.entries.Put(used->name, EntryOf(used));
+    return names;
+  }
+
+  PlannedJob Plan(const Definition& definition, const SavedJob& saved) {
+    const dsl::Statement statement = ParseStored(definition);
+    const auto* set = std::get_if<dsl::StatementSet>(&statement.body);
+    const dsl::Insert& insert =
+        set != nullptr ? set->inserts.at(saved.insert) : std::get<dsl::Insert>(statement.body);
+    const NamesOfDefinition names = NamesOf(definition);
+    planner::PlanSettings settings = PlanSettingsOf(definition.options, instance_);
+    PlannedJob job{.query = planner::PlanInsert(insert, names, settings),
+                   .batch = IsBatchMode(definition.options)};
+    if (job.query.inputs.size() != saved.since.size() || saved.snapshot.inputs.size() != saved.since.size())
+      throw Error("its checkpoint has other inputs than its query");
+    for (size_t i = 0; i < saved.since.size(); ++i) {
+      job.inputs.push_back({.table = tables_.at(job.query.inputs[i]), .since = saved.since[i]});
+      if (saved.since[i] != kBeforeTime) settings.since[job.query.inputs[i]] = saved.since[i];
+    }
+    if (!settings.since.empty()) job.query = planner::PlanInsert(insert, names, settings);
+    job.outline = OutlineOf(job.inputs, tables_.at(job.query.target));
+    job.outline.name = saved.name;
+    job.outline.started_at = saved.started_at;
+    return job;
+  }
+
+  Instance& instance_;
+  std::map<uint64_t, Catalog::Entry> entries_;
+  std::map<planner::TablePtr, TablePtr> tables_;
+};
+
+// Names the file at fault, unless the error does.
+template <typename Action>
+auto FromStored(const std::filesystem::path& path, const Action& action) {
+  try {
+    return action();
+  } catch (const std::exception&) {
+    Error error = CurrentError();
+    if (std::string_view(error.what()).find(path.string()) != std::string_view::npos) throw std::move(error);
+    throw Error("cannot restore " + path.string() + ": " + error.what(), error.hint());
+  }
+}
+
+// The jobs that go on come last, so that each keeps its name from any that had it before.
+void ListRestored(std::vector<JobPtr> jobs, Instance& instance) {
+  std::ranges::sort(jobs, {}, [](const JobPtr& job) {
+    return std::pair(!job->released() || job->dormant(), job->started_at());
+  });
+  for (const JobPtr& job : jobs) {
+    instance.AddJob(job);
+    if (!job->released()) {
+      instance.Log(Severity::kInfo, fmt::format("job {} goes on", Quoted(job->name())));
+    } else if (const std::optional<Error> error = job->Status()->error; error && job->dormant()) {
+      instance.Log(Severity::kWarning,
+                   fmt::format("job {} cannot go on: {}", Quoted(job->name()), error->what()));
+    }
+  }
+}
+
+void AwaitReplays(const std::vector<JobPtr>& jobs) {
+  using namespace std::chrono_literals;
+  constexpr auto kPatience = 2s;
+  uint64_t rows = 0;
+  for (Instant moved_at = Clock::System().Now(); Clock::System().Now() - moved_at < kPatience;) {
+    bool any_replays = false;
+    uint64_t rows_now = 0;
+    for (const JobPtr& job : jobs) {
+      if (!job->holds_up_producers()) continue;
+      any_replays = true;
+      const RowTotals totals = job->Status()->counters.totals();
+      rows_now += totals.input + totals.output;
+    }
+    if (!any_replays) return;
+    if (std::exchange(rows, rows_now) != rows_now) moved_at = Clock::System().Now();
+    std::this_thread::sleep_for(2ms);
+  }
+}
+
+}  // namespace
+
+void Recover(Instance& instance) {
+  const DataFolder& store = *instance.config().store;
+  Rebuilder rebuilder(instance);
+  for (const DefinitionPtr& definition : store.LoadDefinitions()) {
+    const Catalog::Entry entry =
+        FromStored(store.FolderOf(*definition), [&] { return rebuilder.EntryOf(definition); });
+    instance.catalog().Put(definition->name, entry);
+    if (entry.table == nullptr || entry.table->log() == nullptr) continue;
+    if (const std::optional<std::string>& notice = entry.table->log()->recovered().notice)
+      instance.Log(Severity::kWarning, *notice);
+  }
+  // Nothing is changed until all have been read.
+  std::deque<std::tuple<std::filesystem::path, std::unique_ptr<JobFileReader>, std::vector<PlannedJob>>>
+      files;
+  for (const std::filesystem::path& path : store.ListJobFiles()) {
+    auto file = std::make_unique<JobFileReader>(path);
+    std::vector<PlannedJob> planned =
+        FromStored(path, [&] { return rebuilder.PlanRunning(file->checkpoint()); });
+    files.emplace_back(path, std::move(file), std::move(planned));
+  }
+  std::vector<JobPtr> jobs;
+  for (; !files.empty(); files.pop_front()) {
+    auto& [path, file, planned] = files.front();
+    std::ranges::move(ResumeTogether(planned, path, *file, instance), std::back_inserter(jobs));
+  }
+  ListRestored(jobs, instance);
+  store.log_writer()->StartTidying();
+  AwaitReplays(jobs);
+}
+
+}  // namespace penstock::server

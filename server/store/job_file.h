@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/runtime/job.h"
+#include "ingress/storage/frames.h"
+#include "ingress/storage/stored_file.h"
+#include "server/store/definition.h"
+
+// The file of the jobs that write one sink, which is usually one job: a Checkpoint in its first frame, a
+// bundle of state in each of the next, and a seal. It is always replaced whole.
+namespace penstock::server {
+
+struct SavedJob {
+  struct Ending {
+    engine::JobState state = engine::JobState::kFinished;
+    std::string error;
+    std::string hint;
+    bool cut_short = false;
+  };
+
+  std::string name;
+  EventTime started_at = 0;
+  uint64_t insert = 0;           // Its place in the statement.
+  std::vector<EventTime> since;  // For each input: see planner::PlanSettings.
+  // Until it has been frozen once, only the inputs are set, and there is no state.
+  engine::JobSnapshot snapshot;
+  bool has_state = false;
+  std::optional<Ending> ending;
+};
+
+struct Checkpoint {
+  DefinitionPtr statement;
+  std::vector<SavedJob> jobs;
+  // Whether every input can be read again. If not, the jobs start afresh and the mark is where they first
+  // did.
+  bool is_replayable = false;
+  std::optional<std::string> sink_mark;
+};
+
+// Used by one thread. Nothing replaces the old file until Commit.
+class JobFileWriter {
+ public:
+  JobFileWriter(Disk& disk, const std::filesystem::path& path, const Checkpoint& checkpoint);
+
+  // It never throws: a failure waits for Commit.
+  void AddState(size_t job, size_t operator_index, std::string_view bundle);
+  uint64_t bytes() const { return file_.size(); }
+  // Throws Error.
+  void Commit();
+
+ private:
+  storage::StoredFile file_;
+  std::optional<Error> failure_;
+};
+
+// Throws storage::Damage, or Error if the file cannot be read.
+class JobFileReader {
+ public:
+  explicit JobFileReader(const std::filesystem::path& path);
+
+  const Checkpoint& checkpoint() const { return checkpoint_; }
+  // With no job, it only checks that the rest of the file is whole.
+  void ReadState(std::optional<size_t> job, const engine::StateVisitor& visit) const;
+
+ private:
+  const storage::FrameFile file_;
+  Checkpoint checkpoint_;
+  uint64_t state_offset_ = 0;
+};
+
+}  // namespace penstock::server

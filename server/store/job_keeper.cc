@@ -1,0 +1,254 @@
+#include "server/store/job_keeper.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace penstock::server {
+namespace {
+
+constexpr std::chrono::milliseconds kSaveRetryInterval{250};
+// Jobs stand still while their state is written, so this keeps that to a twentieth of the time.
+constexpr int kRestPerCheckpoint = 19;
+
+}  // namespace
+
+JobKeeper::JobKeeper(const DataFolder& folder, std::filesystem::path path, Checkpoint checkpoint,
+                     std::vector<Pins> pins)
+    : folder_(folder),
+      path_(std::move(path)),
+      checkpoint_(std::move(checkpoint)),
+      jobs_(checkpoint_.jobs.size()) {
+  for (size_t i = 0; i < pins.size(); ++i) jobs_[i].pins = std::move(pins[i]);
+  Settle(checkpoint_);
+}
+
+JobKeeper::~JobKeeper() {
+  Suspend();
+  if (thread_.joinable()) thread_.join();
+  folder_.log_writer()->AdjustHeadroom(-headroom_bytes_);
+}
+
+void JobKeeper::Save() {
+  if (ledger_ != nullptr) {
+    checkpoint_.sink_mark = ledger_->Mark();
+    ledger_->Sync();
+  }
+  JobFileWriter(folder_.disk(), path_, checkpoint_).Commit();
+}
+
+void JobKeeper::Watch(size_t job, std::shared_ptr<engine::Job> live,
+                      std::shared_ptr<storage::CatchUp> catch_up) {
+  jobs_[job].live = std::move(live);
+  jobs_[job].catch_up = std::move(catch_up);
+}
+
+void JobKeeper::Start() {
+  const std::lock_guard lock(mutex_);
+  running_ = true;
+  thread_ = std::thread([this] {
+    pthread_setname_np(pthread_self(), "checkpoints");
+    Run();
+    for (Watched& job : jobs_) {
+      job.live.reset();
+      job.catch_up.reset();
+    }
+    ledger_.reset();
+    const std::lock_guard ending(mutex_);
+    running_ = false;
+    changed_.notify_all();
+  });
+}
+
+void JobKeeper::LieDormant() {
+  const std::lock_guard lock(mutex_);
+  dormant_ = true;
+  AwaitRows();
+}
+
+void JobKeeper::AwaitRows() {
+  for (const Watched& job : jobs_) {
+    for (const std::shared_ptr<storage::TableLog::Pin>& pin : job.pins) {
+      if (pin != nullptr) pin->awaits_rows = true;
+    }
+  }
+}
+
+void JobKeeper::Wake() {
+  const std::lock_guard lock(mutex_);
+  woken_ = true;
+  changed_.notify_all();
+}
+
+void JobKeeper::NoteCutShort(size_t job) {
+  const std::lock_guard lock(mutex_);
+  jobs_[job].cut_short = true;
+}
+
+bool JobKeeper::AwaitSettled(size_t job, std::chrono::milliseconds timeout) const {
+  std::unique_lock lock(mutex_);
+  return changed_.wait_for(lock, timeout, [&] { return jobs_[job].settled || !running_; });
+}
+
+void JobKeeper::Suspend() {
+  const std::lock_guard lock(mutex_);
+  suspended_ = true;
+  AwaitRows();
+  changed_.notify_all();
+}
+
+bool JobKeeper::AwaitSuspended(std::chrono::milliseconds timeout) const {
+  std::unique_lock lock(mutex_);
+  return changed_.wait_for(lock, timeout, [&] { return !running_; });
+}
+
+bool JobKeeper::is_dormant() const {
+  const std::lock_guard lock(mutex_);
+  return dormant_;
+}
+
+void JobKeeper::GiveUp() {
+  storage::RemoveFile(folder_.disk(), path_);
+  const std::lock_guard lock(mutex_);
+  dormant_ = false;
+  for (Watched& job : jobs_) job.pins.clear();
+}
+
+void JobKeeper::Forget(size_t job) {
+  const std::lock_guard lock(mutex_);
+  jobs_[job].forgotten = true;
+  if (suspended_ || dormant_ || !std::ranges::all_of(jobs_, &Watched::forgotten)) return;
+  std::error_code listed_again_at_worst;
+  std::filesystem::remove(path_, listed_again_at_worst);
+}
+
+bool JobKeeper::HaveAllEnded() const {
+  return std::ranges::all_of(checkpoint_.jobs, [](const SavedJob& job) { return job.ending.has_value(); });
+}
+
+void JobKeeper::Run() {
+  using std::chrono::steady_clock;
+  const std::chrono::nanoseconds interval = folder_.config().checkpoint_interval;
+  Disk::Complaint complaint;
+  for (Instant due = steady_clock::now() + interval; has_unsaved_end_ || !HaveAllEnded();) {
+    std::unique_lock lock(mutex_);
+    changed_.wait_until(lock, due, [&] { return woken_ || suspended_; });
+    woken_ = false;
+    const bool is_last = suspended_;
+    lock.unlock();
+
+    if (!NoteEnds()) return FallDormant(Error("another job that writes its table has failed"));
+    const Instant start = steady_clock::now();
+    due = start + interval;
+    try {
+      if ((has_unsaved_end_ || HasMoved()) && TakeCheckpoint()) {
+        complaint.reset();
+        const Instant end = steady_clock::now();
+        due = end + std::max(interval, kRestPerCheckpoint * frozen_for_);
+      }
+    } catch (const std::exception&) {
+      if (ledger_ != nullptr && ledger_->broken()) return FallDormant(CurrentError());
+      complaint = folder_.disk().Complain(CurrentError().what());
+      due = steady_clock::now() + std::max<std::chrono::nanoseconds>(kSaveRetryInterval, frozen_for_);
+    }
+    if (is_last) return;
+  }
+}
+
+bool JobKeeper::NoteEnds() {
+  for (size_t i = 0; i < jobs_.size(); ++i) {
+    Watched& job = jobs_[i];
+    const engine::JobState state = job.live != nullptr ? job.live->state() : engine::JobState::kRunning;
+    if (state == engine::JobState::kRunning) continue;
+    if (state == engine::JobState::kFailed &&
+        ((ledger_ != nullptr && ledger_->broken()) || (job.catch_up != nullptr && job.catch_up->failed())))
+      return false;
+    std::unique_lock lock(mutex_);
+    if (suspended_ && state == engine::JobState::kStopped) continue;
+    const bool cut_short = job.cut_short && state == engine::JobState::kStopped;
+    lock.unlock();
+    const Error error = job.live->error().value_or(Error(""));
+    SavedJob& saved = checkpoint_.jobs[i];
+    saved.ending = {state, error.what(), error.hint(), cut_short};
+    saved.snapshot = {.rows = job.live->counters().totals()};
+    saved.has_state = false;
+    job.live.reset();
+    job.catch_up.reset();
+    has_unsaved_end_ = true;
+  }
+  return true;
+}
+
+bool JobKeeper::HasMoved() const {
+  return checkpoint_.is_replayable && std::ranges::any_of(jobs_, [](const Watched& job) {
+           return job.live != nullptr && (job.live->turns_taken() != job.saved_turns ||
+                                          job.live->counters().output_rows.value() != job.saved_output_rows);
+         });
+}
+
+bool JobKeeper::TakeCheckpoint() {
+  Checkpoint next = checkpoint_;
+  std::vector<std::unique_ptr<engine::FrozenJob>> frozen(jobs_.size());
+  std::vector<uint64_t> turns(jobs_.size());
+  for (size_t i = 0; i < jobs_.size() && next.is_replayable; ++i) {
+    if (jobs_[i].live == nullptr) continue;
+    frozen[i] = jobs_[i].live->Freeze();
+    if (frozen[i] == nullptr) return false;
+    turns[i] = jobs_[i].live->turns_taken();
+    next.jobs[i].snapshot = frozen[i]->snapshot();
+    next.jobs[i].has_state = true;
+  }
+  const Instant start = std::chrono::steady_clock::now();
+  if (ledger_ != nullptr && next.is_replayable) next.sink_mark = ledger_->Mark();
+  if (ledger_ != nullptr && HaveAllEnded()) ledger_->Sync();
+  try {
+    JobFileWriter file(folder_.disk(), path_, next);
+    for (size_t i = 0; i < frozen.size(); ++i) {
+      if (frozen[i] == nullptr) continue;
+      frozen[i]->SaveState(
+          [&](size_t operator_index, std::string_view bundle) { file.AddState(i, operator_index, bundle); });
+      frozen[i].reset();
+    }
+    frozen_for_ = std::chrono::steady_clock::now() - start;
+    if (ledger_ != nullptr && !HaveAllEnded()) ledger_->Sync();
+    // The next one is written beside this, and may be larger.
+    const auto headroom = static_cast<int64_t>(HaveAllEnded() ? 0 : 2 * file.bytes());
+    folder_.log_writer()->AdjustHeadroom(headroom - std::exchange(headroom_bytes_, headroom));
+    file.Commit();
+  } catch (const Error&) {
+    // Stopping a job must work on a full disk, since it frees the log. Only its listing is lost.
+    if (!HaveAllEnded()) throw;
+    storage::RemoveFile(folder_.disk(), path_);
+  }
+  for (size_t i = 0; i < jobs_.size(); ++i) {
+    jobs_[i].saved_turns = turns[i];
+    jobs_[i].saved_output_rows = next.jobs[i].snapshot.rows.output;
+  }
+  has_unsaved_end_ = false;
+  checkpoint_ = std::move(next);
+  Settle(checkpoint_);
+  return true;
+}
+
+void JobKeeper::Settle(const Checkpoint& saved) {
+  const std::lock_guard lock(mutex_);
+  for (size_t i = 0; i < jobs_.size(); ++i) {
+    Watched& job = jobs_[i];
+    job.settled = saved.jobs[i].ending.has_value();
+    if (job.settled) job.pins.clear();
+    for (size_t input = 0; input < job.pins.size(); ++input) {
+      if (job.pins[input] != nullptr) job.pins[input]->turns = saved.jobs[i].snapshot.inputs.at(input).turns;
+    }
+  }
+  changed_.notify_all();
+}
+
+void JobKeeper::FallDormant(const Error& reason) {
+  for (const Watched& job : jobs_) {
+    if (job.live != nullptr) job.live->Fail(reason);
+  }
+  LieDormant();
+}
+
+}  // namespace penstock::server

@@ -1,0 +1,12 @@
+# libFuzzer needs Clang, as the preset fuzz has. Elsewhere they are libraries, which only the lint looks at.
+add_custom_target(fuzzers)
+foreach(name IN ITEMS decoder log sql wire)
+  if(PENSTOCK_SANITIZERS MATCHES fuzzer)
+    add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${name}.cc)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL ${name}.cc)
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE penstock_server penstock_warnings)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()
