@@ -32,12 +32,13 @@ std::string_view PasswordInUrl(std::string_view text) {
 
 std::string ReplaceSecrets(std::string_view sql, std::string (*cover)(std::string_view secret)) {
   std::string shown;
-  const char* rest = sql.data();
+  size_t done = 0;
   for (const std::string_view secret : FindSecrets(sql)) {
-    shown.append(rest, secret.data()).append(cover(secret));
-    rest = secret.data() + secret.size();
+    const auto start = static_cast<size_t>(secret.begin() - sql.begin());
+    shown.append(sql.substr(done, start - done)).append(cover(secret));
+    done = start + secret.size();
   }
-  return shown.append(rest, sql.data() + sql.size());
+  return shown.append(sql.substr(done));
 }
 
 }  // namespace

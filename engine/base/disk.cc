@@ -2,16 +2,23 @@
 
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <utility>
 
 namespace penstock {
 
-ssize_t Disk::Write(int descriptor, std::string_view bytes, std::optional<uint64_t> offset) {
-  if (!offset) return ::write(descriptor, bytes.data(), bytes.size());
-  return ::pwrite(descriptor, bytes.data(), bytes.size(), static_cast<off_t>(*offset));
+ssize_t Disk::Write(int descriptor, std::span<const std::string_view> pieces,
+                    std::optional<uint64_t> offset) {
+  std::array<iovec, 128> vectors;
+  const auto count = static_cast<int>(std::min(pieces.size(), vectors.size()));
+  for (int i = 0; i < count; ++i) vectors.at(i) = {const_cast<char*>(pieces[i].data()), pieces[i].size()};
+  if (!offset) return ::writev(descriptor, vectors.data(), count);
+  return ::pwritev(descriptor, vectors.data(), count, static_cast<off_t>(*offset));
 }
 
 int Disk::Sync(int descriptor) {

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -21,8 +22,9 @@ class Disk {
 
   virtual ~Disk() = default;
 
-  // As pwrite(2), or write(2) with no offset.
-  virtual ssize_t Write(int descriptor, std::string_view bytes, std::optional<uint64_t> offset);
+  // As pwritev(2), or writev(2) with no offset. It may leave some of the pieces.
+  virtual ssize_t Write(int descriptor, std::span<const std::string_view> pieces,
+                        std::optional<uint64_t> offset);
   // Of a file's contents or a folder's names. 0, or the error's number.
   virtual int Sync(int descriptor);
   // On the file system of that file. As much as can be, if it does not tell.

@@ -329,7 +329,7 @@ void DescriptorWriter::Write(std::string_view bytes) const {
     if (!poller_.Wait(descriptor_, POLLOUT)) throw Stopped();
     const std::string_view chunk = NextChunk(bytes);
     const ssize_t written =
-        (disk_ != nullptr ? *disk_ : Disk::System()).Write(descriptor_, chunk, std::nullopt);
+        (disk_ != nullptr ? *disk_ : Disk::System()).Write(descriptor_, {&chunk, 1}, std::nullopt);
     const int code = errno;
     if (written >= 0) {
       bytes.remove_prefix(static_cast<size_t>(written));

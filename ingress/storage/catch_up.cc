@@ -292,11 +292,8 @@ class CatchUp::Replay {
   const std::shared_ptr<Room> room_ = std::make_shared<Room>();
 };
 
-CatchUp::CatchUp(std::vector<Input> inputs, engine::Engine& engine, uint64_t near_bytes)
-    : engine_(engine),
-      near_bytes_(near_bytes),
-      inputs_(std::move(inputs)),
-      relay_(std::make_shared<Relay>(inputs_, engine)) {
+CatchUp::CatchUp(std::vector<Input> inputs, engine::Engine& engine)
+    : engine_(engine), inputs_(std::move(inputs)), relay_(std::make_shared<Relay>(inputs_, engine)) {
   std::vector<uint64_t> turns;
   for (const Input& input : inputs_) {
     input.pin->awaits_rows = true;
@@ -310,6 +307,7 @@ CatchUp::CatchUp(std::vector<Input> inputs, engine::Engine& engine, uint64_t nea
   }
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a relay that is left subscribed would stall its tables.
 CatchUp::~CatchUp() {
   relay_->Cut();
   if (thread_.joinable()) thread_.join();
@@ -324,9 +322,11 @@ std::shared_ptr<engine::Publisher> CatchUp::publisher(size_t input) const {
 bool CatchUp::is_over() const { return relay_->is_over(); }
 
 bool CatchUp::IsNear(const std::vector<uint64_t>& turns) const {
-  uint64_t bytes = 0;
-  for (size_t i = 0; i < inputs_.size(); ++i) bytes += inputs_[i].log->BytesAfter(turns[i]);
-  return bytes <= near_bytes_;
+  constexpr uint64_t kNearSegments = 4;
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i].log->SegmentsAfter(turns[i]) > kNearSegments) return false;
+  }
+  return true;
 }
 
 void CatchUp::Subscribe() {

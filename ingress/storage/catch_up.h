@@ -30,10 +30,8 @@ class CatchUp {
     std::optional<engine::FeedPosition> from;  // Empty for now.
   };
 
-  static constexpr uint64_t kNearBytes = uint64_t{256} << 20;
-
-  // With no more than `near_bytes` to replay, it has subscribed when it returns.
-  CatchUp(std::vector<Input> inputs, engine::Engine& engine, uint64_t near_bytes = kNearBytes);
+  // If the ends are near already, it has subscribed when it returns.
+  CatchUp(std::vector<Input> inputs, engine::Engine& engine);
   ~CatchUp();
 
   // It may not be on disk yet.
@@ -59,7 +57,6 @@ class CatchUp {
   void Run(const std::stop_token& stop);
 
   engine::Engine& engine_;
-  const uint64_t near_bytes_;
   std::vector<Input> inputs_;
   const std::shared_ptr<Relay> relay_;
   std::vector<engine::FeedPosition> starts_;

@@ -13,6 +13,8 @@
 #include <cstring>
 #include <utility>
 
+#include "ingress/storage/stored_file.h"
+
 namespace penstock::storage {
 namespace {
 
@@ -58,13 +60,19 @@ FrameBatch::FrameBatch(FileKind kind) : end_(FrameFile::kFirstFrame) {
   pieces_.emplace_back(preamble);
 }
 
-uint64_t FrameBatch::Add(std::string_view head, std::string_view body) {
-  if (head.size() > UINT32_MAX || body.size() > UINT32_MAX)
+uint64_t FrameBatch::Add(std::string_view head, std::string_view body,
+                         std::optional<uint64_t> body_checksum) {
+  constexpr size_t kLeastAlignedBytes = 32 * kBlockBytes;
+  const uint64_t unpadded_offset = end_ + sizeof(FrameHeader) + head.size();
+  const size_t padding = body.size() < kLeastAlignedBytes
+                             ? 0
+                             : (reinterpret_cast<uintptr_t>(body.data()) - unpadded_offset) % kBlockBytes;
+  if (head.size() + padding > UINT32_MAX || body.size() > UINT32_MAX)
     throw Error("a record to be stored is over 4 GiB");
-  FrameHeader header{0, static_cast<uint32_t>(head.size()), static_cast<uint32_t>(body.size()),
-                     Checksum(body)};
+  FrameHeader header{0, static_cast<uint32_t>(head.size() + padding), static_cast<uint32_t>(body.size()),
+                     body_checksum ? *body_checksum : Checksum(body)};
   std::string& bytes = owned_.emplace_back(reinterpret_cast<const char*>(&header), sizeof(header));
-  bytes += head;
+  bytes.append(head).append(padding, '\0');
   header.checksum = FrameChecksum(bytes, end_);
   std::memcpy(bytes.data(), &header, sizeof(header));
   pieces_.emplace_back(bytes);

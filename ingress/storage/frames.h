@@ -37,8 +37,9 @@ class FrameBatch {
   // For a new file.
   explicit FrameBatch(FileKind kind);
 
-  // Returns where the body will lie. `head` is not empty.
-  uint64_t Add(std::string_view head, std::string_view body = {});
+  // Returns where the body will lie. `head` is not empty. Before a long body it is padded with zeros, which
+  // spares the body a copy: see Staging.
+  uint64_t Add(std::string_view head, std::string_view body = {}, std::optional<uint64_t> body_checksum = {});
   void Seal() { Add({}); }
 
   std::span<const std::string_view> pieces() const { return pieces_; }

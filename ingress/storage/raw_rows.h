@@ -47,6 +47,8 @@ struct RawRows {
   // If they are a session's. There is then one payload at most, which is the message or a piece of it.
   std::shared_ptr<SessionMessage> message;
   std::optional<Sequel> sequel;  // Unless it is the last piece.
+  // Of a single payload, if the worker that decoded it has spared the log that pass.
+  std::optional<uint64_t> checksum;
 };
 // What engine::Delivery::raw holds.
 using RawRowsPtr = std::shared_ptr<const RawRows>;

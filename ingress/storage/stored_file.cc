@@ -12,7 +12,6 @@
 namespace penstock::storage {
 namespace {
 
-constexpr size_t kBlockBytes = 4096;
 constexpr size_t kLeastDirectBytes = size_t{64} << 10;
 
 [[noreturn]] void Cannot(const char* verb, const std::filesystem::path& path, int code) {
@@ -57,59 +56,63 @@ StoredFile::~StoredFile() {
 }
 
 void StoredFile::Append(std::span<const std::string_view> pieces, Staging* staging) {
-  if (staging == nullptr) {
-    for (const std::string_view piece : pieces) {
-      WriteAt(size_, piece, false);
-      size_ += piece.size();
-    }
-    return;
-  }
-  // The bytes lie as far into a block of memory as they will into a block of the file.
+  if (staging == nullptr) return WriteAtEnd({pieces.begin(), pieces.end()}, false);
   char* const data = staging->data();
+  std::vector<std::string_view> aligned;
   size_t begin = size_ % kBlockBytes;
   size_t end = begin;
   for (std::string_view piece : pieces) {
     while (!piece.empty()) {
-      const size_t copied = piece.copy(data + end, Staging::kBytes - end);
+      const bool is_aligned = reinterpret_cast<uintptr_t>(piece.data()) % kBlockBytes == end % kBlockBytes;
+      const bool may_stay = is_aligned && piece.size() >= kLeastDirectBytes;
+      if (may_stay && end % kBlockBytes == 0) {
+        aligned.emplace_back(data + std::exchange(begin, end), data + end);
+        piece.remove_prefix(
+            aligned.emplace_back(piece.substr(0, piece.size() / kBlockBytes * kBlockBytes)).size());
+        continue;
+      }
+      const size_t copied =
+          piece.copy(data + end, may_stay ? kBlockBytes - end % kBlockBytes : Staging::kBytes - end);
       piece.remove_prefix(copied);
       end += copied;
       if (end < Staging::kBytes) continue;
-      WriteStaged({data + begin, data + end});
+      aligned.emplace_back(data + begin, data + end);
+      WriteAligned(std::exchange(aligned, {}));
       begin = end = 0;
     }
   }
-  WriteStaged({data + begin, data + end});
+  aligned.emplace_back(data + begin, data + end);
+  WriteAligned(std::move(aligned));
 }
 
-void StoredFile::WriteStaged(std::string_view bytes) {
-  const uint64_t offset = size_;
-  if (bytes.size() < kLeastDirectBytes) {
-    WriteAt(offset, bytes, false);
-  } else {
-    if (!std::exchange(tried_direct_, true))
-      direct_ = Descriptor(::open(path_.c_str(), O_WRONLY | O_DIRECT | O_CLOEXEC));
-    const size_t head = (kBlockBytes - offset % kBlockBytes) % kBlockBytes;
-    const size_t blocks = (bytes.size() - head) / kBlockBytes * kBlockBytes;
-    WriteAt(offset, bytes.substr(0, head), false);
-    WriteAt(offset + head, bytes.substr(head, blocks), true);
-    WriteAt(offset + head + blocks, bytes.substr(head + blocks), false);
-  }
-  size_ += bytes.size();
+void StoredFile::WriteAligned(std::vector<std::string_view> pieces) {
+  if (pieces.size() == 1 && pieces[0].size() < kLeastDirectBytes) return WriteAtEnd(std::move(pieces), false);
+  if (!std::exchange(tried_direct_, true))
+    direct_ = Descriptor(::open(path_.c_str(), O_WRONLY | O_DIRECT | O_CLOEXEC));
+  const std::string_view head = pieces.front().substr(0, (kBlockBytes - size_ % kBlockBytes) % kBlockBytes);
+  pieces.front().remove_prefix(head.size());
+  const std::string_view tail = pieces.back().substr(pieces.back().size() / kBlockBytes * kBlockBytes);
+  pieces.back().remove_suffix(tail.size());
+  WriteAtEnd({head}, false);
+  WriteAtEnd(std::move(pieces), true);
+  WriteAtEnd({tail}, false);
 }
 
-void StoredFile::WriteAt(uint64_t offset, std::string_view bytes, bool direct) {
-  while (!bytes.empty()) {
+void StoredFile::WriteAtEnd(std::vector<std::string_view> pieces, bool direct) {
+  std::erase(pieces, std::string_view());
+  for (std::span<std::string_view> rest = pieces; !rest.empty();) {
     direct = direct && direct_;
-    const ssize_t written = disk_.Write((direct ? direct_ : file_).get(), bytes, offset);
+    const ssize_t written = disk_.Write((direct ? direct_ : file_).get(), rest, size_);
     const int code = errno;
-    if (written >= 0) {
-      bytes.remove_prefix(static_cast<size_t>(written));
-      offset += static_cast<uint64_t>(written);
-    } else if (code == EINVAL && direct) {
+    if (written < 0 && direct && (code == EINVAL || code == EFAULT)) {
       direct_ = Descriptor();
-    } else if (code != EINTR) {
+    } else if (written < 0 && code != EINTR) {
       Cannot("write", path_, code);
     }
+    size_t left = std::max<ssize_t>(written, 0);
+    size_ += left;
+    for (; !rest.empty() && left >= rest.front().size(); rest = rest.subspan(1)) left -= rest.front().size();
+    if (!rest.empty()) rest.front().remove_prefix(left);
   }
 }
 

@@ -7,6 +7,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "engine/base/descriptor.h"
 #include "engine/base/disk.h"
@@ -14,8 +15,11 @@
 // Writing files so that they outlast a power cut. Everything throws Error, naming the path, if it fails.
 namespace penstock::storage {
 
+inline constexpr size_t kBlockBytes = 4096;
+
 // Memory through which long appends go around the page cache, whose copy and bookkeeping take several times
-// the CPU.
+// the CPU. The whole blocks of a piece that lies as far into a block of memory as it will into one of the
+// file are not even copied here.
 class Staging {
  public:
   static constexpr size_t kBytes = size_t{2} << 20;
@@ -50,8 +54,9 @@ class StoredFile {
 
  private:
   StoredFile(Disk& disk, std::filesystem::path path, bool is_new);
-  void WriteAt(uint64_t offset, std::string_view bytes, bool direct);
-  void WriteStaged(std::string_view bytes);
+  void WriteAtEnd(std::vector<std::string_view> pieces, bool direct);
+  // `pieces` meet at the ends of blocks, and are aligned in memory as in the file.
+  void WriteAligned(std::vector<std::string_view> pieces);
 
   Disk& disk_;
   std::filesystem::path path_;

@@ -35,15 +35,18 @@ Extent LayOut(LogWriter::Entry& entry, FrameBatch& batch, std::deque<std::string
   }
   if (rows.header != nullptr) turn.header = *rows.header;
 
+  std::optional<uint64_t> checksum = rows.checksum;
   SessionMessage* const message = rows.message.get();
   if (message != nullptr) turn.session = {message->session_key, message->sequence, message->bookmark};
   if (message != nullptr && body.size() != message->payload.bytes.size()) {
     const auto first = static_cast<uint64_t>(body.data() - message->payload.bytes.data());
-    turn.piece = Extent{first == 0 ? 0 : message->stored_at + first, body.size(), Checksum(body)};
+    turn.piece = Extent{first == 0 ? 0 : message->stored_at + first, body.size(),
+                        checksum ? *checksum : Checksum(body)};
+    checksum.reset();
     if (rows.sequel) turn.session->unfinished = {*rows.sequel, message->signals, first + body.size()};
     body = first == 0 ? message->payload.bytes : std::string_view();
   }
-  const uint64_t offset = batch.Add(Pack(entry.record), body);
+  const uint64_t offset = batch.Add(Pack(entry.record), body, checksum);
   if (message != nullptr && !body.empty()) message->stored_at = offset;
   return {offset, body.size()};
 }
@@ -175,15 +178,12 @@ uint64_t TableLog::bytes() const {
   return bytes;
 }
 
-uint64_t TableLog::BytesAfter(uint64_t turns) const {
+size_t TableLog::SegmentsAfter(uint64_t turns) const {
   const std::lock_guard lock(mutex_);
-  uint64_t bytes = 0;
-  uint64_t end_turns = synced_.turns;
-  for (auto segment = segments_.rbegin(); segment != segments_.rend() && end_turns > turns; ++segment) {
-    bytes += segment->bytes;
-    end_turns = segment->start.position.turns;
-  }
-  return bytes;
+  if (turns >= synced_.turns) return 0;
+  const auto later = std::ranges::partition_point(
+      segments_, [&](const Segment& segment) { return segment.start.position.turns <= turns; });
+  return static_cast<size_t>(segments_.end() - later) + 1;
 }
 
 std::optional<TableLog::Segment> TableLog::FindSegment(

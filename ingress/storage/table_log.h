@@ -75,8 +75,8 @@ class TableLog final : public engine::Journal, public std::enable_shared_from_th
   // False if that many turns are not on disk after `timeout`.
   bool AwaitTurns(uint64_t turns, std::chrono::milliseconds timeout) const;
   uint64_t bytes() const;
-  // Of the segments that hold the turns after so many.
-  uint64_t BytesAfter(uint64_t turns) const;
+  // How many hold the turns after so many.
+  size_t SegmentsAfter(uint64_t turns) const;
   // The last one whose start passes the test, or else the first, if there is any.
   std::optional<Segment> FindSegment(const std::function<bool(const SegmentStart&)>& is_early_enough) const;
   std::filesystem::path PathOf(uint64_t segment_number) const;

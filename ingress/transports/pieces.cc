@@ -46,10 +46,12 @@ size_t PieceBytes(const FedTable& table) {
 }
 
 void PushRaw(const FedTable& table, storage::RawRows rows, engine::Delivery delivery) {
-  const auto raw = std::make_shared<const storage::RawRows>(std::move(rows));
+  const auto raw = std::make_shared<storage::RawRows>(std::move(rows));
   if (!raw->payloads.empty()) {
     delivery.count_rows = [format = table.format, raw] { return raw->Count(*format); };
-    delivery.decode = [format = table.format, raw, &pool = table.feed->engine().pool()] {
+    delivery.decode = [format = table.format, raw, is_logged = table.log != nullptr,
+                       &pool = table.feed->engine().pool()] {
+      if (is_logged && raw->payloads.size() == 1) raw->checksum = storage::Checksum(raw->payloads[0].bytes);
       return raw->Decode(*format, pool);
     };
   }

@@ -12,6 +12,7 @@ namespace {
 Startup StartupOfHint(const dsl::Hint& hint, const Table& table) {
   const Position position = planner::PositionOf(hint.position);
   std::vector<Option> given;
+  given.reserve(hint.options.size());
   for (const auto& [key, value] : hint.options) given.push_back({key, value, position, position});
   Options options(std::move(given));
   Startup startup;

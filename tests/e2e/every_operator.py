@@ -1,4 +1,4 @@
-"""Jobs of every operator family, over fed tables and files, with rows for them. Recovery must keep them all."""
+"""Jobs of every operator family, over fed tables and files, with rows for them."""
 
 import gzip
 import random
@@ -117,5 +117,7 @@ def results(folder: Path) -> dict[str, list[str]]:
     found = {}
     for path in (folder / "out").iterdir():
         files = sorted(path.iterdir()) if path.is_dir() else [path]
-        found[path.name] = sorted(line for file in files for line in file.read_text().splitlines(keepends=True))
+        found[path.name] = sorted(
+            line for file in files for line in file.read_text().splitlines(keepends=True)
+        )
     return found

@@ -10,7 +10,8 @@ import zmq
 from harness import BIN, TIMEOUT, penstock, set_flags, wait_for
 
 TOKEN = "0123456789abcdef0123"
-COPY = """CREATE TABLE t (n INT); CREATE TABLE copy (n INT) WITH ('connector' = 'filesystem', 'path' = 'copy');
+COPY = """CREATE TABLE t (n INT);
+          CREATE TABLE copy (n INT) WITH ('connector' = 'filesystem', 'path' = 'copy');
           INSERT INTO copy SELECT n FROM t"""
 
 
@@ -28,11 +29,13 @@ def guarded(start_daemon, tmp_path):
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -days 1"
     command += " -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem"
     subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
-    daemon = start_daemon(*set_flags(
-        f"auth.token_file={tmp_path}/token",
-        f"http.certificate_file={tmp_path}/certificate.pem",
-        f"http.key_file={tmp_path}/key.pem",
-    ))
+    daemon = start_daemon(
+        *set_flags(
+            f"auth.token_file={tmp_path}/token",
+            f"http.certificate_file={tmp_path}/certificate.pem",
+            f"http.key_file={tmp_path}/key.pem",
+        )
+    )
     return daemon, ["--token-file", tmp_path / "token", "--ca-file", tmp_path / "certificate.pem"]
 
 
@@ -47,14 +50,28 @@ def guarded(start_daemon, tmp_path):
 )
 def test_an_endpoint_off_loopback_needs_credentials_or_an_opt_out(tmp_path, flag, address, needs):
     # With the opt-out it gets as far as the missing certificate, which is still before it binds anything.
-    flags = {"--http": "127.0.0.1:0", "--zmq": "tcp://127.0.0.1:0", "--zmq-pull": "tcp://127.0.0.1:0", flag: address}
-    command = [BIN / "penstockd", *sum(flags.items(), ()), *set_flags("http.certificate_file=absent", "http.key_file=absent")]
+    flags = {
+        "--http": "127.0.0.1:0",
+        "--zmq": "tcp://127.0.0.1:0",
+        "--zmq-pull": "tcp://127.0.0.1:0",
+        flag: address,
+    }
+    command = [
+        BIN / "penstockd",
+        *sum(flags.items(), ()),
+        *set_flags("http.certificate_file=absent", "http.key_file=absent"),
+    ]
     refused, opted_out = (
-        subprocess.run([*command, *more], capture_output=True, text=True, cwd=tmp_path, timeout=TIMEOUT, check=False)
+        subprocess.run(
+            [*command, *more], capture_output=True, text=True, cwd=tmp_path, timeout=TIMEOUT, check=False
+        )
         for more in ([], set_flags("endpoints.insecure=true"))
     )
     assert refused.returncode == 2
-    assert f"{flag} is not on loopback, so it needs {needs}" in refused.stderr and "endpoints.insecure" in refused.stderr
+    assert (
+        f"{flag} is not on loopback, so it needs {needs}" in refused.stderr
+        and "endpoints.insecure" in refused.stderr
+    )
     assert opted_out.returncode == 1 and "cannot use absent as a certificate" in opted_out.stderr
 
 
@@ -103,7 +120,9 @@ def test_a_foreign_origin_or_host_is_refused(start_daemon):
 
 
 def test_only_allowed_keys_reach_the_zeromq_endpoints(start_daemon, tmp_path):
-    keys = {name: penstock("keygen", tmp_path / name).stdout.strip() for name in ("daemon", "friend", "stranger")}
+    keys = {
+        name: penstock("keygen", tmp_path / name).stdout.strip() for name in ("daemon", "friend", "stranger")
+    }
     assert penstock("keygen", tmp_path / "daemon").stdout.strip() == keys["daemon"]
     assert (tmp_path / "daemon").stat().st_mode & 0o077 == 0
     daemon = start_daemon(*set_flags(f"zmq.key_file={tmp_path}/daemon", f"zmq.allowed_keys={keys['friend']}"))

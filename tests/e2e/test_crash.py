@@ -62,11 +62,15 @@ def run(folder, input_seed, generator=None):
         for name in every_operator.BOUNDED:
             wait_for(lambda name=name: daemon.job(name)["state"] != "RUNNING", name)
         for name in ("file_and_table", "shared-3"):
-            wait_for(lambda name=name: daemon.job(name)["rows_in"] == ROWS * (1 if name == "shared-3" else 2), name)
+            wait_for(
+                lambda name=name: daemon.job(name)["rows_in"] == ROWS * (1 if name == "shared-3" else 2), name
+            )
         names = [job["name"] for job in daemon.sql("SHOW JOBS")]
         daemon.sql("".join(f"STOP JOB '{name}' WITH DRAIN;" for name in names))
         jobs = daemon.sql("".join(f"DESCRIBE JOB '{name}';" for name in names))
-        counts = {job["name"]: (job["error"], job["rows_in"], job["rows_out"], job["late_rows"]) for job in jobs}
+        counts = {
+            job["name"]: (job["error"], job["rows_in"], job["rows_out"], job["late_rows"]) for job in jobs
+        }
         daemon.stop()
     finally:
         for process in (daemon.process, *senders):

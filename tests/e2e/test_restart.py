@@ -1,4 +1,4 @@
-"""What a daemon finds again after a restart, and what it does about a data folder that is not as it left it."""
+"""What a daemon finds again after a restart, also in a data folder that is not as it left it."""
 
 import random
 import resource
@@ -43,7 +43,8 @@ def await_checkpoint(daemon, change):
 
 def test_names_keep_their_meaning(daemon):
     daemon.sql("""SET 'table.local-time-zone' = 'Asia/Tokyo';
-        CREATE TABLE `a/b` (ms BIGINT, ts AS CAST(TO_TIMESTAMP_LTZ(ms, 3) AS TIMESTAMP(3)), WATERMARK FOR ts AS ts);
+        CREATE TABLE `a/b` (ms BIGINT, ts AS CAST(TO_TIMESTAMP_LTZ(ms, 3) AS TIMESTAMP(3)),
+                            WATERMARK FOR ts AS ts);
         CREATE VIEW v AS SELECT ts FROM `a/b`; CREATE VIEW w AS SELECT * FROM v;
         DROP VIEW v; CREATE VIEW v AS SELECT 1 AS one;
         CREATE TABLE gone (n INT); DROP TABLE gone; CREATE TEMPORARY TABLE brief (n INT)""")
@@ -57,9 +58,12 @@ def test_names_keep_their_meaning(daemon):
 
 def test_ended_jobs_stay_ended_and_listed(daemon):
     daemon.sql(f"""{EVENTS} {count_into("stopped")}
-        CREATE TABLE once (n INT) WITH ('connector' = 'filesystem', 'path' = 'once'); SET 'table.dml-sync' = 'true';
+        CREATE TABLE once (n INT) WITH ('connector' = 'filesystem', 'path' = 'once');
+        SET 'table.dml-sync' = 'true';
         SET 'pipeline.name' = 'finished'; INSERT INTO once VALUES (1); STOP JOB 'stopped'""")
-    daemon.lines("SET 'table.dml-sync' = 'true'; INSERT INTO once SELECT 1 / (n - 1) FROM (VALUES (1)) AS v (n)")
+    daemon.lines(
+        "SET 'table.dml-sync' = 'true'; INSERT INTO once SELECT 1 / (n - 1) FROM (VALUES (1)) AS v (n)"
+    )
     jobs = daemon.sql("SHOW JOBS")
     assert [job["state"] for job in jobs] == ["STOPPED", "FINISHED", "FAILED"]
     restart(daemon)
@@ -75,7 +79,9 @@ def test_a_second_daemon_is_refused_the_folder(daemon):
 @pytest.mark.parametrize("checkpoints", [OFTEN, NEVER])
 def test_the_watermark_is_restored(start_daemon, checkpoints):
     daemon = start_daemon(*checkpoints)
-    hop = count_into("hop").replace("TUMBLE(TABLE t, DESCRIPTOR(ts),", "HOP(TABLE t, DESCRIPTOR(ts), INTERVAL '5' SECOND,")
+    hop = count_into("hop").replace(
+        "TUMBLE(TABLE t, DESCRIPTOR(ts),", "HOP(TABLE t, DESCRIPTOR(ts), INTERVAL '5' SECOND,"
+    )
     daemon.sql(EVENTS + hop)
     if checkpoints == OFTEN:
         await_checkpoint(daemon, lambda: daemon.post_rows("t", events(1, 12)))
@@ -133,7 +139,10 @@ def test_send_resumes_after_both_ends_have_died(start_daemon):
 
 
 def test_a_job_on_a_table_with_no_log_starts_afresh_and_keeps_its_whole_results(daemon):
-    daemon.sql(EVENTS.replace(";", " WITH ('durability' = 'none');") + count_into("counts").replace("INTO", "OVERWRITE"))
+    daemon.sql(
+        EVENTS.replace(";", " WITH ('durability' = 'none');")
+        + count_into("counts").replace("INTO", "OVERWRITE")
+    )
     daemon.post_rows("t", events(1, 12))
     assert list(daemon.data.glob("tables/*/*.log")) == []
     daemon.kill()
@@ -259,7 +268,9 @@ def test_a_full_disk_stops_acknowledgements_and_says_so(daemon):
 
 
 def starting(mode, millis=None):
-    options = f"'scan.startup.mode' = '{mode}'" + (f", 'scan.startup.timestamp-millis' = '{millis}'" if millis else "")
+    options = f"'scan.startup.mode' = '{mode}'" + (
+        f", 'scan.startup.timestamp-millis' = '{millis}'" if millis else ""
+    )
     return COUNTS.replace("TABLE t,", f"TABLE t /*+ OPTIONS({options}) */,")
 
 
@@ -279,13 +290,19 @@ def test_a_job_starts_in_the_past_and_meets_the_present_exactly(start_daemon):
     counts = [(stamp(second), 200) for second in seconds[::10]]
     assert stream.rows(24) == [list(count) for count in counts[6:]]
     for _ in range(2):
+        wait_for(lambda: [daemon.job(name)["rows_out"] for name in ("all", "later")] == [30, 25], "the jobs")
         assert (written(daemon, "all"), written(daemon, "later")) == (counts, counts[5:])
         restart(daemon)
 
 
 def test_a_timestamp_leaves_out_earlier_rows_whenever_they_come(daemon):
-    daemon.sql(EVENTS.replace(";", """ WITH ('retention' = '1h', 'scan.startup.mode' = 'timestamp',
-        'scan.startup.timestamp-millis' = '5000')"""))
+    daemon.sql(
+        EVENTS.replace(
+            ";",
+            """ WITH ('retention' = '1h', 'scan.startup.mode' = 'timestamp',
+        'scan.startup.timestamp-millis' = '5000')""",
+        )
+    )
     daemon.post_rows("t", events(4, 5, 3))
     stream = daemon.select("SELECT ts FROM t")
     latest = daemon.select("SELECT ts FROM t /*+ OPTIONS('scan.startup.mode' = 'latest-offset') */ AS other")
@@ -385,4 +402,6 @@ def store_a_new_version(folder, name):
     with tarfile.open(STORED / f"{name}.tar.xz", "w:xz") as archive:
         for entry in ("data", "a", "b"):
             archive.add(folder / "interrupted" / entry, entry, filter=anonymous)
-        archive.add(folder / "uninterrupted" / "data" / "files" / "out", "uninterrupted/out", filter=anonymous)
+        archive.add(
+            folder / "uninterrupted" / "data" / "files" / "out", "uninterrupted/out", filter=anonymous
+        )

@@ -1,4 +1,4 @@
-"""Files as people save them give the same rows, or an error that says what to set, whichever way they come in."""
+"""Files as people save them give the same rows, or say what to set, whichever way they come in."""
 
 import codecs
 import gzip
@@ -9,8 +9,14 @@ import pytest
 from harness import penstock, wait_for
 
 COLUMNS = "ts TIMESTAMP(3), name STRING, watts DOUBLE"
-ROWS = [["2024-01-31 09:05:00.000", "Zo\u00eb \U0001f50c", 1.5], ["2024-02-13 21:00:07.000", 'a;"b",\nc', 1234.25]]
-PLAIN = 'ts,name,watts\n2024-01-31 09:05:00,Zo\u00eb \U0001f50c,1.5\n2024-02-13 21:00:07,"a;""b"",\nc",1234.25\n'
+NAME, QUOTED = "Zo\u00eb \U0001f50c", '"a;""b"",\nc"'
+ROWS = [
+    ["2024-01-31 09:05:00.000", "Zo\u00eb \U0001f50c", 1.5],
+    ["2024-02-13 21:00:07.000", 'a;"b",\nc', 1234.25],
+]
+PLAIN = (
+    'ts,name,watts\n2024-01-31 09:05:00,Zo\u00eb \U0001f50c,1.5\n2024-02-13 21:00:07,"a;""b"",\nc",1234.25\n'
+)
 BODY = '{};Zo\u00eb \U0001f50c;1,5\r\n{};"a;""b"",\nc";1.234,25'
 GERMAN = BODY.format("31.01.2024 09:05", "13.02.2024 21:00:07")
 OBJECTS = [dict(zip(("ts", "name", "watts"), row, strict=True)) for row in ROWS]
@@ -26,8 +32,9 @@ CSV_FILES = {
     "a line that names them": f"sep=;\r\nts;name;watts\r\n{GERMAN}".encode(),
     "titles": f"Meters, by house;;\nExported 2024-03-01\n\n;;\nts;name;watts\n{GERMAN}".encode(),
     "titles as wide as the rows": f"Meters, north, 2024\n{PLAIN}".encode(),
-    "tabs": 'watts\tx\tname\tts\n 1,5\t\tZo\u00eb \U0001f50c\t1/31/2024 9:05 AM\n1234.25\t\t"a;""b"",\nc"\t2024/2/13 9:00:07pm\n'.encode(),
-    "runs of spaces": ' 2024-01-31T09:05:00Z   "Zo\u00eb \U0001f50c" 1.5 \n20240213T210007Z "a;""b"",\nc"    1234.25'.encode(),
+    "tabs": f"watts\tx\tname\tts\n 1,5\t\t{NAME}\t1/31/2024 9:05 AM\n".encode()
+    + f"1234.25\t\t{QUOTED}\t2024/2/13 9:00:07pm\n".encode(),
+    "runs of spaces": f' 2024-01-31T09:05:00Z   "{NAME}" 1.5 \n20240213T210007Z {QUOTED}    1234.25'.encode(),
     "months by name": BODY.format("Wed, 31 Jan 2024 10:05:00 +0100", "February 13th, 2024 21:00:07").encode(),
     "as logs have them": BODY.format("31/Jan/2024:09:05:00 +0000", "2024-02-13 21:00:07,000").encode(),
 }
@@ -70,9 +77,21 @@ def test_no_option_is_needed(daemon, tmp_path, file_format, files):
 @pytest.mark.parametrize(
     ("columns", "contents", "place", "option", "value"),
     [
-        ("n INT, x DATE", b"1,13/04/2024\n2,03/04/2024", 'line 2, column "x"', "'csv.date-order' = 'dmy'", "2024-04-03"),
+        (
+            "n INT, x DATE",
+            b"1,13/04/2024\n2,03/04/2024",
+            'line 2, column "x"',
+            "'csv.date-order' = 'dmy'",
+            "2024-04-03",
+        ),
         ("n INT, x INT", b"n;x\n2;NA", 'line 2, column "x"', "'csv.null-literal' = 'NA'", None),
-        ("n INT, x STRING", b"2,caf\xe9 \x80", 'line 1, column "x"', "'csv.charset' = 'ISO-8859-1'", "caf\u00e9 \u20ac"),
+        (
+            "n INT, x STRING",
+            b"2,caf\xe9 \x80",
+            'line 1, column "x"',
+            "'csv.charset' = 'ISO-8859-1'",
+            "caf\u00e9 \u20ac",
+        ),
         ("n INT, x DOUBLE", b"n\tx\n2\t1,234", 'line 2, column "x"', "'csv.decimal-separator' = ','", 1.234),
         ("n INT, x DOUBLE", b'2,"1.000,5"', 'line 1, column "x"', "'csv.decimal-separator' = ','", 1000.5),
         ("n STRING, x DOUBLE", b"a;1,5\n", "line 1", "'csv.field-delimiter' = ';'", 1.5),
@@ -119,13 +138,19 @@ def test_a_large_file_keeps_its_delimiter_in_every_piece(daemon, tmp_path):
 
 
 def test_no_row_of_a_folder_is_late_for_being_in_another_file(tmp_path):
-    files = {"a.csv": "x,t\n1,25\n1,35\n1,8", "b/c.csv": "1;1\n12;1\n31;1\n", "d.csv": "t,x\n", "e.csv": "2,1\n39,1\n"}
+    files = {
+        "a.csv": "x,t\n1,25\n1,35\n1,8",
+        "b/c.csv": "1;1\n12;1\n31;1\n",
+        "d.csv": "t,x\n",
+        "e.csv": "2,1\n39,1\n",
+    }
     files |= {"_SUCCESS": "?", ".hidden/f.csv": "?"}
     for name, contents in files.items():
         (tmp_path / "input" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "input" / name).write_text(contents)
     columns = "t BIGINT, x INT, ts AS TO_TIMESTAMP_LTZ(t, 0), WATERMARK FOR ts AS ts"
-    query = "SELECT MIN(t), COUNT(*) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '10' SECOND) GROUP BY window_start, window_end"
+    query = """SELECT MIN(t), COUNT(*) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '10' SECOND)
+               GROUP BY window_start, window_end"""
     rows, notices = read(tmp_path, None, columns, query=query)
     assert rows == [[1, 2], [12, 1], [25, 1], [31, 3]] and "1 row was late" in notices
     (tmp_path / "input" / "e.csv").write_text("2,1\n3,?\n")
@@ -136,16 +161,25 @@ def test_a_link_in_a_folder_cannot_leave_the_root(daemon, tmp_path):
     (tmp_path / "outside").write_text("1\n")
     (daemon.files / "folder").mkdir()
     (daemon.files / "folder" / "link").symlink_to(tmp_path / "outside")
-    lines = daemon.lines("CREATE TABLE t (n INT) WITH ('connector' = 'filesystem', 'path' = 'folder'); SELECT n FROM t")
-    assert "leads outside files.root" in lines[-1]["error"]["message"] and not any("row" in line for line in lines)
+    lines = daemon.lines(
+        "CREATE TABLE t (n INT) WITH ('connector' = 'filesystem', 'path' = 'folder'); SELECT n FROM t"
+    )
+    assert "leads outside files.root" in lines[-1]["error"]["message"] and not any(
+        "row" in line for line in lines
+    )
 
 
 def test_a_sink_guards_formulas_and_writes_its_own_spelling(tmp_path):
     options = "'csv.escape-formulas' = 'true', 'csv.decimal-separator' = ',', 'csv.charset' = 'ISO-8859-1'"
-    script = f"""CREATE TABLE t (s STRING, x DOUBLE) WITH ('connector' = 'filesystem', 'path' = 'out', {options});
+    script = f"""CREATE TABLE t (s STRING, x DOUBLE)
+        WITH ('connector' = 'filesystem', 'path' = 'out', {options});
         INSERT INTO t VALUES ('=1+1', -1.5), ('@a,b', NULL), ('caf\u00e9 \u20ac', NULL)"""
     assert penstock("run", "-e", script, cwd=tmp_path).stderr == ""
-    assert sorted((tmp_path / "out").read_bytes().splitlines()) == [b"\"'@a,b\",", b"'=1+1,\"-1,5\"", b"caf\xe9 \x80,"]
+    assert sorted((tmp_path / "out").read_bytes().splitlines()) == [
+        b'"\'@a,b",',
+        b'\'=1+1,"-1,5"',
+        b"caf\xe9 \x80,",
+    ]
     assert "in Latin-1" in penstock("run", "-e", script.replace("caf", "\u4e2d"), cwd=tmp_path).stderr
 
 

@@ -29,7 +29,9 @@ def files(texts: list[str]) -> Iterator[bytes]:
 
 def requests() -> Iterator[bytes]:
     def request(kind: int, flags: int, session: int, sequence: int, rows: bytes = b"") -> bytes:
-        header = struct.pack("<4sBBHQQQQqQIHH", b"PNST", 1, kind, flags, session, sequence, 0, 0, 5, 0, len(rows), 1, 1)
+        header = struct.pack(
+            "<4sBBHQQQQqQIHH", b"PNST", 1, kind, flags, session, sequence, 0, 0, 5, 0, len(rows), 1, 1
+        )
         header += b"tp\1b"
         return bytes([len(header)]) + header + rows
 
@@ -52,7 +54,12 @@ ROW = {"ts": "2024-01-31 09:00:00", "n": 1, "x": 1.5, "b": True, "s": "\u00e9", 
 ROW |= {"a": [{"n": 1, "d": "31 Jan 2024"}]}
 SEEDS = {
     "sql": scripts(),
-    "csv": files(["ts,n,x,b,s\n" + '2024-01-31 09:00:00,1,1.5,true,"a""b"\r\n' * 20, "Title\nsep=;\na;1,5;31.01.2024;1;NA\n"]),
+    "csv": files(
+        [
+            "ts,n,x,b,s\n" + '2024-01-31 09:00:00,1,1.5,true,"a""b"\r\n' * 20,
+            "Title\nsep=;\na;1,5;31.01.2024;1;NA\n",
+        ]
+    ),
     "json": files([(json.dumps(ROW) + "\n") * 6, json.dumps([ROW, ROW], indent=1)]),
     "packed": files(["abcd" * 25]),
     "wire": requests(),

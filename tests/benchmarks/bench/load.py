@@ -124,14 +124,22 @@ def job_script(case: Case, pipe: Path, durability: str = "none") -> str:
     script = sql.create_sink("sink", case.answer, sql.file_options(pipe, "packed"))
     for table in case.tables:
         options = (
-            sql.file_options(table.packed, "packed") if table.name == STATIC_TABLE else sql.fed_options(durability)
+            sql.file_options(table.packed, "packed")
+            if table.name == STATIC_TABLE
+            else sql.fed_options(durability)
         )
         script += sql.create_source(table, options, packed=True)
     return script + sql.insert("sink", case.workload.sql, case.tables[0])
 
 
 def through_daemon(
-    context: Context, case: Case, endpoint: Endpoint, windows: int, paced: bool, settings: Sequence[str] = (), durability: str = "none"
+    context: Context,
+    case: Case,
+    endpoint: Endpoint,
+    windows: int,
+    paced: bool,
+    settings: Sequence[str] = (),
+    durability: str = "none",
 ) -> Streamed:
     """On a fresh daemon. The clock runs from the first row until the last result."""
     if not case.answer.windows:

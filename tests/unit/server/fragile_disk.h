@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <atomic>
 #include <filesystem>
 #include <fstream>
@@ -27,9 +28,11 @@ class FragileDisk final : public Disk {
     for (const auto& entry : std::filesystem::recursive_directory_iterator(root_)) Remember(entry.path());
   }
 
-  ssize_t Write(int descriptor, std::string_view bytes, std::optional<uint64_t> offset) override {
-    if (!Fails(descriptor, failing_writes)) return Disk::Write(descriptor, bytes, offset);
-    Disk::Write(descriptor, bytes.substr(0, write_error == ENOSPC ? 0 : bytes.size() / 2), offset);
+  ssize_t Write(int descriptor, std::span<const std::string_view> pieces,
+                std::optional<uint64_t> offset) override {
+    if (!Fails(descriptor, failing_writes)) return Disk::Write(descriptor, pieces, offset);
+    const std::string_view part = pieces[0].substr(0, write_error == ENOSPC ? 0 : pieces[0].size() / 2);
+    Disk::Write(descriptor, {&part, 1}, offset);
     errno = write_error;
     return -1;
   }
@@ -43,7 +46,8 @@ class FragileDisk final : public Disk {
     const std::lock_guard lock(mutex_);
     const size_t synced = nodes_[InodeOf(PathOf(descriptor))].bytes.size();
     const size_t size = Contents(PathOf(descriptor)).size();
-    if (size > synced) Disk::Write(descriptor, std::string(size - synced, '?'), synced);
+    const std::string garbage(size - std::min(size, synced), '?');
+    Disk::Write(descriptor, std::array{std::string_view(garbage)}, synced);
     return EIO;
   }
 

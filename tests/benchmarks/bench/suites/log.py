@@ -15,13 +15,17 @@ def measure(context: Context) -> None:
     windows = windows_to_fill(context, unpaced(context, case, "zmq", TRIAL_WINDOWS))
     turns = [
         {
-            durability: load.through_daemon(context, case, "zmq", windows, False, durability=durability).figures
+            durability: load.through_daemon(
+                context, case, "zmq", windows, False, durability=durability
+            ).figures
             for durability in DURABILITIES
         }
         for _ in range(context.options.runs)
     ]
     for durability in DURABILITIES:
-        context.record("log", "sum_per_key", durability, max((turn[durability] for turn in turns), key=cpu_rate))
+        context.record(
+            "log", "sum_per_key", durability, max((turn[durability] for turn in turns), key=cpu_rate)
+        )
 
 
 def report(experiments: dict[str, Grid]) -> list[str]:
@@ -41,5 +45,7 @@ def report(experiments: dict[str, Grid]) -> list[str]:
                 Series("Log, a second", values(grid, "log", wall_rate)),
             ],
         ),
-        *targets([Target("Rows per CPU-second that are left", ratios(logged, without), worst=0.7, show=percent)]),
+        *targets(
+            [Target("Rows per CPU-second that are left", ratios(logged, without), worst=0.7, show=percent)]
+        ),
     ]
