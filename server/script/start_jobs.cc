@@ -167,6 +167,8 @@ std::vector<JobPtr> MakeJobs(std::vector<Launch>& launches, Instance& instance) 
 
 std::vector<JobPtr> Relaunch(std::vector<Launch>& launches, const JobFileReader& file, Instance& instance) {
   const Checkpoint& checkpoint = file.checkpoint();
+  // First, since a dormant job must keep others from its sink.
+  for (const Launch& launch : launches) FindPaths(launch.planned->outline);
   file.ReadState(std::nullopt, {});
   Writers writers;
   for (Launch& launch : launches) {
@@ -178,7 +180,6 @@ std::vector<JobPtr> Relaunch(std::vector<Launch>& launches, const JobFileReader&
       launch.spec.restored = saved.snapshot;
       launch.spec.read_restored_state = [&file, place](const auto& visit) { file.ReadState(place, visit); };
     }
-    FindPaths(launch.planned->outline);
     OpenSources(launch, instance.engine());
     OpenLogs(launch, instance.engine());
     writers.launches.push_back(&launch);

@@ -227,6 +227,10 @@ def test_a_job_that_cannot_go_on_waits_for_the_next_start(start_daemon, damaged)
     daemon.start()
     error = wait_for(lambda: daemon.job("counts")["error"], "the failure")
     assert f"{path} is damaged at offset" in error and "next start" in error
+    assert (
+        "already writes"
+        in daemon.refusal(count_into("counts").replace("name' = 'c", "name' = 'C"))["message"]
+    )
     assert daemon.post_rows("t", events(2, 10))["accepted"] == 2
     daemon.stop()
     flip(path, -30)

@@ -153,6 +153,8 @@ def test_no_row_of_a_folder_is_late_for_being_in_another_file(tmp_path):
                GROUP BY window_start, window_end"""
     rows, notices = read(tmp_path, None, columns, query=query)
     assert rows == [[1, 2], [12, 1], [25, 1], [31, 3]] and "1 row was late" in notices
+    in_order = read(tmp_path, None, columns, query="SELECT t, SUM(x) OVER (ORDER BY ts) FROM t")[0]
+    assert sorted(t for t, _ in in_order) == [1, 2, 12, 25, 31, 35, 39]
     (tmp_path / "input" / "e.csv").write_text("2,1\n3,?\n")
     assert 'input/e.csv, line 2, column "x"' in read(tmp_path, None, columns)[1]
 

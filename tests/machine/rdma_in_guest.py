@@ -138,7 +138,9 @@ def check_a_frozen_producer_is_dropped_and_goes_on():
 
 def check_long_replies_idleness_and_shutdown():
     with rdma_daemon() as daemon:
-        daemon.sql(f"CREATE TABLE t ({', '.join(f'column_{n} INT' for n in range(2000))})")
+        columns = ", ".join(f"column_{n} INT" for n in range(2000))
+        # The producer of a table with a log is not told: it waits for the daemon's return.
+        daemon.sql(f"CREATE TABLE t ({columns}) WITH ('durability' = 'none')")
         sender = start_send(daemon.rdma, "t", "-")
         sender.stdin.write("x\n")
         sender.stdin.flush()

@@ -76,7 +76,8 @@ class FolderReader {
 
   std::optional<EventTime> WatermarkAt(const FilePlace& file) const {
     if (file.first_time == kBeforeTime) return std::nullopt;
-    return std::max(pump_.config().event_time->WatermarkAfter(file.first_time), kEarliestTimestamp);
+    // Just before, since for some operators a row at the watermark is late.
+    return std::max(pump_.config().event_time->WatermarkAfter(file.first_time) - 1, kEarliestTimestamp);
   }
 
   void Signal(engine::Delivery delivery) const {
