@@ -60,7 +60,9 @@ bool IsSecretKey(std::string_view key) {
 
 std::vector<std::string_view> FindSecrets(std::string_view sql) {
   std::vector<std::string_view> secrets;
+  constexpr std::string_view kEndsBareWord = " \t\r\n,;)";
   bool follows_key = false;
+  bool has_equals = false;
   for (size_t at = 0; at < sql.size();) {
     const std::string_view rest = sql.substr(at);
     if (rest.starts_with("--")) {
@@ -73,9 +75,15 @@ std::vector<std::string_view> FindSecrets(std::string_view sql) {
       if (const std::string_view secret = follows_key ? text : PasswordInUrl(text); !secret.empty())
         secrets.push_back(secret);
       follows_key = !follows_key && IsSecretKey(text);
+      has_equals = false;
       at = end + 1;
+    } else if (follows_key && has_equals && rest.find_first_of(kEndsBareWord) != 0) {
+      // Its quotes were forgotten.
+      at += secrets.emplace_back(rest.substr(0, rest.find_first_of(kEndsBareWord))).size();
+      follows_key = false;
     } else {
       follows_key = follows_key && std::string_view(" \t\r\n=:").find(rest[0]) != std::string_view::npos;
+      has_equals = follows_key && (has_equals || rest[0] == '=');
       at = rest[0] == '`' ? After(sql, "`", at + 1) : at + 1;
     }
   }

@@ -25,9 +25,18 @@ class Error : public std::runtime_error {
   const std::string& hint() const { return hint_; }
   Position position() const { return position_; }
 
+  // Whether it lies with memory or an input's file and not with the rows, so that another try could succeed.
+  bool may_pass() const { return may_pass_; }
+  Error AsPassing() const {
+    Error passing = *this;
+    passing.may_pass_ = true;
+    return passing;
+  }
+
  private:
   std::string hint_;
   Position position_;
+  bool may_pass_ = false;
 };
 
 // The exception being handled, as an Error. Call it only inside a catch block.

@@ -19,6 +19,7 @@ class OverAggregate final : public OrderedOperator {
   OverAggregate(const KeyedSchema& input, const std::vector<ColumnOrder>& ties, FrameExtent extent,
                 const std::vector<Reduction>& reductions, std::string text);
 
+  bool LooksBack() const override { return true; }
   void ExplainAdvance(std::vector<PlanLine>& lines) const override;
 
  private:

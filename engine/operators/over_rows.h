@@ -16,6 +16,7 @@ class OverRows final : public OrderedOperator {
   OverRows(const KeyedSchema& input, const std::vector<ColumnOrder>& ties, FrameExtent extent,
            const std::vector<Reduction>& reductions, std::string text);
 
+  bool LooksBack() const override { return true; }
   void ExplainAdvance(std::vector<PlanLine>& lines) const override;
 
  private:

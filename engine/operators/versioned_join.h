@@ -21,6 +21,7 @@ class VersionedJoin final : public OrderedOperator {
   VersionedJoin(const KeyedSchema& left, const KeyedSchema& right, bool keeps_unmatched, std::string text);
 
   int64_t OutputLag() const override { return 1; }
+  bool LooksBack() const override { return true; }
   void ExplainAdvance(std::vector<PlanLine>& lines) const override;
 
  private:

@@ -53,6 +53,8 @@ class Operator {
   virtual std::vector<CursorPtr> Continue() { return {}; }
   // Whether Advance is wanted after all rows, even if the watermark is as it was.
   virtual bool IsEager() const { return false; }
+  // Whether a row's result draws on earlier rows, and is given even if the job started too late for those.
+  virtual bool LooksBack() const { return false; }
   // How far the event times of its later results may lie behind the watermark.
   virtual int64_t OutputLag() const { return 0; }
 

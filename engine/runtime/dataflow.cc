@@ -148,8 +148,8 @@ Dataflow::Node* Dataflow::TargetOf(const Queue& queue) {
   return queue.pipeline->to ? &nodes_[queue.pipeline->to->operator_index] : nullptr;
 }
 
-bool Dataflow::Withhold(size_t input, EventTime time) {
-  bool has_windows = false;
+Dataflow::Missing Dataflow::Withhold(size_t input, EventTime time) {
+  Missing missing;
   for (const Queue& queue : queues_) {
     if (queue.pipeline->from_input != input) continue;
     // What an operator withholds is missing from the windows of the next one.
@@ -158,13 +158,14 @@ bool Dataflow::Withhold(size_t input, EventTime time) {
                                      from->pipeline->pace != Pace::kClock;
          from = TargetOf(*from)->output) {
       Node& node = *TargetOf(*from);
+      missing.looks_back |= node.op->LooksBack();
       if (from->pipeline->pace == Pace::kArrival || node.op->IsEager()) continue;
       missed = node.withheld_through =
           std::max(node.withheld_through, node.op->ClosingWatermark(from->pipeline->to->port, missed));
-      has_windows = true;
+      missing.has_windows |= !node.op->LooksBack();
     }
   }
-  return has_windows;
+  return missing;
 }
 
 void Dataflow::Admit(size_t input, const std::shared_ptr<const Arrival>& rows, const Marker& marker) {
@@ -476,10 +477,11 @@ Error Dataflow::StateTooLarge(const memory::OutOfMemory& shortage, size_t state_
         node.watermark == kBeforeTime ? " (there is none yet" : " (it is at " + TimestampText(node.watermark);
     waits += ")";
   }
-  if (waits.empty()) return Error(size + " and waits for no watermark", "raise memory.limit");
+  if (waits.empty()) return Error(size + " and waits for no watermark", "raise memory.limit").AsPassing();
   return Error(size + waits,
                "raise memory.limit, shorten the windows or the watermark's delay, or look for a producer "
-               "that is behind");
+               "that is behind")
+      .AsPassing();
 }
 
 void Dataflow::DropWorkThatWaits() {

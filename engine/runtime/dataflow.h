@@ -53,8 +53,12 @@ class Dataflow {
   ~Dataflow();
 
   // Before any Admit: the job missed that input's rows up to `time`, so the windows that hold them
-  // must be withheld. Returns whether the plan has windows on that input.
-  bool Withhold(size_t input, EventTime time);
+  // must be withheld. Returns what the plan has on that input.
+  struct Missing {
+    bool has_windows = false;
+    bool looks_back = false;  // See Operator.
+  };
+  Missing Withhold(size_t input, EventTime time);
   void Admit(size_t input, const std::shared_ptr<const Arrival>& rows, const Marker& marker);
   // Tells the operators that go by processing time what time it is.
   void Tick();

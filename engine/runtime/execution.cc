@@ -18,7 +18,7 @@ class Execution::Subscription final : public FeedSubscriber {
   }
   void OnPublished(PublicationPtr publication) override { Tell({input_, std::move(publication)}); }
   void OnFailed(Error error) override {
-    Tell({input_, nullptr, [job = job_.get(), error] { job->StartFailing(error); }});
+    Tell({input_, nullptr, [job = job_.get(), error] { job->StartFailing(error.AsPassing()); }});
   }
   void OnUnsubscribed() override {
     Tell({input_, nullptr, [job = job_.get(), input = input_] { job->OnUnsubscribed(input); }});
@@ -99,10 +99,7 @@ void Execution::OnSubscribed(size_t input, FeedPosition position) {
   if (dataflow_ == nullptr) return;
   if (!restored_) {
     const EventTime missed = std::max(position.greatest_time, inputs_[input].missed_through);
-    if (missed != kBeforeTime && dataflow_->Withhold(input, missed) && on_notice_) {
-      on_notice_("table " + Quoted(inputs_[input].feed->config().table) + " already had rows up to " +
-                 TimestampText(missed) + ", so the windows that start at or before then are withheld");
-    }
+    if (missed != kBeforeTime) Withhold(input, missed);
     position.progress.resting_at_flush = 0;  // It ended no turn of this job's.
   }
   // What to withhold depends on every input, so nothing may start before all have answered.
@@ -114,6 +111,15 @@ void Execution::OnSubscribed(size_t input, FeedPosition position) {
   const std::lock_guard lock(mutex_);
   receiving_ = true;
   changed_.notify_all();
+}
+
+void Execution::Withhold(size_t input, EventTime missed) {
+  const Dataflow::Missing missing = dataflow_->Withhold(input, missed);
+  if (!on_notice_) return;
+  const std::string fact = "table " + Quoted(inputs_[input].feed->config().table) +
+                           " already had rows up to " + TimestampText(missed);
+  if (missing.has_windows) on_notice_(fact + ", so the windows that start at or before then are withheld");
+  if (missing.looks_back) on_notice_(fact + ", which OVER, deduplication and versioned joins do not see");
 }
 
 void Execution::Hear(News news) {

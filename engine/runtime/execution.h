@@ -68,6 +68,7 @@ class Execution final : public Dataflow::Owner, public std::enable_shared_from_t
 
   void Act(Callback<void()> action);
   void OnSubscribed(size_t input, FeedPosition position);
+  void Withhold(size_t input, EventTime missed);
   void Hear(News news);
   bool MayTake(const News& news) const;
   void TakeHeldNews();

@@ -26,10 +26,14 @@ struct FileRoot {
 // How a sink starts.
 struct SinkStart {
   bool overwrite = false;
-  // For a job that goes on after a restart: its ledger's mark. With `rewinds`, the job will write all that
-  // followed it again. Without, only a torn last row goes.
+  // For a job that goes on after a restart: its ledger's mark, and what the sink may hold past that.
   std::optional<std::string> mark;
-  bool rewinds = true;
+  enum class Tail : uint8_t {
+    kToBeRewritten,  // It goes.
+    kPerhapsTorn,    // Only a torn last row goes.
+    kForeign,        // The job wrote none of it, so it stays.
+  };
+  Tail tail = Tail::kToBeRewritten;
   std::function<void(const std::string&)>
       on_notice;  // Called within MakeSink, if at all. Needed with a mark.
 };

@@ -38,9 +38,8 @@ class CsvFormat final : public Format {
   std::optional<FileHeader> Header(std::string_view bytes) const override {
     const CsvHeader header = FindHeader(bytes);
     if (header.may_follow) return std::nullopt;
-    if (header.size_bytes == 0 && header.variant != 0)
-      return FileHeader{0, SeparatorLine(variants_[header.variant].dialect.delimiter)};
-    return FileHeader{header.size_bytes, std::string(bytes.substr(0, header.size_bytes))};
+    return FileHeader{header.size_bytes,
+                      header.line_that_settles + std::string(bytes.substr(0, header.size_bytes))};
   }
 
   uint64_t CountLines(std::string_view bytes) const override {

@@ -167,6 +167,9 @@ class CsvDecoder {
     if (type.IsText())
       return Quoted(text) +
              " is not valid UTF-8; if the input is in Latin-1, set 'csv.charset' = 'ISO-8859-1'";
+    if (fields_.MayMarkThousands(type, text))
+      return Quoted(text) +
+             " is among decimal commas; set 'csv.decimal-separator' = ',' if its point marks thousands";
     const auto is_number_with = [&](char separator) {
       const std::optional<std::string> plain = AsPlainNumber(text, separator);
       return plain && CanHold(CsvSettings(), target.field, *plain);

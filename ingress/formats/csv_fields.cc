@@ -30,6 +30,34 @@ bool StoreSpelled(const CsvSettings& settings, const engine::Field& field, std::
   return plain && StoreParsed(field, *plain, record, texts);
 }
 
+bool HasCommaBetweenDigits(std::string_view text) {
+  const auto is_digit = [&](size_t at) { return at < text.size() && text[at] >= '0' && text[at] <= '9'; };
+  for (size_t at = 1; (at = text.find(',', at)) != std::string_view::npos; ++at) {
+    if (is_digit(at - 1) && is_digit(at + 1)) return true;
+  }
+  return false;
+}
+
+// Though no option says so.
+bool HasDecimalComma(const CsvSettings& settings, const CsvHeader& header, std::string_view payload) {
+  if (settings.decimal_separator || settings.dialect.delimiter == ',' || !HasCommaBetweenDigits(payload))
+    return false;
+  for (CsvScanner scanner(settings.dialect, payload); scanner.StartRow();) {
+    size_t place = 0;
+    do {
+      const std::string_view text = scanner.ReadField();
+      const size_t column = header.columns.empty()          ? place
+                            : place < header.columns.size() ? header.columns[place]
+                                                            : CsvHeader::kIgnored;
+      if (column < settings.columns.size() && settings.columns[column].type.IsNumeric() &&
+          HasCommaBetweenDigits(text) && CanHold(settings, settings.layout->fields[column], text))
+        return true;
+      ++place;
+    } while (scanner.NextField());
+  }
+  return false;
+}
+
 }  // namespace
 
 bool CanHold(const CsvSettings& settings, const engine::Field& field, std::string_view text) {
@@ -44,8 +72,9 @@ bool CanHold(const CsvSettings& settings, const engine::Field& field, std::strin
 CsvFields::CsvFields(const CsvSettings& settings, const CsvHeader& header, std::string_view payload)
     : settings_(settings), fields_(header.columns.empty() ? settings.columns.size() : header.columns.size()) {
   const std::optional<std::string>& literal = settings.null_literal;
+  has_decimal_commas_ = HasDecimalComma(settings, header, payload);
   spelling_may_mislead_ =
-      settings.PunctuationIsAmbiguous() ||
+      has_decimal_commas_ || settings.PunctuationIsAmbiguous() ||
       (literal && (ParseDouble(*literal) || ParseTimestamp(*literal) || ParseBoolean(*literal)));
   for (size_t i = 0; i < fields_.size(); ++i) {
     const size_t column = header.columns.empty() ? i : header.columns[i];
@@ -70,10 +99,19 @@ bool CsvFields::IsNullText(Type type, std::string_view text) const {
   return SpellsNull(settings_, type, text);
 }
 
+bool CsvFields::MayMarkThousands(Type type, std::string_view text) const {
+  if (!has_decimal_commas_ || !type.IsNumeric() || text.find(',') != std::string_view::npos ||
+      text.find('.') == std::string_view::npos)
+    return false;
+  const std::optional<std::string> thousands = AsPlainNumber(text, ',');
+  return thousands && ParseInteger(*thousands);
+}
+
 bool CsvFields::Store(const CsvField& target, std::string_view text, std::byte* record,
                       engine::TextArena& texts) const {
   if (target.column == nullptr) return true;
   if (IsNullText(target.field.type, text)) return StoreNull(target.field, record);
+  if (MayMarkThousands(target.field.type, text)) return false;
   record[target.flag_offset] = std::byte{0};
   if (!target.field.type.IsText()) return StoreSpelled(settings_, target.field, text, record, texts);
   engine::StoreUnaligned(record + target.field.offset,

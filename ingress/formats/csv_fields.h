@@ -38,6 +38,8 @@ class CsvFields {
   bool spelling_may_mislead() const { return spelling_may_mislead_; }
 
   bool IsNullText(Type type, std::string_view text) const;
+  // Whether its point is in doubt, as in 1.234 where other numbers have decimal commas.
+  bool MayMarkThousands(Type type, std::string_view text) const;
   // False if `text`, which is without its quotes, is nothing that the field can hold.
   bool Store(const CsvField& target, std::string_view text, std::byte* record,
              engine::TextArena& texts) const;
@@ -49,6 +51,7 @@ class CsvFields {
   std::vector<CsvField> fields_;
   bool has_text_ = false;
   bool check_utf8_ = false;
+  bool has_decimal_commas_ = false;
   bool spelling_may_mislead_ = false;
 };
 

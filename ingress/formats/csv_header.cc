@@ -13,6 +13,7 @@ namespace penstock::ingress {
 namespace {
 
 constexpr std::string_view kSeparatorKey = "sep=";
+constexpr std::string_view kUndecidedKey = "sep=, or ";
 
 // One of the first rows of an input, as a candidate for its header.
 class Candidate {
@@ -45,8 +46,9 @@ class Candidate {
   // A spreadsheet pads a title with delimiters.
   bool MayBeTitle() const {
     const auto is_empty = [](const std::string& name) { return name.empty(); };
-    return !FitsAsData() || (columns_[0].type.IsText() && names_.size() > 1 &&
-                             std::all_of(names_.begin() + 1, names_.end(), is_empty));
+    if (!FitsAsData()) return !IsMostlyData();
+    return columns_[0].type.IsText() && names_.size() > 1 &&
+           std::all_of(names_.begin() + 1, names_.end(), is_empty);
   }
   bool HasOnlyWords() const {
     return std::none_of(names_.begin(), names_.end(),
@@ -83,6 +85,16 @@ class Candidate {
   }
 
  private:
+  // Any title would do as a string.
+  bool IsMostlyData() const {
+    int lead = 0;
+    for (size_t i = 0; i < names_.size() && HasRightWidth(); ++i) {
+      if (!columns_[i].type.IsText())
+        lead += !names_[i].empty() && CanHold(settings_, settings_.layout->fields[i], names_[i]) ? 1 : -1;
+    }
+    return lead > 0;
+  }
+
   void Match(size_t column) {
     column_of_field_.resize(names_.size(), CsvHeader::kIgnored);
     const std::string_view wanted = Trimmed(columns_[column].name);
@@ -123,6 +135,24 @@ struct Reading {
   std::string_view first_row;
 };
 
+Reading::Sense SenseAsData(const Candidate& row) {
+  using enum Reading::Sense;
+  return row.FitsAsData() ? kData : row.HasRightWidth() ? kRightWidth : kNone;
+}
+
+// A row that is ignored may be anything, so the next says what the delimiter is.
+void ReadRowAfterIgnored(CsvScanner& scanner, const CsvSettings& settings, Reading& reading) {
+  while (scanner.StartRow()) {
+    const char* const start = scanner.position();
+    const Candidate row(scanner, settings);
+    if (row.IsBlank()) continue;
+    reading.first_row = {start, scanner.position()};
+    reading.sense = SenseAsData(row);
+    return;
+  }
+  reading.header.may_change = true;
+}
+
 // `header` says where to start.
 Reading ReadStart(const CsvSettings& settings, std::string_view bytes, CsvHeader header) {
   using enum Reading::Sense;
@@ -152,9 +182,11 @@ Reading ReadStart(const CsvSettings& settings, std::string_view bytes, CsvHeader
       return reading;
     }
     const bool may_be_title = row.MayBeTitle();
-    if (is_first && row.HasRightWidth())
-      reading.sense = !may_be_title || row.FitsAsData() ? kData : kRightWidth;
-    if (rule == CsvHeaderRule::kIgnoreFirstRow) take_as_header(line);
+    if (is_first) reading.sense = SenseAsData(row);
+    if (rule == CsvHeaderRule::kIgnoreFirstRow) {
+      take_as_header(line);
+      ReadRowAfterIgnored(scanner, settings, reading);
+    }
     if (rule == CsvHeaderRule::kNever || rule == CsvHeaderRule::kIgnoreFirstRow) return reading;
     if (is_first && (row.NamesSomeColumns() || (rule == CsvHeaderRule::kExpect && row.HasOnlyWords()))) {
       take_as_header(line);
@@ -168,10 +200,25 @@ Reading ReadStart(const CsvSettings& settings, std::string_view bytes, CsvHeader
   return reading;
 }
 
+// `header` says where to start.
+CsvHeader Undecided(const CsvSettings& settings, std::string_view bytes, CsvHeader header,
+                    char other_delimiter) {
+  if (settings.header_rule == CsvHeaderRule::kIgnoreFirstRow)
+    header = ReadStart(settings, bytes, header).header;
+  header.line = 1;
+  header.fault = "the first row could be separated by commas or by " + Quoted({&other_delimiter, 1}) +
+                 "; set 'csv.field-delimiter'";
+  header.line_that_settles = std::string(kUndecidedKey) + other_delimiter + '\n';
+  return header;
+}
+
 // The header so far, if the input names its delimiter.
 std::optional<CsvHeader> ReadSeparatorLine(const CsvVariants& variants, std::string_view bytes) {
   const size_t start = bytes.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0;
   const size_t end = start + kSeparatorKey.size() + 1;
+  if (const size_t other = kUndecidedKey.size();
+      bytes.starts_with(kUndecidedKey) && bytes.find('\n') == other + 1)
+    return Undecided(variants[0], bytes, {.size_bytes = other + 2, .next_line = 2}, bytes[other]);
   if (!bytes.substr(start).starts_with(kSeparatorKey) || bytes.size() <= end ||
       (bytes[end] != '\r' && bytes[end] != '\n'))
     return std::nullopt;
@@ -190,17 +237,8 @@ bool HasOnlyText(const Schema& columns) {
   return std::ranges::all_of(columns, [](const Column& column) { return column.type.IsText(); });
 }
 
-}  // namespace
-
-std::string SeparatorLine(char delimiter) { return std::string(kSeparatorKey) + delimiter + '\n'; }
-
-CsvHeader FindCsvHeader(const CsvVariants& variants, std::string_view bytes) {
+CsvHeader GuessDelimiter(const CsvVariants& variants, std::string_view bytes) {
   using enum Reading::Sense;
-  if (const std::string_view cause = WhyNotText(bytes); !cause.empty())
-    return {.size_bytes = std::min(bytes.size(), kSignatureBytes), .line = 1, .fault = std::string(cause)};
-  if (const std::optional<CsvHeader> named = ReadSeparatorLine(variants, bytes))
-    return named->fault.empty() ? ReadStart(variants[named->variant], bytes, *named).header : *named;
-
   Reading best = ReadStart(variants[0], bytes, {});
   const bool is_settled = best.sense == kData && !best.header.may_change;
   if (best.header.may_follow || best.sense == kAllNames ||
@@ -223,16 +261,31 @@ CsvHeader FindCsvHeader(const CsvVariants& variants, std::string_view bytes) {
         other.first_row.data() + other.first_row.size() != bytes.data() + other.header.size_bytes &&
         !HasOnlyText(settings.columns))
       continue;
-    if (is_settled && best.sense == kData && other.sense == kData && !HasOnlyText(settings.columns)) {
-      const char delimiter = settings.dialect.delimiter;
-      return {.size_bytes = static_cast<size_t>(best.first_row.data() + best.first_row.size() - bytes.data()),
-              .line = 1,
-              .fault = "the first row could be separated by commas or by " + Quoted({&delimiter, 1}) +
-                       "; set 'csv.field-delimiter'"};
-    }
+    if (is_settled && best.sense == kData && other.sense == kData && !HasOnlyText(settings.columns))
+      return Undecided(variants[0], bytes, {}, settings.dialect.delimiter);
     if (other.sense > best.sense) best = std::move(other);
   }
   return std::move(best.header);
+}
+
+}  // namespace
+
+CsvHeader FindCsvHeader(const CsvVariants& variants, std::string_view bytes) {
+  if (const std::string_view cause = WhyNotText(bytes); !cause.empty())
+    return {.size_bytes = std::min(bytes.size(), kSignatureBytes), .line = 1, .fault = std::string(cause)};
+  if (variants[0].is_latin1 && bytes.starts_with(kByteOrderMark))
+    return {.size_bytes = kByteOrderMark.size(),
+            .line = 1,
+            .fault = "the input says that it is Unicode; remove 'csv.charset'"};
+  if (const std::optional<CsvHeader> named = ReadSeparatorLine(variants, bytes))
+    return named->fault.empty() ? ReadStart(variants[named->variant], bytes, *named).header : *named;
+
+  CsvHeader header = GuessDelimiter(variants, bytes);
+  const bool ignores_first_row = variants[0].header_rule == CsvHeaderRule::kIgnoreFirstRow;
+  if (header.fault.empty() &&
+      (ignores_first_row ? variants.size() > 1 : header.size_bytes == 0 && header.variant != 0))
+    header.line_that_settles = std::string(kSeparatorKey) + variants[header.variant].dialect.delimiter + '\n';
+  return header;
 }
 
 }  // namespace penstock::ingress

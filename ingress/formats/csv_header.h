@@ -23,13 +23,13 @@ struct CsvHeader {
   std::vector<size_t> columns;  // For each field of a row, its column or kIgnored. Empty: as declared.
   std::string fault;            // Why no row under it can be read, if so.
   std::string fault_column;
+  // If the bytes up to the first row do not show the delimiter: a line that does, as spreadsheets write it. A
+  // space there means runs of them.
+  std::string line_that_settles;
 };
 
 // Unless it may change, it gives the same for any prefix of `bytes` that includes the header or, if there is
 // none, the first row.
 CsvHeader FindCsvHeader(const CsvVariants& variants, std::string_view bytes);
-
-// The line by which spreadsheets name a delimiter. For a space it means runs of them.
-std::string SeparatorLine(char delimiter);
 
 }  // namespace penstock::ingress

@@ -30,8 +30,8 @@ struct FileOutline {
 // How an input starts.
 struct FileHeader {
   size_t size_bytes = 0;  // Up to the first row.
-  // What each later piece must be decoded after: those bytes, or else a line that says what the first row
-  // showed of the others, or nothing.
+  // What each later piece must be decoded after: those bytes, perhaps behind a line that says what the first
+  // row showed of the others.
   std::string text;
 };
 

@@ -159,7 +159,30 @@ class JsonDecoder {
         return Reject(column, [&] { return WhyNotStored(settings_.columns[column].type, at.value()); });
       }
     }
+    if (found == 0 && !IsOnlyEmpty(object)) return false;
     return found == settings_.columns.size() || FillMissing(object, record);
+  }
+
+  // For an object with none of the columns. It is rejected if they are there after all, and would be missed.
+  bool IsOnlyEmpty(simdjson::dom::object object) {
+    for (const auto& [key, value] : object) {
+      simdjson::dom::object first;
+      const bool has_objects = value.at(0).get(first) == simdjson::SUCCESS;
+      for (size_t column = 0; column < settings_.columns.size(); ++column) {
+        const std::string& name = settings_.columns[column].name;
+        const std::string_view given = key;
+        if (EqualsIgnoringCase(key, name))
+          return Reject(column, [&] {
+            return "the object has no column, and names must match in case: it has " + Quoted(given);
+          });
+        if (has_objects && first[name].error() == simdjson::SUCCESS)
+          return Reject(column, [&] {
+            return "the rows are inside " + Quoted(given) +
+                   "; declare that as an ARRAY<ROW<...>> and UNNEST it";
+          });
+      }
+    }
+    return true;
   }
 
   bool FillMissing(simdjson::dom::object object, std::byte* record) {

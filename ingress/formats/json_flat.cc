@@ -176,7 +176,7 @@ inline const char* FlatJsonReader::ReadRow(const char* at, std::byte* record) {
   }
   if (*++at != '\n') at = SkipSpaces(at);
   if (*at != '\n' || static_cast<size_t>(at - line) > kMostRowBytes) return nullptr;
-  return found == line_of_value_.size() || FillMissing(line, record) ? at + 1 : nullptr;
+  return found == line_of_value_.size() || (found != 0 && FillMissing(line, record)) ? at + 1 : nullptr;
 }
 
 size_t FlatJsonReader::Read(std::string_view& rest) {

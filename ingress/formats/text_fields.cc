@@ -54,6 +54,8 @@ bool IsUtf16(std::string_view bytes) {
 }
 
 std::string_view WhyNotText(std::string_view bytes) {
+  const std::string_view start = bytes.substr(0, kSignatureBytes);
+  if (start == std::string_view("\0\0\xfe\xff", 4) || std::ranges::count(start, '\0') == 3) return kIsUtf32;
   if (IsUtf16(bytes))
     return "the rows are in UTF-16, as only a file or an HTTP body may be; convert them to UTF-8";
   if (bytes.starts_with("\x1f\x8b"))

@@ -18,6 +18,8 @@ inline constexpr std::string_view kNullNotAllowed = "the value is NULL, but the 
 
 bool IsUtf8(std::string_view text);
 
+inline constexpr std::string_view kIsUtf32 = "the input is in UTF-32; convert it to UTF-8";
+
 // If `bytes` start as something other than UTF-8 text does, such as gzip: the cause. Else empty.
 // The first kSignatureBytes decide.
 inline constexpr size_t kSignatureBytes = 4;

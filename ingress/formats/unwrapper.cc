@@ -99,6 +99,10 @@ class Utf16Layer final : public Unwrapper::Layer {
  private:
   // Half a pair becomes bytes that are not UTF-8, and so costs only its own row.
   void Add(char32_t unit, std::string& out) {
+    // The text starts with a mark, so that a table that expects Latin-1 can tell.
+    constexpr char32_t kMark = 0xFEFF;
+    if (units_ == 0 && unit != kMark) AppendUtf8(kMark, out);
+    if (units_++ == 1 && unit == 0) throw Error(std::string(kIsUtf32));
     const char32_t high = std::exchange(high_surrogate_, 0);
     const bool is_low = unit >= 0xDC00 && unit <= 0xDFFF;
     if (high != 0 && is_low) return AppendUtf8(0x10000 + ((high - 0xD800) << 10) + (unit - 0xDC00), out);
@@ -111,6 +115,7 @@ class Utf16Layer final : public Unwrapper::Layer {
   }
 
   bool big_endian_ = false;
+  uint64_t units_ = 0;
   std::optional<uint8_t> first_byte_;
   char32_t high_surrogate_ = 0;
 };

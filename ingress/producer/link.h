@@ -21,10 +21,11 @@ class Link {
   // How long it tries to send what is left when it is destroyed: enough for a last small message, and
   // too little to notice if nobody listens.
   static constexpr std::chrono::milliseconds kLinger{100};
+  static constexpr std::chrono::milliseconds kLongestSend{5000};
 
   virtual ~Link() = default;
 
-  // Does not wait. `payload` may be null.
+  // Does not wait, or else gives up on a daemon that does nothing for kLongestSend. `payload` may be null.
   virtual void Send(const std::string& header, std::shared_ptr<const std::string> payload) = 0;
   // The next reply, or nothing if none came in `timeout`. It may give up sooner.
   virtual std::optional<std::string> Receive(std::chrono::milliseconds timeout) = 0;
@@ -52,5 +53,7 @@ class Link {
 // To a daemon's --zmq or --rdma endpoint, which need not be up yet.
 std::unique_ptr<Link> ConnectZmq(const Address& address, const Producer::Credentials& credentials);
 std::unique_ptr<Link> ConnectRdma(const Address& address, const Producer::Credentials& credentials);
+// To either, by the scheme. Throws std::invalid_argument for any other.
+std::unique_ptr<Link> Connect(const std::string& url, const Producer::Credentials& credentials);
 
 }  // namespace penstock::producer

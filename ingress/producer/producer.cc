@@ -27,13 +27,14 @@ Address AddressAfter(std::string_view scheme, std::string_view url) {
   }
 }
 
-std::unique_ptr<producer::Link> Connect(const std::string& url, const Producer::Credentials& credentials) {
-  if (url.starts_with("tcp://")) return producer::ConnectZmq(AddressAfter("tcp://", url), credentials);
-  if (url.starts_with("rdma://")) return producer::ConnectRdma(AddressAfter("rdma://", url), credentials);
+}  // namespace
+
+std::unique_ptr<producer::Link> producer::Connect(const std::string& url,
+                                                  const Producer::Credentials& credentials) {
+  if (url.starts_with("tcp://")) return ConnectZmq(AddressAfter("tcp://", url), credentials);
+  if (url.starts_with("rdma://")) return ConnectRdma(AddressAfter("rdma://", url), credentials);
   throw std::invalid_argument(Quoted(url) + " starts with neither tcp:// nor rdma://");
 }
-
-}  // namespace
 
 struct Producer::State : producer::Session {
   using Session::Session;
@@ -41,7 +42,7 @@ struct Producer::State : producer::Session {
 
 Producer::Producer(const std::string& address, Options options)
     : state_(AsFailure([&] {
-        std::unique_ptr<producer::Link> link = Connect(address, options.credentials);
+        std::unique_ptr<producer::Link> link = producer::Connect(address, options.credentials);
         return std::make_unique<State>(std::move(link), std::move(options));
       })) {}
 Producer::Producer(Producer&& other) noexcept = default;

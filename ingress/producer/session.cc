@@ -191,6 +191,8 @@ void Session::PingIfSilent() {
     link_->Send(Encode(ping), nullptr);
   }
   ping_at_ = now + kPingInterval;
+  unanswered_pings_ += static_cast<int>(
+      std::min<std::chrono::nanoseconds>(clock_.Now() - now, Link::kLongestSend) / kPingInterval);
 }
 
 void Session::GiveUp() const {

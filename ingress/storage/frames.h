@@ -59,6 +59,8 @@ struct Extent {
 };
 
 struct Frame {
+  static constexpr uint64_t kSealBytes = 24;
+
   uint64_t offset = 0;
   std::string head;
   Extent body;

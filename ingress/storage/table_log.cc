@@ -1,6 +1,8 @@
 #include "ingress/storage/table_log.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <set>
@@ -67,11 +69,15 @@ fs::path TableLog::PathOf(uint64_t segment_number) const {
 void TableLog::Recover() {
   if (!fs::exists(config_.folder)) return;
   std::set<uint64_t> numbers;
+  std::set<uint64_t> marks;
   for (const fs::directory_entry& entry : fs::directory_iterator(config_.folder)) {
     const std::optional<int64_t> number = ParseInteger(entry.path().stem().string());
     if (number && entry.path() == PathOf(*number)) numbers.insert(*number);
+    if (number && entry.path() == MarkOf(*number)) marks.insert(*number);
     if (entry.path().extension() == StoredFile::kUnfinished) fs::remove(entry.path());
   }
+  if (!marks.empty() && (numbers.empty() || *marks.rbegin() > *numbers.rbegin()))
+    throw Damage(PathOf(*marks.rbegin()), 0, "it is missing");
   for (const uint64_t number : numbers) {
     if (!segments_.empty() && number != segments_.back().number + 1)
       throw Damage(PathOf(segments_.back().number + 1), 0, "it is missing");
@@ -79,7 +85,19 @@ void TableLog::Recover() {
     segments_.push_back({.number = number, .bytes = file.size()});
     file.Unpack(file.FrameAt(FrameFile::kFirstFrame), segments_.back().start);
   }
-  if (!segments_.empty()) RecoverLastSegment();
+  if (segments_.empty()) return;
+  RecoverLastSegment();
+  for (const uint64_t mark : marks) MoveMark(mark, segments_.back().number);
+}
+
+fs::path TableLog::MarkOf(uint64_t segment_number) const {
+  return PathOf(segment_number).replace_extension(".last");
+}
+
+// A mark that fails, or lags after a crash, only leaves the loss of one more file unseen.
+void TableLog::MoveMark(uint64_t from, uint64_t to) const {
+  if (::rename(MarkOf(from).c_str(), MarkOf(to).c_str()) == 0) return;
+  const Descriptor made(::open(MarkOf(to).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
 }
 
 void TableLog::RecoverLastSegment() {
@@ -119,6 +137,7 @@ void TableLog::RecoverLastSegment() {
   // A process that was killed may have left all this in the page cache alone.
   file_.emplace(StoredFile::Reopen(disk(), file.path(), good_bytes_));
   file_->Sync();
+  synced_bytes_ = good_bytes_;
   SyncFolder(disk(), config_.folder);
   if (!sealed) Seal();
   Publish();
@@ -198,8 +217,10 @@ std::optional<TableLog::Segment> TableLog::FindSegment(
 void TableLog::Write(std::span<LogWriter::Entry* const> entries, uint64_t headroom_bytes, Staging& staging) {
   if (dropped_) return;
   if (!file_ || (good_bytes_ >= config_.segment_bytes + head_bytes_ && MayRoll())) Roll();
-  if (has_torn_tail_) file_->CutTo(good_bytes_);
+  // A failed sync may also have cost the seal before, which had none of its own.
+  if (has_torn_tail_) file_->CutTo(good_bytes_ = synced_bytes_);
   FrameBatch batch(good_bytes_);
+  if (has_torn_tail_) batch.Seal();
   std::deque<std::string> joined;
   std::vector<Extent> bodies;
   for (LogWriter::Entry* entry : entries) bodies.push_back(LayOut(*entry, batch, joined));
@@ -211,7 +232,7 @@ void TableLog::Write(std::span<LogWriter::Entry* const> entries, uint64_t headro
   file_->Append(batch.pieces(), &staging);
   file_->Sync();
   has_torn_tail_ = false;
-  good_bytes_ = batch.end();
+  good_bytes_ = synced_bytes_ = batch.end();
   for (size_t i = 0; i < entries.size(); ++i) {
     const Record& record = entries[i]->record;
     Apply(record, bodies[i], end_, state_);
@@ -260,8 +281,9 @@ void TableLog::Roll() {
   // Once the new one may have its name, recovery would not see what the old one got.
   file_.reset();
   file.Commit();
+  MoveMark(number - 1, number);
   file_.emplace(std::move(file));
-  good_bytes_ = head_bytes_ = batch.end();
+  good_bytes_ = synced_bytes_ = head_bytes_ = batch.end();
   has_torn_tail_ = false;
   first_stamp_ = 0;
   const std::lock_guard lock(mutex_);

@@ -86,6 +86,9 @@ class TableLog final : public engine::Journal, public std::enable_shared_from_th
 
   void Recover();
   void RecoverLastSegment();
+  // An empty file names the newest segment, whose loss nothing else would show.
+  std::filesystem::path MarkOf(uint64_t segment_number) const;
+  void MoveMark(uint64_t from, uint64_t to) const;
 
   // These are for the writer's thread. If Write throws, it has changed nothing, and can be called again.
   void Write(std::span<LogWriter::Entry* const> entries, uint64_t headroom_bytes, Staging& staging);
@@ -113,6 +116,7 @@ class TableLog final : public engine::Journal, public std::enable_shared_from_th
   // The writer's thread's.
   std::optional<StoredFile> file_;  // Of the last segment. Empty if a new one must be started.
   uint64_t good_bytes_ = 0;
+  uint64_t synced_bytes_ = 0;
   uint64_t head_bytes_ = 0;
   uint64_t first_stamp_ = 0;  // Of its turns, or 0.
   bool has_torn_tail_ = false;

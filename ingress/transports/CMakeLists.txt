@@ -1,6 +1,6 @@
 penstock_library(transports
   SOURCES
-    endpoints.cc pieces.cc pull_intake.cc row_cutter.cc sessions.cc table_description.cc upload.cc
+    endpoints.cc http_carrier.cc pieces.cc pull_intake.cc row_cutter.cc sessions.cc table_description.cc upload.cc
     zmq_gate.cc zmq_sockets.cc
     rdma/connection.cc rdma/endpoint.cc rdma/listener.cc rdma/slot_pool.cc
   PUBLIC penstock_engine penstock_formats penstock_protocol penstock_storage

@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "ingress/transports/http_carrier.h"
 #include "ingress/transports/rdma/endpoint.h"
 #include "ingress/transports/zmq_sockets.h"
 
@@ -40,6 +41,7 @@ class Endpoints::Loop {
     thread_ = std::thread([this] { Run(); });
   }
 
+  HttpCarrier& http() { return http_; }
   const ZmqSockets& zmq() const { return zmq_; }
   const std::optional<RdmaEndpoint>& rdma() const { return rdma_; }
   uint64_t refused_messages() const { return refusals_.count(); }
@@ -110,6 +112,7 @@ class Endpoints::Loop {
   const std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
   RefusalLog refusals_;
   Sessions sessions_;
+  HttpCarrier http_{sessions_, mailbox_};
   PullIntake intake_;
   std::optional<RdmaEndpoint> rdma_;
   std::optional<Stopping> stopping_;
@@ -131,6 +134,9 @@ std::string Endpoints::rdma() const { return loop_->rdma() ? loop_->rdma()->endp
 std::string Endpoints::DescribeRdma() const { return loop_->rdma() ? loop_->rdma()->Describe() : ""; }
 std::optional<Error> Endpoints::Fault() const {
   return loop_->rdma() ? loop_->rdma()->Fault() : std::nullopt;
+}
+std::string Endpoints::Exchange(std::string header, Payload payload) const {
+  return loop_->http().Exchange(std::move(header), std::move(payload));
 }
 uint64_t Endpoints::refused_messages() const { return loop_->refused_messages(); }
 RdmaStats Endpoints::rdma_stats() const { return loop_->rdma() ? loop_->rdma()->Stats() : RdmaStats(); }

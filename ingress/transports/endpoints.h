@@ -29,8 +29,8 @@ struct EndpointsConfig {
 };
 
 // The ZeroMQ and RDMA endpoints, served by one thread of their own, which sleeps while nothing arrives.
-// They share their sessions, so a producer may resume on either transport. Thread-safe. Stop or destroy
-// it before the engine and whatever its callbacks use.
+// They share their sessions with HTTP, so a producer may resume on any transport. Thread-safe. Stop or
+// destroy it before the engine and whatever its callbacks use.
 class Endpoints {
  public:
   // Returns once every endpoint accepts. Throws Error, naming the endpoint, if one cannot.
@@ -43,6 +43,9 @@ class Endpoints {
   const std::string& zmq_pull() const;
   std::string rdma() const;
   std::string DescribeRdma() const;
+
+  // For a request of the acknowledged protocol that came over HTTP: see HttpCarrier.
+  std::string Exchange(std::string header, Payload payload) const;
 
   // Why an endpoint no longer accepts, if one does not.
   std::optional<Error> Fault() const;

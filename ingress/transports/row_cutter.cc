@@ -13,12 +13,10 @@ constexpr size_t kLongRowBytes = size_t{4} << 20;
 
 }  // namespace
 
-RowCutter::RowCutter(FormatPtr format, const std::vector<Option>& options, bool no_header)
+RowCutter::RowCutter(FormatPtr format, const std::vector<Option>& options)
     : format_(std::move(format)),
       framing_(
-          static_cast<Framing>(Options(options).Choice("format", {"csv", "json", "packed"}).value_or(0))) {
-  if (no_header) header_.emplace();
-}
+          static_cast<Framing>(Options(options).Choice("format", {"csv", "json", "packed"}).value_or(0))) {}
 
 void RowCutter::Append(std::string_view bytes) {
   if (pending_bytes() > protocol::kMaxPayloadBytes) {

@@ -28,8 +28,8 @@ class RowCutter {
     uint64_t lines = 0;
   };
 
-  // `options` are those that `format` was made from. With `no_header`, the first row is data.
-  RowCutter(FormatPtr format, const std::vector<Option>& options, bool no_header = false);
+  // `options` are those that `format` was made from.
+  RowCutter(FormatPtr format, const std::vector<Option>& options);
 
   // Call it once all whole rows have been cut. Throws Error, naming the line, if the row that is
   // left has already outgrown the largest message.

@@ -13,13 +13,12 @@ namespace penstock::ingress {
 
 class Upload::State : public std::enable_shared_from_this<State> {
  public:
-  State(FedTablePtr table, std::string producer, protocol::Place place)
+  State(FedTablePtr table, std::string producer)
       : table_(std::move(table)),
         producer_(std::move(producer)),
-        lines_before_(place.lines_before),
         window_bytes_(table_->feed->engine().in_flight_bytes()),
         clock_(table_->feed->engine().clock()),
-        cutter_(table_->format, table_->format_options, place.no_header) {}
+        cutter_(table_->format, table_->format_options) {}
 
   void Write(std::string_view bytes, Callback<void()> ready) {
     cutter_.Append(bytes);
@@ -54,7 +53,7 @@ class Upload::State : public std::enable_shared_from_this<State> {
     }
     const auto bytes = std::make_shared<const std::string>(piece.bytes);
     const auto header = piece.header ? std::make_shared<const std::string>(*piece.header) : nullptr;
-    PushRows(*table_, {{*bytes, bytes}, header, lines_before_ + piece.lines_before}, std::move(delivery));
+    PushRows(*table_, {{*bytes, bytes}, header, piece.lines_before}, std::move(delivery));
   }
 
   void WaitUntilBelow(uint64_t cost, bool is_pause, Callback<void()> then) {
@@ -86,7 +85,6 @@ class Upload::State : public std::enable_shared_from_this<State> {
 
   const FedTablePtr table_;
   const std::string producer_;
-  const uint64_t lines_before_;
   const uint64_t window_bytes_;
   const Clock& clock_;
   const std::shared_ptr<std::atomic<bool>> paused_ = std::make_shared<std::atomic<bool>>(false);
@@ -100,9 +98,9 @@ class Upload::State : public std::enable_shared_from_this<State> {
   std::optional<Instant> full_since_;
 };
 
-Upload::Upload(FedTablePtr table, std::string producer, protocol::Place place) {
+Upload::Upload(FedTablePtr table, std::string producer) {
   protocol::CheckNames(table->name, producer);
-  state_ = std::make_shared<State>(std::move(table), std::move(producer), place);
+  state_ = std::make_shared<State>(std::move(table), std::move(producer));
 }
 
 Upload::~Upload() = default;

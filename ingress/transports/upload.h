@@ -6,7 +6,6 @@
 
 #include "engine/base/callback.h"
 #include "engine/base/receipt.h"
-#include "ingress/protocol/wire.h"
 #include "ingress/transports/fed_table.h"
 #include "ingress/transports/table_description.h"
 
@@ -23,7 +22,7 @@ namespace penstock::ingress {
 class Upload {
  public:
   // An empty `producer` is the table's unnamed one. Throws Error if the name is too long.
-  Upload(FedTablePtr table, std::string producer, protocol::Place place = {});
+  Upload(FedTablePtr table, std::string producer);
   ~Upload();
 
   // Copies the next bytes of the body and pushes the rows that they complete, so pass as much as has

@@ -8,6 +8,7 @@
 
 #include "dsl/parser.h"
 #include "engine/base/value_text.h"
+#include "ingress/protocol/bytes.h"
 #include "ingress/transports/upload.h"
 #include "metrics/exposition.h"
 #include "server/daemon/log.h"
@@ -69,16 +70,15 @@ class ReplyStream final : public Listener {
   Instant last_sent_ = Clock::System().Now();
 };
 
-std::string ReadScript(http::Exchange& exchange) {
-  std::string script;
+std::string ReadWhole(http::Exchange& exchange, std::string_view what, size_t most_bytes) {
+  std::string body;
   for (std::string_view piece; !(piece = exchange.ReadBody()).empty();) {
-    if (script.append(piece).size() > dsl::kMaxScriptBytes) {
-      throw Refusal(
-          413, Error(fmt::format("the script is longer than the limit of {} bytes", dsl::kMaxScriptBytes),
-                     "send it in parts"));
+    if (body.append(piece).size() > most_bytes) {
+      throw Refusal(413, Error(fmt::format("the {} is longer than the limit of {} bytes", what, most_bytes),
+                               "send it in parts"));
     }
   }
-  return script;
+  return body;
 }
 
 std::string RejectionsJson(const std::vector<Rejection>& rejections, bool with_source) {
@@ -144,14 +144,6 @@ struct Api::Request {
     return found;
   }
 
-  uint64_t Count(std::string_view key) const {
-    const std::string text = Parameter(key);
-    const std::optional<int64_t> count = text.empty() ? 0 : ParseInteger(text);
-    if (!count || *count < 0)
-      throw Refusal(400, Error(fmt::format("{} must be a whole number, not {}", key, Quoted(text))));
-    return *count;
-  }
-
   const std::string& table() const { return target.segments.at(2); }
 
   http::Exchange& exchange;
@@ -192,10 +184,8 @@ void Api::Handle(http::Exchange& exchange) {
   };
   static const std::vector<Route> routes = {
       {"POST", {"v1", "sql"}, {"session"}, &Api::PostSql},
-      {"POST",
-       {"v1", "tables", "*", "rows"},
-       {"producer", "flush", "goodbye", "no_header", "lines_before"},
-       &Api::PostRows},
+      {"POST", {"v1", "tables", "*", "rows"}, {"producer", "flush", "goodbye"}, &Api::PostRows},
+      {"POST", {"v1", "session"}, {}, &Api::PostSession},
       {"GET", {"v1", "tables", "*"}, {}, &Api::GetTable},
       {"GET", {"v1", "tables", "*", "rejected"}, {}, &Api::GetRejected},
       {"GET", {"metrics"}, {}, &Api::GetMetrics},
@@ -236,7 +226,7 @@ void Api::Handle(http::Exchange& exchange) {
 }
 
 void Api::PostSql(const Request& request) {
-  const std::string script = ReadScript(request.exchange);
+  const std::string script = ReadWhole(request.exchange, "script", dsl::kMaxScriptBytes);
   const std::shared_ptr<NamedSession> session = OpenSession(request.Parameter("session"));
   const std::lock_guard lock(session->in_use);
   ReplyStream reply(request.exchange);
@@ -269,15 +259,14 @@ std::shared_ptr<Api::NamedSession> Api::OpenSession(const std::string& name) {
 void Api::PostRows(const Request& request) {
   const bool goodbye = request.Flag("goodbye");
   const bool flush = request.Flag("flush");
-  const protocol::Place place = {request.Flag("no_header"), request.Count("lines_before")};
   const ingress::FedTablePtr table = FedTableOf(request);
   const UploadSlot slot(*this);
   request.exchange.set_patience(kProducerPatience);
 
   std::optional<ingress::Upload> upload;
   try {
-    upload.emplace(table, request.Parameter("producer"), place);
-    ingress::Unwrapper unwrapper(place.no_header ? ingress::Wrapping::kNone : table->format->wrapping());
+    upload.emplace(table, request.Parameter("producer"));
+    ingress::Unwrapper unwrapper(table->format->wrapping());
     for (bool more = true; more;) {
       const std::string_view raw = request.exchange.ReadBodyUpTo(slot.PieceBytes());
       more = !raw.empty();
@@ -300,6 +289,18 @@ void Api::PostRows(const Request& request) {
   }
   const Receipt counts = AwaitReceipt([&](auto done) { upload->Finish(goodbye, flush, std::move(done)); });
   request.exchange.Reply(kJson, CountsJson(counts).Line());
+}
+
+void Api::PostSession(const Request& request) {
+  const UploadSlot slot(*this);
+  const auto body = std::make_shared<const std::string>(
+      ReadWhole(request.exchange, "message", sizeof(uint16_t) + UINT16_MAX + protocol::kMaxPayloadBytes));
+  const size_t header_end =
+      sizeof(uint16_t) + (body->size() < sizeof(uint16_t) ? 0 : protocol::Reader(*body).Get<uint16_t>());
+  if (body->size() < header_end) throw Refusal(400, Error("the body ends before the request's header does"));
+  request.exchange.Reply("application/octet-stream",
+                         endpoints_.Exchange(body->substr(sizeof(uint16_t), header_end - sizeof(uint16_t)),
+                                             {std::string_view(*body).substr(header_end), body}));
 }
 
 void Api::AwaitUploads(std::chrono::milliseconds timeout) {

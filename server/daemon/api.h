@@ -33,6 +33,7 @@ class Api {
 
   void PostSql(const Request& request);
   void PostRows(const Request& request);
+  void PostSession(const Request& request);
   void GetTable(const Request& request);
   void GetRejected(const Request& request);
   void GetMetrics(const Request& request);

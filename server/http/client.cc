@@ -44,7 +44,8 @@ TimedSocket Open(asio::io_context& context, const Url& url) {
     error = Connect(stream, entry.endpoint());
     if (!error) return stream;
   }
-  throw Error("cannot connect to " + url.ToString() + ": " + error.message(), "is penstockd running there?");
+  throw CannotConnect("cannot connect to " + url.ToString() + ": " + error.message(),
+                      "is penstockd running there?");
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "engine/base/error.h"
 #include "server/http/tls.h"
 #include "server/http/url.h"
 
@@ -16,6 +17,12 @@ namespace penstock::http {
 struct Response {
   unsigned status = 0;
   std::string body;
+};
+
+// No connection could be made, so the request has had no effect.
+class CannotConnect : public Error {
+ public:
+  using Error::Error;
 };
 
 struct ClientAccess {

@@ -221,6 +221,7 @@ class Execution {
     Followed& awaited = awaited_.front();
     if (awaited.mailbox) {
       listener_.OnSchema(awaited.columns, !awaited.job->outline().shares_input());
+      PassOnNotices(awaited);
       while (const std::optional<std::string> rows = awaited.mailbox->Take(kWaitSlice)) {
         if (!rows->empty()) listener_.OnRows(*rows);
         LookAround();

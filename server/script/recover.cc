@@ -6,7 +6,6 @@
 #include <deque>
 #include <map>
 #include <thread>
-#include <tuple>
 #include <utility>
 
 #include "dsl/parser.h"
@@ -108,6 +107,30 @@ auto FromStored(const std::filesystem::path& path, const Action& action) {
   }
 }
 
+// A log that was cut back by hand numbers its next turns as it did the lost ones, which a job that had taken
+// those would skip.
+void FollowCutLogs(JobFile& file, const std::vector<PlannedJob>& planned, const Instance& instance) {
+  Checkpoint checkpoint = file.checkpoint();
+  bool has_changed = false;
+  auto job = planned.begin();
+  for (SavedJob& saved : checkpoint.jobs) {
+    if (saved.ending || !checkpoint.is_replayable) continue;
+    const std::vector<PlannedInput>& inputs = job++->inputs;
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const std::shared_ptr<storage::TableLog> log = inputs[i].table->log();
+      engine::FeedPosition& position = saved.snapshot.inputs[i];
+      if (log == nullptr || position.turns <= log->end().turns) continue;
+      instance.Log(Severity::kWarning, fmt::format("the log in {} has lost its end, with {} rows that job {} "
+                                                   "had taken; it goes on with the rows that come next",
+                                                   log->config().folder.string(),
+                                                   position.rows - log->end().rows, Quoted(saved.name)));
+      position = log->end();
+      has_changed = true;
+    }
+  }
+  if (has_changed) file.Amend(std::move(checkpoint));
+}
+
 // The jobs that go on come last, so that each keeps its name from any that had it before.
 void ListRestored(std::vector<JobPtr> jobs, Instance& instance) {
   std::ranges::sort(jobs, {}, [](const JobPtr& job) {
@@ -157,18 +180,18 @@ void Recover(Instance& instance) {
       instance.Log(Severity::kWarning, *notice);
   }
   // Nothing is changed until all have been read.
-  std::deque<std::tuple<std::filesystem::path, std::unique_ptr<JobFileReader>, std::vector<PlannedJob>>>
-      files;
+  std::deque<std::pair<std::unique_ptr<JobFile>, std::vector<PlannedJob>>> files;
   for (const std::filesystem::path& path : store.ListJobFiles()) {
-    auto file = std::make_unique<JobFileReader>(path);
+    auto file = std::make_unique<JobFile>(store.disk(), path);
     std::vector<PlannedJob> planned =
         FromStored(path, [&] { return rebuilder.PlanRunning(file->checkpoint()); });
-    files.emplace_back(path, std::move(file), std::move(planned));
+    files.emplace_back(std::move(file), std::move(planned));
   }
+  for (const auto& [file, planned] : files) FollowCutLogs(*file, planned, instance);
   std::vector<JobPtr> jobs;
   for (; !files.empty(); files.pop_front()) {
-    auto& [path, file, planned] = files.front();
-    std::ranges::move(ResumeTogether(planned, path, *file, instance), std::back_inserter(jobs));
+    auto& [file, planned] = files.front();
+    std::ranges::move(ResumeTogether(planned, *file, instance), std::back_inserter(jobs));
   }
   ListRestored(jobs, instance);
   store.log_writer()->StartTidying();

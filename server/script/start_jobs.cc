@@ -33,6 +33,7 @@ struct Launch {
       from;  // By input. Empty for a table's present or beginning.
   std::shared_ptr<storage::CatchUp> catch_up;
   Keeping keeping;
+  std::vector<std::string> notices;
 };
 
 JobKeeper::Pins PinLogs(const PlannedJob& job) {
@@ -72,12 +73,8 @@ void OpenLogs(Launch& launch, engine::Engine& engine) {
     if (log == nullptr) continue;
     places.push_back(i);
     logged.push_back({input.table->fed->feed, log, input.table->fed->format, log->MakePin(), launch.from[i]});
-    if (!launch.from[i]) {
+    if (!launch.from[i])
       logged.back().from = FindStart(input.startup, log, input.table->definition->watermark.has_value());
-    } else if (launch.from[i]->turns > log->end().turns) {
-      throw Error("the log in " + log->config().folder.string() + " ends before the job's checkpoint does",
-                  "put its last files back from a copy");
-    }
   }
   if (logged.empty()) return;
   launch.catch_up = std::make_shared<storage::CatchUp>(std::move(logged), engine);
@@ -100,7 +97,6 @@ std::shared_ptr<engine::SinkLedger> GiveSink(std::unique_ptr<engine::Sink> sink,
 // Those that write one table.
 struct Writers {
   std::vector<Launch*> launches;
-  std::shared_ptr<engine::SinkLedger> ledger;
   std::shared_ptr<JobKeeper> keeper;
 };
 
@@ -126,12 +122,11 @@ void AwaitStartOnDisk(const Launch& launch, const Disk& disk) {
   }
 }
 
-void Keep(Writers& writers, const PlannedJob* first_of_statement, const DefinitionPtr& statement,
-          const DataFolder& store) {
+Checkpoint FirstCheckpoint(const Writers& writers, const PlannedJob* first_of_statement,
+                           const DefinitionPtr& statement) {
   Checkpoint checkpoint{.statement = statement};
   checkpoint.is_replayable = std::ranges::all_of(
       writers.launches, [](const Launch* launch) { return IsReplayable(*launch->planned); });
-  std::vector<JobKeeper::Pins> pins;
   for (const Launch* launch : writers.launches) {
     const PlannedJob& job = *launch->planned;
     SavedJob saved{job.outline.name, job.outline.started_at,
@@ -141,15 +136,27 @@ void Keep(Writers& writers, const PlannedJob* first_of_statement, const Definiti
       saved.snapshot.inputs.push_back(launch->from[i].value_or(engine::FeedPosition()));
     }
     checkpoint.jobs.push_back(std::move(saved));
-    if (!checkpoint.is_replayable) continue;
-    pins.push_back(PinLogs(job));
-    AwaitStartOnDisk(*launch, store.disk());
+  }
+  return checkpoint;
+}
+
+// It writes nothing yet, but throws if the disk is in no state for that.
+void MakeKeeper(Writers& writers, Checkpoint checkpoint, const DataFolder& store) {
+  std::vector<JobKeeper::Pins> pins;
+  for (Launch* launch : writers.launches) {
+    if (checkpoint.is_replayable) {
+      pins.push_back(PinLogs(*launch->planned));
+      AwaitStartOnDisk(*launch, store.disk());
+    } else if (launch->catch_up != nullptr) {
+      launch->notices.emplace_back(
+          "it would start afresh after a restart, though a table that it reads has a log: another input of "
+          "its sink has none, or is a pipe");
+    }
   }
   const std::filesystem::path path = store.NewJobFile(checkpoint.jobs[0].name);
+  if (writers.launches[0]->planned->overwrite) JobFileWriter(store.disk(), path, checkpoint).Rehearse();
   writers.keeper = std::make_shared<JobKeeper>(store, path, std::move(checkpoint), std::move(pins));
-  writers.keeper->SetLedger(writers.ledger);
   for (size_t i = 0; i < writers.launches.size(); ++i) writers.launches[i]->keeping = {writers.keeper, i};
-  writers.keeper->Save();
 }
 
 // If one cannot be made, the others are cancelled as they go, having had no row from a shared table.
@@ -160,12 +167,40 @@ std::vector<JobPtr> MakeJobs(std::vector<Launch>& launches, Instance& instance) 
     jobs.push_back(std::make_shared<Job>(launch.planned->outline, std::move(launch.spec),
                                          std::move(launch.catch_up), launch.keeping, instance.engine(),
                                          instance.disk()));
+    for (const std::string& notice : launch.notices) jobs.back()->AddNotice(notice);
   }
   for (const JobPtr& job : jobs) job->Begin();
   return jobs;
 }
 
-std::vector<JobPtr> Relaunch(std::vector<Launch>& launches, const JobFileReader& file, Instance& instance) {
+void ReopenSink(const Writers& writers, JobFile& file, engine::Engine& engine) {
+  using enum ingress::SinkStart::Tail;
+  Checkpoint checkpoint = file.checkpoint();
+  bool is_as_marked = true;
+  const auto notify = [&](const std::string& notice) {
+    is_as_marked = false;
+    for (Launch* launch : writers.launches) launch->notices.push_back(notice);
+  };
+  const Launch& first = *writers.launches[0];
+  const std::shared_ptr<engine::SinkLedger> ledger = GiveSink(
+      first.planned->outline.target->connector->MakeSink({.mark = checkpoint.sink_mark,
+                                                          .tail = !checkpoint.is_replayable ? kPerhapsTorn
+                                                                  : file.is_at_rest()       ? kForeign
+                                                                                            : kToBeRewritten,
+                                                          .on_notice = notify}),
+      writers.launches, engine);
+  // Or else a crash would take the sink back to a mark that was never its own.
+  if (!is_as_marked && ledger != nullptr) {
+    checkpoint.sink_mark = ledger->Mark();
+    ledger->Sync();
+    file.Amend(checkpoint);
+  }
+  file.EndRest();
+  first.keeping.keeper->SetLedger(ledger);
+  first.keeping.keeper->NoteRestored(std::move(checkpoint));
+}
+
+std::vector<JobPtr> Relaunch(std::vector<Launch>& launches, JobFile& file, Instance& instance) {
   const Checkpoint& checkpoint = file.checkpoint();
   // First, since a dormant job must keep others from its sink.
   for (const Launch& launch : launches) FindPaths(launch.planned->outline);
@@ -183,23 +218,13 @@ std::vector<JobPtr> Relaunch(std::vector<Launch>& launches, const JobFileReader&
     OpenSources(launch, instance.engine());
     OpenLogs(launch, instance.engine());
     writers.launches.push_back(&launch);
+    if (!checkpoint.is_replayable)
+      launch.notices.emplace_back(
+          "it started afresh with the daemon, and lost its open windows: an input has no log, or is a pipe");
   }
-  std::vector<std::string> notices;
-  if (!checkpoint.is_replayable)
-    notices.emplace_back(
-        "it started afresh with the daemon, and lost its open windows: an input has no log, or is a pipe");
-  const ingress::SinkStart start{.mark = checkpoint.sink_mark,
-                                 .rewinds = checkpoint.is_replayable,
-                                 .on_notice = [&](const std::string& notice) { notices.push_back(notice); }};
-  JobKeeper& keeper = *launches[0].keeping.keeper;
-  keeper.SetLedger(GiveSink(launches[0].planned->outline.target->connector->MakeSink(start), writers.launches,
-                            instance.engine()));
+  ReopenSink(writers, file, instance.engine());
   std::vector<JobPtr> jobs = MakeJobs(launches, instance);
-  for (const JobPtr& job : jobs) {
-    for (const std::string& notice : notices) job->AddNotice(notice);
-  }
-  keeper.Start();
-  keeper.Wake();  // A checkpoint soon, in case the sink was not as marked.
+  launches[0].keeping.keeper->Start();
   return jobs;
 }
 
@@ -226,17 +251,8 @@ std::vector<JobPtr> StartTogether(std::span<PlannedJob> planned, const Definitio
                                   Instance& instance, const ResultSinkMaker& make_result_sink) {
   engine::Engine& engine = instance.engine();
   std::vector<Launch> launches;
-  // Sources come first, so that one that cannot be opened does not cost the file to be overwritten.
   for (PlannedJob& job : planned) OpenSources(launches.emplace_back(Launch{&job}), engine);
   std::vector<Writers> groups = GroupByTarget(launches);
-  for (Writers& writers : groups) {
-    const PlannedJob& job = *writers.launches[0]->planned;
-    const TablePtr& target = job.outline.target;
-    writers.ledger =
-        GiveSink(target ? target->connector->MakeSink({job.overwrite}) : make_result_sink(job.query.output),
-                 writers.launches, engine);
-  }
-
   PausedFeeds paused;
   for (const Launch& launch : launches) {
     for (const engine::JobInput& input : launch.spec.inputs)
@@ -246,7 +262,18 @@ std::vector<JobPtr> StartTogether(std::span<PlannedJob> planned, const Definitio
   try {
     for (Launch& launch : launches) OpenLogs(launch, engine);
     for (Writers& writers : groups) {
-      if (store != nullptr) Keep(writers, planned.data(), statement, *store);
+      if (store != nullptr) MakeKeeper(writers, FirstCheckpoint(writers, planned.data(), statement), *store);
+    }
+    // Sinks come last, so that no other failure costs a file that is to be overwritten.
+    for (const Writers& writers : groups) {
+      const PlannedJob& job = *writers.launches[0]->planned;
+      const TablePtr& target = job.outline.target;
+      std::shared_ptr<engine::SinkLedger> ledger =
+          GiveSink(target ? target->connector->MakeSink({job.overwrite}) : make_result_sink(job.query.output),
+                   writers.launches, engine);
+      if (writers.keeper == nullptr) continue;
+      writers.keeper->SetLedger(std::move(ledger));
+      writers.keeper->Save();
     }
     std::vector<JobPtr> jobs = MakeJobs(launches, instance);
     for (const Writers& writers : groups) {
@@ -261,8 +288,7 @@ std::vector<JobPtr> StartTogether(std::span<PlannedJob> planned, const Definitio
   }
 }
 
-std::vector<JobPtr> ResumeTogether(std::span<PlannedJob> planned, const std::filesystem::path& path,
-                                   const JobFileReader& file, Instance& instance) {
+std::vector<JobPtr> ResumeTogether(std::span<PlannedJob> planned, JobFile& file, Instance& instance) {
   const Checkpoint& checkpoint = file.checkpoint();
   std::vector<JobKeeper::Pins> pins(checkpoint.jobs.size());
   std::vector<Launch> launches;
@@ -273,7 +299,7 @@ std::vector<JobPtr> ResumeTogether(std::span<PlannedJob> planned, const std::fil
     if (checkpoint.is_replayable) pins[place] = PinLogs(job);
   }
   const auto keeper =
-      std::make_shared<JobKeeper>(*instance.config().store, path, checkpoint, std::move(pins));
+      std::make_shared<JobKeeper>(*instance.config().store, file.path(), checkpoint, std::move(pins));
   for (Launch& launch : launches) launch.keeping.keeper = keeper;
 
   std::vector<JobPtr> jobs;

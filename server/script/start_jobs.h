@@ -43,7 +43,6 @@ std::vector<JobPtr> StartTogether(std::span<PlannedJob> planned, const Definitio
 
 // Has the jobs of a file go on. `planned` are those that had not ended, in order. If that fails, they are
 // returned dormant. Those that had ended are returned too.
-std::vector<JobPtr> ResumeTogether(std::span<PlannedJob> planned, const std::filesystem::path& path,
-                                   const JobFileReader& file, Instance& instance);
+std::vector<JobPtr> ResumeTogether(std::span<PlannedJob> planned, JobFile& file, Instance& instance);
 
 }  // namespace penstock::server

@@ -12,11 +12,13 @@
 #include <stdexcept>
 
 #include "engine/base/clock.h"
+#include "ingress/producer/session.h"
 #include "ingress/transports/row_cutter.h"
 #include "server/process/signals.h"
 #include "server/send/bookmark.h"
-#include "server/send/destination.h"
+#include "server/send/http_link.h"
 #include "server/send/input.h"
+#include "server/send/replies.h"
 #include "server/send/skipper.h"
 
 namespace penstock::server {
@@ -67,6 +69,20 @@ std::string UniqueName() {
   return fmt::format("send-{}-{:08x}", getpid(), random());
 }
 
+// Throws std::invalid_argument for an address that could never work with these options.
+std::unique_ptr<producer::Link> LinkFor(const SendOptions& options) {
+  const std::string& url = options.to;
+  if (url.starts_with("tcp://") || url.starts_with("rdma://"))
+    return producer::Connect(url, {options.access.token, options.server_key, options.secret_key});
+  if (!url.starts_with("http://") && !url.starts_with("https://"))
+    throw std::invalid_argument(Quoted(url) + " starts with none of tcp://, rdma:// and http://");
+  try {
+    return ConnectHttp(url, options.access);
+  } catch (const Error& error) {
+    throw std::invalid_argument(error.what());
+  }
+}
+
 // What the daemon has said of the rows. Thread-safe.
 class Outcome {
  public:
@@ -108,8 +124,8 @@ class Sender {
         outcome_(outcome),
         signal_(signal),
         input_(options.file),
-        destination_(Connect(/*look_only=*/options.resume)),
-        cutter_(MakeCutter(destination_->Describe())) {
+        session_(Connect(/*look_only=*/options.resume)),
+        cutter_(MakeCutter(ParseDescription(session_->description()))) {
     input_.Unwrap(cutter_.format().wrapping());
     if (options.rows_per_second) pacer_.emplace(*options.rows_per_second);
     if (!options.producer.empty()) bookmark_.emplace();
@@ -127,7 +143,7 @@ class Sender {
       Wait(milliseconds(0));
     }
     SendEnd(cutter_.CutRest());
-    destination_->Drain();
+    session_->Drain();
   }
 
  private:
@@ -136,32 +152,31 @@ class Sender {
     return {ingress::MakeFormat(table.columns, options), table.format_options};
   }
 
-  std::unique_ptr<Destination> Connect(bool look_only) {
-    return MakeDestination(
-        options_.to,
-        {.table = options_.table,
-         .name = options_.producer.empty() ? UniqueName() : options_.producer,
-         .resume = options_.resume,
-         .look_only = look_only,
-         .on_rejection =
-             [this](const auto& row) { outcome_.Show({input_.name(), row.line, row.column, row.cause}); },
-         .on_progress = [this](const auto& progress) { outcome_.Note(progress); },
-         .on_stall = [](const std::string& reason) { Complain("waiting for the daemon: " + reason); },
-         .credentials = {options_.access.token, options_.server_key, options_.secret_key}},
-        options_.access);
+  std::unique_ptr<producer::Session> Connect(bool look_only) {
+    return std::make_unique<producer::Session>(
+        LinkFor(options_),
+        Producer::Options{
+            .table = options_.table,
+            .name = options_.producer.empty() ? UniqueName() : options_.producer,
+            .resume = options_.resume,
+            .look_only = look_only,
+            .on_rejection =
+                [this](const auto& row) { outcome_.Show({input_.name(), row.line, row.column, row.cause}); },
+            .on_progress = [this](const auto& progress) { outcome_.Note(progress); },
+            .on_stall = [](const std::string& reason) { Complain("waiting for the daemon: " + reason); }});
   }
 
   // Taking over ends the earlier run, so the input is checked first. That run may get further meanwhile.
   void Resume() {
     Skipper skipper(input_, cutter_, *bookmark_, [this] {
       if (const char* signal = signal_) throw Stopped(signal);
-      destination_->Wait(milliseconds(0));
+      session_->Poll(milliseconds(0));
     });
-    skipper.SkipTo(destination_->resumed_at());
-    destination_.reset();
-    destination_ = Connect(/*look_only=*/false);
-    skipper.SkipTo(destination_->resumed_at());
-    if (destination_->resumed_at())
+    skipper.SkipTo(session_->resumed_at());
+    session_.reset();
+    session_ = Connect(/*look_only=*/false);
+    skipper.SkipTo(session_->resumed_at());
+    if (session_->resumed_at())
       Complain(fmt::format("resuming {} after line {}", input_.name(), skipper.lines()));
   }
 
@@ -181,7 +196,7 @@ class Sender {
 
   // What a message can take besides the header and an unfinished row, unless those are long.
   size_t RoomInMessage() const {
-    const size_t best = destination_->message_bytes();
+    const size_t best = session_->link().best_payload_bytes();
     const size_t taken = cutter_.header_bytes() + cutter_.pending_bytes();
     return taken <= best / 2 ? best - taken : best;
   }
@@ -197,8 +212,8 @@ class Sender {
   // The daemon is not at fault, so it can still count what it got and stop waiting for us. There is
   // no flush, since the open windows lack the rest of the input.
   [[noreturn]] void GiveUp(const Error& reason) {
-    destination_->Send({.goodbye = true});
-    destination_->Drain();
+    session_->Send({.goodbye = true});
+    session_->Drain();
     throw reason;
   }
 
@@ -209,7 +224,7 @@ class Sender {
   void Wait(milliseconds duration) {
     do {
       HeedSignal();
-      destination_->Wait(std::min(duration, Input::kQuietTick));
+      session_->Poll(std::min(duration, Input::kQuietTick));
       duration -= Input::kQuietTick;
     } while (duration.count() > 0);
   }
@@ -227,14 +242,14 @@ class Sender {
     if (pacer_ && !piece.bytes.empty())
       Wait(pacer_->Book(std::min<uint64_t>(piece.lines, pacer_->rows_per_step())));
     HeedSignal();
-    destination_->Send(std::move(message));
+    session_->Send(std::move(message));
   }
 
   const SendOptions& options_;
   Outcome& outcome_;
   const std::atomic<const char*>& signal_;  // Null until one comes.
   Input input_;
-  std::unique_ptr<Destination> destination_;
+  std::unique_ptr<producer::Session> session_;
   RowCutter cutter_;
   std::optional<Pacer> pacer_;
   std::optional<Bookmark> bookmark_;  // Only a producer whose name is known can be resumed.
@@ -275,9 +290,6 @@ int Send(const SendOptions& options) {
     ShowError(Error(std::string("--to will not do: ") + error.what(),
                     "by default a daemon is at tcp://127.0.0.1:7461 and http://127.0.0.1:7460"));
     return 2;
-  } catch (const Producer::Failure& failure) {
-    ShowError(Error(failure.what(), failure.hint()));
-    return 1;
   } catch (const std::exception&) {
     ShowError(CurrentError());
     return 1;

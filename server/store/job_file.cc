@@ -18,6 +18,15 @@ void Fields(auto& io, server::SavedJob& it) {
 }  // namespace penstock::storage
 
 namespace penstock::server {
+namespace {
+
+bool IsSealAt(const storage::FrameFile& file, uint64_t offset) try {
+  return file.FrameAt(offset).is_seal();
+} catch (const storage::Damage&) {
+  return false;
+}
+
+}  // namespace
 
 JobFileWriter::JobFileWriter(Disk& disk, const std::filesystem::path& path, const Checkpoint& checkpoint)
     : file_(storage::StoredFile::Create(disk, path)) {
@@ -38,15 +47,17 @@ void JobFileWriter::AddState(size_t job, size_t operator_index, std::string_view
   }
 }
 
-void JobFileWriter::Commit() {
+void JobFileWriter::Commit(bool is_at_rest) {
   if (failure_) throw Error(*failure_);
   storage::FrameBatch batch(file_.size());
   batch.Seal();
+  if (is_at_rest) batch.Seal();
   file_.Append(batch.pieces());
   file_.Commit();
 }
 
-JobFileReader::JobFileReader(const std::filesystem::path& path) : file_(path, storage::FileKind::kJob) {
+JobFile::JobFile(Disk& disk, const std::filesystem::path& path)
+    : disk_(disk), file_(path, storage::FileKind::kJob) {
   const storage::Frame frame = file_.FrameAt(storage::FrameFile::kFirstFrame);
   std::string statement;
   file_.Unpack(frame, statement, checkpoint_.jobs, checkpoint_.is_replayable, checkpoint_.sink_mark);
@@ -56,9 +67,28 @@ JobFileReader::JobFileReader(const std::filesystem::path& path) : file_(path, st
     throw storage::Damage(path, frame.offset, error.what());
   }
   state_offset_ = frame.end();
+  const uint64_t last = file_.size() - storage::Frame::kSealBytes;
+  if (last > state_offset_ && IsSealAt(file_, last - storage::Frame::kSealBytes) && IsSealAt(file_, last))
+    rest_seal_offset_ = last;
 }
 
-void JobFileReader::ReadState(std::optional<size_t> job, const engine::StateVisitor& visit) const {
+void JobFile::Amend(Checkpoint checkpoint) {
+  JobFileWriter amended(disk_, path(), checkpoint);
+  for (size_t job = 0; job < checkpoint.jobs.size(); ++job)
+    ReadState(job, [&](size_t operator_index, std::string_view bundle) {
+      amended.AddState(job, operator_index, bundle);
+    });
+  amended.Commit(is_at_rest());
+  if (is_at_rest()) rest_seal_offset_ = amended.bytes() - storage::Frame::kSealBytes;
+  checkpoint_ = std::move(checkpoint);
+}
+
+void JobFile::EndRest() {
+  if (is_at_rest()) storage::StoredFile::Reopen(disk_, path(), *rest_seal_offset_).Sync();
+  rest_seal_offset_.reset();
+}
+
+void JobFile::ReadState(std::optional<size_t> job, const engine::StateVisitor& visit) const {
   for (storage::Frame frame = file_.FrameAt(state_offset_); !frame.is_seal();
        frame = file_.FrameAt(frame.end())) {
     size_t owner = 0;

@@ -38,6 +38,11 @@ void JobKeeper::Save() {
   JobFileWriter(folder_.disk(), path_, checkpoint_).Commit();
 }
 
+void JobKeeper::NoteRestored(Checkpoint checkpoint) {
+  checkpoint_ = std::move(checkpoint);
+  is_recovering_ = checkpoint_.is_replayable;
+}
+
 void JobKeeper::Watch(size_t job, std::shared_ptr<engine::Job> live,
                       std::shared_ptr<storage::CatchUp> catch_up) {
   jobs_[job].live = std::move(live);
@@ -142,7 +147,8 @@ void JobKeeper::Run() {
     const Instant start = steady_clock::now();
     due = start + interval;
     try {
-      if ((has_unsaved_end_ || HasMoved()) && TakeCheckpoint()) {
+      if ((has_unsaved_end_ || HasMoved() || (is_last && checkpoint_.is_replayable)) &&
+          TakeCheckpoint(is_last)) {
         complaint.reset();
         const Instant end = steady_clock::now();
         due = end + std::max(interval, kRestPerCheckpoint * frozen_for_);
@@ -162,7 +168,8 @@ bool JobKeeper::NoteEnds() {
     const engine::JobState state = job.live != nullptr ? job.live->state() : engine::JobState::kRunning;
     if (state == engine::JobState::kRunning) continue;
     if (state == engine::JobState::kFailed &&
-        ((ledger_ != nullptr && ledger_->broken()) || (job.catch_up != nullptr && job.catch_up->failed())))
+        ((ledger_ != nullptr && ledger_->broken()) || (job.catch_up != nullptr && job.catch_up->failed()) ||
+         (is_recovering_ && job.live->error()->may_pass())))
       return false;
     std::unique_lock lock(mutex_);
     if (suspended_ && state == engine::JobState::kStopped) continue;
@@ -187,7 +194,9 @@ bool JobKeeper::HasMoved() const {
          });
 }
 
-bool JobKeeper::TakeCheckpoint() {
+bool JobKeeper::TakeCheckpoint(bool is_last) {
+  const bool is_replaying = std::ranges::any_of(
+      jobs_, [](const Watched& job) { return job.catch_up != nullptr && !job.catch_up->is_over(); });
   Checkpoint next = checkpoint_;
   std::vector<std::unique_ptr<engine::FrozenJob>> frozen(jobs_.size());
   std::vector<uint64_t> turns(jobs_.size());
@@ -206,6 +215,7 @@ bool JobKeeper::TakeCheckpoint() {
     JobFileWriter file(folder_.disk(), path_, next);
     for (size_t i = 0; i < frozen.size(); ++i) {
       if (frozen[i] == nullptr) continue;
+      if (is_last) jobs_[i].live->Stop(engine::StopMode::kCancel);  // It takes effect as it thaws.
       frozen[i]->SaveState(
           [&](size_t operator_index, std::string_view bundle) { file.AddState(i, operator_index, bundle); });
       frozen[i].reset();
@@ -215,7 +225,7 @@ bool JobKeeper::TakeCheckpoint() {
     // The next one is written beside this, and may be larger.
     const auto headroom = static_cast<int64_t>(HaveAllEnded() ? 0 : 2 * file.bytes());
     folder_.log_writer()->AdjustHeadroom(headroom - std::exchange(headroom_bytes_, headroom));
-    file.Commit();
+    file.Commit(is_last && next.is_replayable);
   } catch (const Error&) {
     // Stopping a job must work on a full disk, since it frees the log. Only its listing is lost.
     if (!HaveAllEnded()) throw;
@@ -226,6 +236,7 @@ bool JobKeeper::TakeCheckpoint() {
     jobs_[i].saved_output_rows = next.jobs[i].snapshot.rows.output;
   }
   has_unsaved_end_ = false;
+  is_recovering_ = is_recovering_ && is_replaying;
   checkpoint_ = std::move(next);
   Settle(checkpoint_);
   return true;

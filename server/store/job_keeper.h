@@ -19,8 +19,9 @@ namespace penstock::server {
 // Keeps the file of the jobs that write one sink up to date, from a thread of its own: it takes their
 // checkpoints, all at once since they share the sink's length, moves their pins, and records their ends.
 //
-// If what fails them is the sink's disk or a log, the file and the pins stay as they were. The jobs are then
-// dormant: the next start tries them again, with nothing lost, unless they are given up first.
+// If what fails them is the sink's disk, a log or, during recovery, anything that may pass, the file and the
+// pins stay as they were. The jobs are then dormant: the next start tries them again, with nothing lost,
+// unless they are given up first.
 //
 // Thread-safe. Jobs are known by their places in the checkpoint. Destroy it once they have ended, and from
 // no callback of the engine.
@@ -35,6 +36,8 @@ class JobKeeper {
   // These come first, in this order. Save is for new jobs, and throws Error.
   void SetLedger(std::shared_ptr<engine::SinkLedger> ledger) { ledger_ = std::move(ledger); }
   void Save();
+  // Instead of Save, for jobs that go on from `checkpoint`, which their file now holds.
+  void NoteRestored(Checkpoint checkpoint);
   void Watch(size_t job, std::shared_ptr<engine::Job> live, std::shared_ptr<storage::CatchUp> catch_up);
   void Start();
   // Instead of Start, for jobs that could not be restored.
@@ -46,8 +49,8 @@ class JobKeeper {
   void NoteCutShort(size_t job);
   // Whether nothing more is to be done about the job's end, by `timeout` at the latest.
   bool AwaitSettled(size_t job, std::chrono::milliseconds timeout) const;
-  // The process is ending: takes a last checkpoint, and records no stop, so that the jobs go on after a
-  // restart.
+  // The process is ending: takes a last checkpoint, after which the jobs write nothing, and records no stop,
+  // so that the jobs go on after a restart.
   void Suspend();
   bool AwaitSuspended(std::chrono::milliseconds timeout) const;
 
@@ -76,7 +79,7 @@ class JobKeeper {
   bool NoteEnds();
   bool HasMoved() const;
   // False if a job is ending, and it must wait for that. Throws Error.
-  bool TakeCheckpoint();
+  bool TakeCheckpoint(bool is_last);
   void Settle(const Checkpoint& saved);
   void FallDormant(const Error& reason);
   bool HaveAllEnded() const;
@@ -87,6 +90,7 @@ class JobKeeper {
   // The thread's, once it runs.
   Checkpoint checkpoint_;
   bool has_unsaved_end_ = false;
+  bool is_recovering_ = false;              // Until the first checkpoint after the replay.
   std::chrono::nanoseconds frozen_for_{0};  // By the last checkpoint.
   int64_t headroom_bytes_ = 0;
 

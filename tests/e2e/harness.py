@@ -32,12 +32,12 @@ def wait_for(condition: Callable[[], T], what: str = "a condition") -> T:
     return value
 
 
-def lasting_endpoint() -> str:
+def lasting_address() -> str:
     """A free one for a daemon that restarts. Its port is below those that the kernel hands out meanwhile."""
     while True:
         with socket.socket() as probe, suppress(OSError):
             probe.bind(("127.0.0.1", random.randrange(20_000, 30_000)))
-            return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+            return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
 def set_flags(*settings: str) -> list[str]:
@@ -101,7 +101,7 @@ class Daemon:
         arguments: Sequence[object] = (),
         bandwidth: str | None = "10GB/s",
         wrapper: Sequence[str] = (),
-        zmq: str = "tcp://127.0.0.1:0",
+        lasting: bool = False,
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
@@ -109,8 +109,9 @@ class Daemon:
         self.files = self.data / "files"
         self.log_path = folder / "penstockd.log"
         self.streams: list[Stream] = []
-        command = [*wrapper, BIN / "penstockd", "--data-dir", self.data, "--http", "127.0.0.1:0"]
-        command += ["--zmq", zmq, "--zmq-pull", "tcp://127.0.0.1:0"]
+        command = [*wrapper, BIN / "penstockd", "--data-dir", self.data, "--zmq-pull", "tcp://127.0.0.1:0"]
+        http_address, zmq_address = (lasting_address() if lasting else "127.0.0.1:0" for _ in range(2))
+        command += ["--http", http_address, "--zmq", f"tcp://{zmq_address}"]
         if bandwidth:  # Measuring it takes time.
             command += ["--set", f"memory.dram.bandwidth={bandwidth}"]
         self.command = list(map(str, [*command, *arguments]))

@@ -169,6 +169,7 @@ def test_a_zeromq_connection_past_the_limit_waits_for_room(start_daemon):
         "CREATE TABLE t (n INT) WITH ('password' = \"hunter2\")",
         "CREATE TABLE t (n INT) WITH ('connector' = 'filesystem', 'path' = 's3://me:hunter2@bucket/rows')",
         "CREATE TABLE t (n INT) WITH ('csv.null-literal' = 'x://me:hunter2@y'); SHOW CREATE TABLE t",
+        "CREATE TABLE t (n INT) WITH ('password' = hunter2)",
         "SET 'kubernetes.secrets' = 'hunter2'; SET",
     ],
 )

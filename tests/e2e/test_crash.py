@@ -7,7 +7,7 @@ import time
 
 import every_operator
 import pytest
-from harness import BIN, TIMEOUT, Daemon, lasting_endpoint, set_flags, wait_for
+from harness import BIN, TIMEOUT, Daemon, set_flags, wait_for
 
 ROUNDS = int(os.environ.get("PENSTOCK_CRASH_ROUNDS", "20"))
 ROWS = 6000
@@ -25,7 +25,8 @@ def any_settings(generator):
 
 
 def send(daemon, table, path, rate):
-    command = [BIN / "penstock", "send", "--to", daemon.zmq, "--table", table, "--flush", path]
+    to = daemon.zmq if table == "a" else daemon.url
+    command = [BIN / "penstock", "send", "--to", to, "--table", table, "--flush", path]
     command += ["--rate", str(rate)] if rate else []
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
@@ -46,7 +47,7 @@ def run(folder, input_seed, generator=None):
     every_operator.write_files(folder / "data" / "files", data, ROWS)
     for table in "ab":
         (folder / table).write_text("".join(every_operator.rows(data, ROWS)))
-    daemon = Daemon(folder, any_settings(generator) if generator else [], zmq=lasting_endpoint())
+    daemon = Daemon(folder, any_settings(generator) if generator else [], lasting=True)
     senders = []
     try:
         daemon.sql(every_operator.script(generated_rows=1000))

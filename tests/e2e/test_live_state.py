@@ -46,3 +46,30 @@ def test_a_range_frame_frees_a_burst_of_keys(daemon, later_keys):
     for second in range(5, 130, 5):
         daemon.post_rows("a", "".join(f"{second},{key}\n" for key in range(later_keys)))
     wait_for(lambda: daemon.metric("penstock_state_bytes", query="j") < burst / 4, "the state to be freed")
+
+
+def post_each(daemon, table, *rows):
+    daemon.post_rows(table, "".join(f"{second},{key}\n" for second, key in rows))
+
+
+def test_a_window_with_an_offset_closes_at_its_own_end(daemon):
+    daemon.sql(TABLES.replace(" - INTERVAL '1' SECOND", ""))
+    windows = tumbled("a").replace("SECOND", "SECOND, INTERVAL '3' SECOND")
+    results = daemon.select(f"SELECT SECOND(window_end), COUNT(*) FROM {windows} GROUP BY {WINDOW}")
+    post_each(daemon, "a", (4, 1), (12, 1), (14, 1))
+    assert results.rows(1) == [[13, 2]]
+    post_each(daemon, "a", (22, 1), (24, 1))
+    assert results.rows(1) == [[23, 2]]
+    daemon.post_rows("a", "", flush=True)
+    assert results.rows(1) == [[33, 1]]
+
+
+def test_an_outer_join_pads_no_row_whose_match_is_yet_to_come(daemon):
+    daemon.sql(TABLES)
+    results = daemon.select(f"""SELECT l.k, r.s FROM {tumbled("a")} l LEFT JOIN {tumbled("b")} r
+        ON l.k = r.k AND l.window_start = r.window_start AND l.window_end = r.window_end""")
+    post_each(daemon, "a", (1, 1), (1, 2), (15, 3))
+    post_each(daemon, "b", (4, 1))
+    for table in "ab":
+        daemon.post_rows(table, "", flush=True)
+    assert sorted(results.rows(3), key=str) == [[1, 4], [2, None], [3, None]]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import every_operator
 import pytest
-from harness import BIN, TIMEOUT, Daemon, lasting_endpoint, penstock, set_flags, wait_for
+from harness import BIN, TIMEOUT, Daemon, penstock, set_flags, wait_for
 from test_jobs import COUNTS, EVENTS, count_into, events, stamp, written
 
 OFTEN = set_flags("data.checkpoint_interval=10ms")
@@ -128,10 +128,11 @@ def test_what_was_late_beside_an_idle_table_is_late_again(start_daemon):
     assert (written(daemon, "counts"), daemon.job("counts")["late_rows"]) == (counts, 1)
 
 
-def test_send_resumes_after_both_ends_have_died(start_daemon):
-    daemon = start_daemon(zmq=lasting_endpoint())
+@pytest.mark.parametrize("endpoint", ["zmq", "url"])
+def test_send_resumes_after_both_ends_have_died(start_daemon, endpoint):
+    daemon = start_daemon(lasting=True)
     daemon.sql(EVENTS + count_into("counts"))
-    send = ["send", "--to", daemon.zmq, "--table", "t", "--producer", "p", "--resume", "-"]
+    send = ["send", "--to", getattr(daemon, endpoint), "--table", "t", "--producer", "p", "--resume", "-"]
     assert penstock(*send, stdin=events(1, 2)).returncode == 0
     restart(daemon)
     assert penstock(*send, "--flush", stdin=events(1, 2, 3)).stdout == "accepted 3, rejected 0, unread 0\n"
@@ -165,6 +166,87 @@ def test_a_sink_that_was_replaced_is_not_cut(start_daemon):
     daemon.post_rows("t", "", flush=True)
     assert written(daemon, "counts") == [(stamp(70), 7), (stamp(80), 8), (stamp(10), 1)]
     assert "is not as the job left it" in daemon.job("counts")["notice"]
+
+
+@pytest.mark.parametrize("path", ["counts", "counts/"])
+def test_what_is_added_to_a_sink_after_a_clean_stop_stays_through_later_crashes(start_daemon, path):
+    daemon = start_daemon(*NEVER)
+    daemon.sql(EVENTS + count_into("counts").replace("'path' = 'counts'", f"'path' = '{path}'"))
+    daemon.post_rows("t", events(1, 12))
+    daemon.stop()
+    with (daemon.files / ("counts/part-00007" if "/" in path else path)).open("a") as sink:
+        sink.write("other,7\n")
+    daemon.start()
+    assert "is not as the job left it" in daemon.job("counts")["notice"]
+    for second in (21, 31):
+        daemon.post_rows("t", events(second))
+        restart(daemon)
+    files = sorted(file for file in daemon.files.rglob("*") if file.is_file())
+    ours = [f"{stamp(second)},1" for second in (0, 10, 20)]
+    assert "".join(file.read_text() for file in files).splitlines() == [ours[0], "other,7", *ours[1:]]
+
+
+def test_a_job_that_will_not_recover_says_so_if_its_table_has_a_log(daemon):
+    script = EVENTS + EVENTS.replace(" t ", " u ").replace(";", " WITH ('durability' = 'none');")
+    script += """CREATE TABLE o (v INT) WITH ('connector' = 'filesystem', 'path' = 'o');
+        EXECUTE STATEMENT SET BEGIN INSERT INTO o SELECT v FROM t; INSERT INTO o SELECT v FROM u; END"""
+    assert sum("would start afresh" in line.get("notice", "") for line in daemon.lines(script)) == 1
+
+
+@pytest.mark.parametrize("rows", [1, 1500])
+def test_a_missing_last_segment_is_named_and_giving_it_up_costs_no_later_row(start_daemon, rows):
+    daemon = start_daemon(*NEVER, *set_flags("data.segment_size=4KiB"))
+    daemon.sql(RETAINED + count_into("counts"))
+    for _ in range(3):
+        daemon.post_rows("t", events(1) * rows)
+    daemon.stop()
+    last = max(daemon.data.glob("tables/*/*.log"))
+    last.unlink()
+    assert f"{last} is damaged at offset 0: it is missing" in refusal_to_start(daemon)
+    last.with_suffix(".last").unlink()
+    daemon.start()
+    assert 'rows that job "counts" had taken' in daemon.log()
+    for _ in range(5):
+        daemon.post_rows("t", events(2))
+    restart(daemon)
+    daemon.post_rows("t", events(10))
+    assert written(daemon, "counts") == [(stamp(0), 3 * rows + 5)]
+
+
+def test_too_little_memory_for_the_replay_costs_nothing(start_daemon):
+    daemon = start_daemon(*NEVER)
+    daemon.sql(f"""{EVENTS} CREATE TABLE o (v DOUBLE) WITH ('connector' = 'filesystem', 'path' = 'o');
+        SET 'pipeline.name' = 'median'; INSERT INTO o SELECT PERCENTILE(v, 0.5)
+        FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '10' SECOND) GROUP BY window_start, window_end""")
+    daemon.post_rows("t", events(1) * 1_000_000)
+    daemon.kill()
+    daemon.start(*set_flags("memory.limit=8MiB"))
+    assert "next start" in wait_for(lambda: daemon.job("median")["error"], "the failure")
+    restart(daemon)
+    daemon.post_rows("t", events(10))
+    assert (daemon.job("median")["rows_in"], daemon.job("median")["rows_out"]) == (1_000_001, 1)
+
+
+def test_a_folder_whose_file_has_gone_waits_for_its_return(start_daemon):
+    daemon = start_daemon()
+    (daemon.files / "in").mkdir()
+    file = daemon.files / "in" / "rows"
+    file.write_text(events(*range(100, 200_000)))
+    folder = EVENTS.replace(" t ", " f ").replace(";", " WITH ('connector' = 'filesystem', 'path' = 'in');")
+    fed = EVENTS.replace(" t ", " a ").replace(";", " WITH ('scan.watermark.idle-timeout' = '0');")
+    daemon.sql(
+        f"{folder} {fed} CREATE VIEW t AS SELECT * FROM a UNION ALL SELECT * FROM f; {count_into('c')}"
+    )
+    wait_for(lambda: daemon.job("c")["rows_in"], "the first rows, which then wait for the other table")
+    daemon.stop()
+    file.rename(daemon.folder / "away")
+    daemon.start()
+    assert "next start" in wait_for(lambda: daemon.job("c")["error"], "the failure")
+    daemon.stop()
+    (daemon.folder / "away").rename(file)
+    daemon.start()
+    daemon.post_rows("a", events(200_000))
+    wait_for(lambda: daemon.job("c")["rows_in"] == 199_901, "every row")
 
 
 def test_disk_use_follows_the_state(start_daemon):
@@ -312,6 +394,17 @@ def test_a_timestamp_leaves_out_earlier_rows_whenever_they_come(daemon):
     latest = daemon.select("SELECT ts FROM t /*+ OPTIONS('scan.startup.mode' = 'latest-offset') */ AS other")
     daemon.post_rows("t", events(2, 6))
     assert (stream.rows(2), latest.rows(2)) == ([[stamp(5)], [stamp(6)]], [[stamp(2)], [stamp(6)]])
+
+
+def test_over_says_that_it_has_not_seen_the_earlier_rows(daemon):
+    daemon.sql(EVENTS)
+    daemon.post_rows("t", events(1))
+    stream = daemon.select("SELECT COUNT(*) OVER (ORDER BY ts) FROM t")
+    daemon.post_rows("t", events(2, 3))
+    assert stream.rows(1) == [[1]]
+    assert [notice.partition(", ")[2] for notice in stream.notices] == [
+        "which OVER, deduplication and versioned joins do not see"
+    ]
 
 
 def test_rows_expire_and_their_windows_are_withheld(daemon):

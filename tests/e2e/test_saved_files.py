@@ -95,6 +95,7 @@ def test_no_option_is_needed(daemon, tmp_path, file_format, files):
         ("n INT, x DOUBLE", b"n\tx\n2\t1,234", 'line 2, column "x"', "'csv.decimal-separator' = ','", 1.234),
         ("n INT, x DOUBLE", b'2,"1.000,5"', 'line 1, column "x"', "'csv.decimal-separator' = ','", 1000.5),
         ("n STRING, x DOUBLE", b"a;1,5\n", "line 1", "'csv.field-delimiter' = ';'", 1.5),
+        ("n INT, x DOUBLE", b"1;0,5\n2;1.234\n", 'line 2, column "x"', "'csv.decimal-separator' = ','", 1234),
     ],
 )
 def test_what_is_ambiguous_names_its_place_and_the_option(tmp_path, columns, contents, place, option, value):
@@ -113,6 +114,11 @@ def test_what_is_ambiguous_names_its_place_and_the_option(tmp_path, columns, con
         (b'[{"watts": 1},\n{"watts": 2}', "json", "the JSON array is never closed"),
         (b'[\n {\n  "watts": 1\n },\n {\n  "watts": "x"\n }\n]', "json", 'line 5, column "watts"'),
         (b"Title\n\nts,name,watts\n,,1\n,,x\n", "csv", 'line 5, column "watts"'),
+        (PLAIN.encode("utf-32"), "csv", "in UTF-32"),
+        (PLAIN.encode("utf-32-be"), "csv", "in UTF-32"),
+        (b'{"TS": null, "Watts": 1}\n' * 9, "json", "names must match in case"),
+        (b'{"data": [{"watts": 1}]}', "json", 'the rows are inside "data"'),
+        (b"2024-01-31,a,1\nts,name,watts\n", "csv", "line 2"),
         (b"30/02/2024,a,1\n", "csv", "is not a TIMESTAMP"),
         (b"31/01/24,a,1\n", "csv", "is not a TIMESTAMP"),
         (b"ts;name;watts\n;;1.23,4\n", "csv", "is not a DOUBLE"),
@@ -121,6 +127,39 @@ def test_what_is_ambiguous_names_its_place_and_the_option(tmp_path, columns, con
 )
 def test_a_broken_file_says_how(tmp_path, contents, file_format, complaint):
     assert complaint in read(tmp_path, contents, options=f", 'format' = '{file_format}'")[1]
+
+
+def test_a_point_is_a_point_unless_a_number_has_a_decimal_comma(tmp_path):
+    assert read(tmp_path, b"1,5;4.216\n", "s STRING, x DOUBLE") == ([["1,5", 4.216]], "")
+    assert read(tmp_path, b"1,5;0.216;4.2\n", "a DOUBLE, b DOUBLE, c DOUBLE") == ([[1.5, 0.216, 4.2]], "")
+
+
+def test_a_row_that_is_mostly_data_is_no_title(tmp_path):
+    assert 'line 1, column "c"' in read(tmp_path, b"1,2,x\na,b,c\n4,5,6\n", "a INT, b INT, c INT")[1]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])
+def test_unicode_is_not_read_as_latin_1(tmp_path, encoding):
+    rows, complaint = read(tmp_path, PLAIN.encode(encoding), options=", 'csv.charset' = 'latin1'")
+    assert rows == [] and "remove 'csv.charset'" in complaint
+
+
+@pytest.mark.parametrize(
+    ("contents", "options", "counts"),
+    [
+        ("Report, 2024\n" + "a;1\n" * 4, "'csv.ignore-first-line' = 'true'", (4, 0)),
+        ("Report; 2024\n" + "a,1\n" * 4, "'csv.ignore-first-line' = 'true'", (4, 0)),
+        ("Report, 2024\n" + "a;1,5\n" * 4, "'csv.ignore-first-line' = 'true'", (0, 4)),
+        ("a;1,5\n" * 4, "'format' = 'csv'", (0, 4)),
+    ],
+)
+def test_rows_choose_the_delimiter_and_each_is_counted(daemon, tmp_path, contents, options, counts):
+    daemon.sql(f"CREATE TABLE t (s STRING, x DOUBLE) WITH ({options}, 'retention' = '1h')")
+    for body in (contents, byte_by_byte(contents.encode())):
+        receipt = daemon.post_rows("t", body)
+        assert (receipt["accepted"], receipt["rejected"]) == counts
+    sent = penstock("send", "--to", daemon.zmq, "--table", "t", "--rate", "150", "-", stdin=contents)
+    assert sent.stdout == "accepted {}, rejected {}, unread 0\n".format(*counts)
 
 
 def test_a_large_file_keeps_its_delimiter_in_every_piece(daemon, tmp_path):

@@ -219,9 +219,9 @@ def test_it_fails_within_seconds_if_nothing_answers():
             assert url in error
 
 
-def test_a_forgotten_session_is_an_error_not_a_hang(daemon):
+def test_a_forgotten_session_is_an_error_not_a_hang(daemon, to):
     daemon.sql("CREATE TABLE t (n INT)")
-    with start_send(daemon.zmq) as sender:
+    with start_send(to) as sender:
         sender.stdin.write("1\n")
         wait_for(lambda: daemon.metric("penstock_unread_rows_total") == 1, "the row")
         daemon.sql("DROP TABLE t; CREATE TABLE t (n INT)")
@@ -229,14 +229,14 @@ def test_a_forgotten_session_is_an_error_not_a_hang(daemon):
         assert "created again" in sender.stderr.read()
 
 
-def test_it_rides_through_lost_connections(daemon, tmp_path):
+def test_it_rides_through_lost_connections(daemon, to, tmp_path):
     copy_to_file(daemon, "n INT")
     rows = "".join(f"{n}\n" for n in range(400_000))
     (tmp_path / "rows").write_text(rows)
 
     def relay(listener: socket.socket, most_bytes: float) -> None:
         """Carries one connection to the daemon, and breaks it once `most_bytes` have passed."""
-        upstream = socket.create_connection(("127.0.0.1", int(daemon.zmq.rpartition(":")[2])))
+        upstream = socket.create_connection(("127.0.0.1", int(to.rpartition(":")[2])))
         with upstream, listener.accept()[0] as client, suppress(ConnectionError):
             while most_bytes > 0:
                 source = select.select([upstream, client], [], [], TIMEOUT)[0][0]
@@ -247,7 +247,7 @@ def test_it_rides_through_lost_connections(daemon, tmp_path):
 
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
         listener.settimeout(TIMEOUT)
-        done = pool.submit(send, f"tcp://127.0.0.1:{listener.getsockname()[1]}", tmp_path / "rows")
+        done = pool.submit(send, f"{to.rpartition(':')[0]}:{listener.getsockname()[1]}", tmp_path / "rows")
         for most_bytes in (700_000, 100_000, 900_000, math.inf):
             relay(listener, most_bytes)
         assert done.result().stdout == "accepted 400000, rejected 0, unread 0\n"
@@ -255,7 +255,7 @@ def test_it_rides_through_lost_connections(daemon, tmp_path):
 
 
 @pytest.mark.parametrize("table_format", ENCODINGS)
-def test_a_killed_run_resumes_exactly(daemon, tmp_path, table_format):
+def test_a_killed_run_resumes_exactly(daemon, to, tmp_path, table_format):
     copy_to_file(daemon, "n BIGINT, s CHAR(5)", f"'format' = '{table_format}'")
     numbers = range(50_000)
     (tmp_path / "rows").write_bytes(b"".join(map(ENCODINGS[table_format], numbers)))
@@ -266,7 +266,7 @@ def test_a_killed_run_resumes_exactly(daemon, tmp_path, table_format):
             wait_for(lambda rows=rows: daemon.metric("penstock_ingress_rows_total") >= rows, "some rows")
             sender.kill()
     for _ in range(2):  # The second time, nothing is left to send.
-        done = send(daemon.zmq, *arguments)
+        done = send(to, *arguments)
         assert (done.returncode, done.stdout) == (0, "accepted 50000, rejected 0, unread 0\n")
         assert (daemon.files / "copy.csv").read_bytes() == b"".join(map(ENCODINGS["csv"], numbers))
     assert done.stderr.endswith("rows after line 50000\n")
@@ -359,7 +359,6 @@ def test_wrong_usage(daemon):
         ["rdma://127.0.0.1"],
         [daemon.zmq, "--rate", 0],
         [daemon.zmq, "--resume"],
-        [daemon.url, "--producer", "p", "--resume"],
     ):
         assert send(*arguments, "-").returncode == 2, arguments
     done = send(daemon.zmq.replace("tcp", "rdma"), "-")

@@ -155,9 +155,12 @@ class FolderOutlet final : public LedgerOutlet {
   void GoBack(std::vector<int64_t>& parts, const SinkStart& start, const Format& format) {
     FileMark mark = FileMark::Parse(*start.mark);
     next_number_ = mark.part + (mark.is_open ? 1 : 0);
-    if (start.rewinds) {
+    const bool has_later_parts = !parts.empty() && parts.back() >= next_number_;
+    if (start.tail == SinkStart::Tail::kToBeRewritten) {
       for (; !parts.empty() && parts.back() >= next_number_; parts.pop_back()) Remove(parts.back());
-    } else if (!parts.empty() && parts.back() >= next_number_) {
+    } else if (has_later_parts && start.tail == SinkStart::Tail::kForeign) {
+      start.on_notice(NotAsLeft(Quoted(folder_name_)));
+    } else if (has_later_parts) {
       mark = FileMark::AtStartOf(parts.back());
     }
     if (!mark.is_open || std::ranges::count(parts, mark.part) == 0) return;

@@ -52,12 +52,18 @@ FileMark FileMark::Parse(const std::string& packed) {
 
 FileMark FileMark::AtStartOf(int64_t part) { return {part, true, 0, storage::Checksum({})}; }
 
+std::string NotAsLeft(const std::string& name) {
+  return name + " is not as the job left it, so nothing is taken back from it";
+}
+
 void Rewind(int file, const std::string& name, const FileMark& mark, const SinkStart& start,
             const Format& format) {
-  if (LastChecksum(file, name, mark.size) != mark.last_checksum) {
-    return start.on_notice(name + " is not as the job left it, so nothing is taken back from it");
-  }
-  const uint64_t size = start.rewinds ? mark.size : EndOfWholeRows(file, name, mark.size, format);
+  using enum SinkStart::Tail;
+  if (LastChecksum(file, name, mark.size) != mark.last_checksum ||
+      (start.tail == kForeign && SizeOfSinkFile(file, name) != mark.size))
+    return start.on_notice(NotAsLeft(name));
+  const uint64_t size =
+      start.tail != kPerhapsTorn ? mark.size : EndOfWholeRows(file, name, mark.size, format);
   if (size == SizeOfSinkFile(file, name) || ::ftruncate(file, static_cast<off_t>(size)) == 0) return;
   const int code = errno;
   throw SystemError("cannot cut " + name, code);

@@ -22,6 +22,9 @@ struct FileMark {
   uint64_t last_checksum = 0;  // Of the last few KiB before `size`.
 };
 
+// The notice for a file or folder that another hand has changed.
+std::string NotAsLeft(const std::string& name);
+
 // Takes `file`, which is open for reading and writing, back to `mark` as `start` asks. If it is not the
 // file that was marked, it is left as it is, with a notice. Throws Error.
 void Rewind(int file, const std::string& name, const FileMark& mark, const SinkStart& start,

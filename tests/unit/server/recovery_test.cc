@@ -123,7 +123,7 @@ class Machine {
 };
 
 TEST_CASE("power cuts, with writes and syncs that fail in between, lose and double no row") {
-  const unsigned seed = GENERATE(range(0U, 4U));
+  const unsigned seed = 8 * Catch::rngSeed() + GENERATE(range(0U, 8U));
   CAPTURE(seed);
   std::mt19937 random(seed);
   const ScratchFolder scratch;
@@ -180,7 +180,8 @@ TEST_CASE("while a log or a sink cannot be written, nothing is acknowledged, and
       GENERATE(table<std::string, bool>({{".log", false}, {".log", true}, {".csv", false}}));
   CAPTURE(ending, fails_sync);
   const ScratchFolder scratch;
-  Machine machine(scratch.path(), 1);
+  fs::create_directory(scratch.path() / "before");
+  Machine machine(scratch.path() / "before", 1);
   machine.Run(kRunningTotal);
   machine.Greet();
   machine.disk.FailOn(ending);
@@ -197,6 +198,10 @@ TEST_CASE("while a log or a sink cannot be written, nothing is acknowledged, and
   machine.AwaitAcknowledged(1);
   CHECK(machine.Output() == Machine::OutputThrough(1));
   WaitUntil([&] { return !machine.disk.trouble(); });
+
+  machine.disk.CutPowerInto(scratch.path() / "after");
+  Machine restarted(scratch.path() / "after", 1);
+  CHECK(restarted.Greet().next_sequence == 2);
 }
 
 TEST_CASE("a job whose sink's disk fails keeps its rows for the next start") {
@@ -233,6 +238,10 @@ TEST_CASE("a statement that cannot be stored has no effect, but a job can still 
     CHECK_THROWS_WITH(machine.Run("SET 'pipeline.name' = 'total'; INSERT INTO totals SELECT n, n FROM t"),
                       Catch::Contains("No space left"));
     CHECK_FALSE(machine.job()->running());
+    std::ofstream(scratch.path() / "new" / "totals.csv") << "1,1\n";
+    CHECK_THROWS_WITH(machine.Run("INSERT OVERWRITE totals SELECT n, n FROM t"),
+                      Catch::Contains("No space left"));
+    CHECK(machine.Output() == "1,1\n");
   }
   Machine machine(scratch.path(), 1);
   CHECK(machine.job() == nullptr);
