@@ -166,8 +166,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
 
   bool MayStart() const {
     if (pauses_ != 0) return false;
-    if (!shortage_)
-      return outstanding_bytes_ < (engine_.pool().IsCongested() ? 1 : engine_.in_flight_bytes());
+    if (!shortage_) return outstanding_bytes_ < (engine_.pool().IsCongested() ? 1 : in_flight_bytes());
     // With no job to read it the table may have been dropped, and then no tick comes.
     return decoding_ == 0 && outstanding_bytes_ == 0 && (!shortage_->await_tick || subscribers_.empty());
   }
@@ -422,6 +421,8 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
 };
 
 }  // namespace
+
+size_t Feed::in_flight_bytes() const { return engine().in_flight_bytes(config().journal != nullptr); }
 
 std::shared_ptr<Feed> Feed::Create(Engine& engine, FeedConfig config, const FeedState& restored) {
   if (config.counters == nullptr) config.counters = std::make_shared<TableCounters>();

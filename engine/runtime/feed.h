@@ -120,6 +120,8 @@ class Feed : public Publisher {
   virtual void Resume() {}
 
   virtual Engine& engine() const = 0;
+  // The engine's, for this table.
+  size_t in_flight_bytes() const;
 };
 
 }  // namespace penstock::engine

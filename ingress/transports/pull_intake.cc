@@ -39,7 +39,7 @@ void PullIntake::Take(std::string_view table_name, std::string_view producer, Pa
     PushRun();
   const uint64_t cost = protocol::Cost(payload.bytes.size());
   outstanding_cost_ += cost;
-  window_bytes_ = table->feed->engine().in_flight_bytes();
+  window_bytes_ = table->feed->in_flight_bytes();
   if (outstanding_cost_ >= window_bytes_) full_since_ = counted_until_ = clock_.Now();
   if (!shares) return PushRows(*table, {std::move(payload)}, Track(*table, std::string(producer), cost));
 

@@ -208,7 +208,7 @@ Sessions::SessionPtr Sessions::MakeSession(const FedTable& table) {
   session->log = table.log;
   session->counters = table.feed->config().counters;
   session->fingerprint = Fingerprint(table);
-  session->window_bytes = table.feed->engine().in_flight_bytes();
+  session->window_bytes = table.feed->in_flight_bytes();
   return session;
 }
 

@@ -16,7 +16,7 @@ class Upload::State : public std::enable_shared_from_this<State> {
   State(FedTablePtr table, std::string producer)
       : table_(std::move(table)),
         producer_(std::move(producer)),
-        window_bytes_(table_->feed->engine().in_flight_bytes()),
+        window_bytes_(table_->feed->in_flight_bytes()),
         clock_(table_->feed->engine().clock()),
         cutter_(table_->format, table_->format_options) {}
 
