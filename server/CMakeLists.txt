@@ -7,7 +7,7 @@ penstock_library(server
     process/command_line.cc process/signals.cc
     results/json.cc results/printer.cc results/text_table.cc results/wire.cc
     script/binding.cc script/check.cc script/execute.cc script/hints.cc script/listings.cc script/mailbox.cc
-    script/recover.cc script/set_options.cc script/shared_sink.cc script/start_jobs.cc
+    script/recover.cc script/set_options.cc script/shared_sink.cc script/launch.cc script/resume_jobs.cc script/start_jobs.cc
     settings/access.cc settings/settings.cc
     state/catalog.cc state/instance.cc state/job.cc state/startup.cc
     store/data_folder.cc store/definition.cc store/job_file.cc store/job_keeper.cc

@@ -39,12 +39,11 @@ Engine::Engine(EngineConfig config, memory::Pool& pool, const Clock& clock)
 
 Engine::~Engine() = default;
 
-size_t Engine::in_flight_bytes(bool waits_for_disk) const {
+size_t Engine::in_flight_bytes(size_t stages) const {
   constexpr size_t kBytesPerWorker = size_t{4} << 20;
   // Decoded rows can be several times the size of their text.
   constexpr size_t kShareOfLimit = 64;
-  return std::min(*config_.threads * kBytesPerWorker * (waits_for_disk ? 2 : 1),
-                  pool_.limit_bytes() / kShareOfLimit);
+  return std::min(*config_.threads * kBytesPerWorker * stages, pool_.limit_bytes() / kShareOfLimit);
 }
 
 void Engine::ObserveOutputDelay(std::chrono::nanoseconds delay) {

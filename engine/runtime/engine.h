@@ -48,8 +48,9 @@ class Engine final : public memory::Governed {
   Counter& serial_nanoseconds() { return serial_nanoseconds_; }
 
   // How many bytes of input one table should have on their way through its jobs at once: enough
-  // to keep every worker busy, and a small part of memory.limit. With a log, as many again are being synced.
-  size_t in_flight_bytes(bool waits_for_disk = false) const;
+  // to keep every worker busy, and a small part of memory.limit. Each of the `stages` in which rows wait has
+  // that many.
+  size_t in_flight_bytes(size_t stages = 1) const;
 
   void ObserveOutputDelay(std::chrono::nanoseconds delay);
 

@@ -422,7 +422,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
 
 }  // namespace
 
-size_t Feed::in_flight_bytes() const { return engine().in_flight_bytes(config().journal != nullptr); }
+size_t Feed::in_flight_bytes() const { return engine().in_flight_bytes(config().journal != nullptr ? 2 : 1); }
 
 std::shared_ptr<Feed> Feed::Create(Engine& engine, FeedConfig config, const FeedState& restored) {
   if (config.counters == nullptr) config.counters = std::make_shared<TableCounters>();

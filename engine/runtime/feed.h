@@ -120,7 +120,7 @@ class Feed : public Publisher {
   virtual void Resume() {}
 
   virtual Engine& engine() const = 0;
-  // The engine's, for this table.
+  // The engine's. With a journal, as many again are on their way to the disk.
   size_t in_flight_bytes() const;
 };
 

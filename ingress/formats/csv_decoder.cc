@@ -169,7 +169,7 @@ class CsvDecoder {
              " is not valid UTF-8; if the input is in Latin-1, set 'csv.charset' = 'ISO-8859-1'";
     if (fields_.MayMarkThousands(type, text))
       return Quoted(text) +
-             " is among decimal commas; set 'csv.decimal-separator' = ',' if its point marks thousands";
+             " may mark thousands, as other numbers mark decimals otherwise; set 'csv.decimal-separator'";
     const auto is_number_with = [&](char separator) {
       const std::optional<std::string> plain = AsPlainNumber(text, separator);
       return plain && CanHold(CsvSettings(), target.field, *plain);

@@ -30,32 +30,22 @@ bool StoreSpelled(const CsvSettings& settings, const engine::Field& field, std::
   return plain && StoreParsed(field, *plain, record, texts);
 }
 
-bool HasCommaBetweenDigits(std::string_view text) {
+bool HasBetweenDigits(char mark, std::string_view text) {
   const auto is_digit = [&](size_t at) { return at < text.size() && text[at] >= '0' && text[at] <= '9'; };
-  for (size_t at = 1; (at = text.find(',', at)) != std::string_view::npos; ++at) {
+  for (size_t at = 1; (at = text.find(mark, at)) != std::string_view::npos; ++at) {
     if (is_digit(at - 1) && is_digit(at + 1)) return true;
   }
   return false;
 }
 
-// Though no option says so.
-bool HasDecimalComma(const CsvSettings& settings, const CsvHeader& header, std::string_view payload) {
-  if (settings.decimal_separator || settings.dialect.delimiter == ',' || !HasCommaBetweenDigits(payload))
+char OtherMark(char mark) { return mark == ',' ? '.' : ','; }
+
+// As 1.234 could, for a point.
+bool CouldMarkThousands(char mark, std::string_view text) {
+  if (text.find(mark) == std::string_view::npos || text.find(OtherMark(mark)) != std::string_view::npos)
     return false;
-  for (CsvScanner scanner(settings.dialect, payload); scanner.StartRow();) {
-    size_t place = 0;
-    do {
-      const std::string_view text = scanner.ReadField();
-      const size_t column = header.columns.empty()          ? place
-                            : place < header.columns.size() ? header.columns[place]
-                                                            : CsvHeader::kIgnored;
-      if (column < settings.columns.size() && settings.columns[column].type.IsNumeric() &&
-          HasCommaBetweenDigits(text) && CanHold(settings, settings.layout->fields[column], text))
-        return true;
-      ++place;
-    } while (scanner.NextField());
-  }
-  return false;
+  const std::optional<std::string> whole = AsPlainNumber(text, OtherMark(mark));
+  return whole && ParseInteger(*whole);
 }
 
 }  // namespace
@@ -70,21 +60,28 @@ bool CanHold(const CsvSettings& settings, const engine::Field& field, std::strin
 }
 
 CsvFields::CsvFields(const CsvSettings& settings, const CsvHeader& header, std::string_view payload)
-    : settings_(settings), fields_(header.columns.empty() ? settings.columns.size() : header.columns.size()) {
-  const std::optional<std::string>& literal = settings.null_literal;
-  has_decimal_commas_ = HasDecimalComma(settings, header, payload);
-  spelling_may_mislead_ =
-      has_decimal_commas_ || settings.PunctuationIsAmbiguous() ||
-      (literal && (ParseDouble(*literal) || ParseTimestamp(*literal) || ParseBoolean(*literal)));
+    : settings_(settings),
+      payload_(payload),
+      fields_(header.columns.empty() ? settings.columns.size() : header.columns.size()) {
   for (size_t i = 0; i < fields_.size(); ++i) {
     const size_t column = header.columns.empty() ? i : header.columns[i];
     if (column == CsvHeader::kIgnored) continue;
     const engine::Field& field = settings.layout->fields[column];
-    fields_[i] = {QuickWayFor(field.type), field.nullable() ? field.null_offset : field.offset, field,
+    fields_[i] = {CsvField::Quick::kNone, field.nullable() ? field.null_offset : field.offset, field,
                   &settings.columns[column]};
     has_text_ = has_text_ || field.type.IsText();
   }
   check_utf8_ = has_text_ && !settings.is_latin1 && !IsUtf8(payload);
+  has_decimal_commas_ = !settings.decimal_separator && settings.dialect.delimiter != ',' &&
+                        HasBetweenDigits(',', payload) &&
+                        HasNumber([](std::string_view number) { return HasBetweenDigits(',', number); });
+  const std::optional<std::string>& literal = settings.null_literal;
+  spelling_may_mislead_ =
+      has_decimal_commas_ || settings.PunctuationIsAmbiguous() ||
+      (literal && (ParseDouble(*literal) || ParseTimestamp(*literal) || ParseBoolean(*literal)));
+  for (CsvField& target : fields_) {
+    if (target.column != nullptr) target.quick = QuickWayFor(target.field.type);
+  }
 }
 
 CsvField::Quick CsvFields::QuickWayFor(Type type) const {
@@ -99,12 +96,31 @@ bool CsvFields::IsNullText(Type type, std::string_view text) const {
   return SpellsNull(settings_, type, text);
 }
 
+bool CsvFields::HasNumber(bool (*holds)(std::string_view)) const {
+  for (CsvScanner scanner(settings_.dialect, payload_); scanner.StartRow();) {
+    size_t place = 0;
+    do {
+      const std::string_view text = scanner.ReadField();
+      const CsvField* target = place < fields_.size() ? &fields_[place++] : nullptr;
+      if (target != nullptr && target->column != nullptr && target->field.type.IsNumeric() && holds(text) &&
+          CanHold(settings_, target->field, text))
+        return true;
+    } while (scanner.NextField());
+  }
+  return false;
+}
+
 bool CsvFields::MayMarkThousands(Type type, std::string_view text) const {
-  if (!has_decimal_commas_ || !type.IsNumeric() || text.find(',') != std::string_view::npos ||
-      text.find('.') == std::string_view::npos)
-    return false;
-  const std::optional<std::string> thousands = AsPlainNumber(text, ',');
-  return thousands && ParseInteger(*thousands);
+  if (!has_decimal_commas_ || !type.IsNumeric()) return false;
+  if (CouldMarkThousands('.', text)) return true;
+  if (!CouldMarkThousands(',', text)) return false;
+  if (!has_decimal_points_) {
+    has_decimal_points_ = HasNumber([](std::string_view number) {
+      return number.find('.') != std::string_view::npos && ParseDouble(number) &&
+             !CouldMarkThousands('.', number);
+    });
+  }
+  return *has_decimal_points_;
 }
 
 bool CsvFields::Store(const CsvField& target, std::string_view text, std::byte* record,

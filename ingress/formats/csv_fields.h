@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -25,7 +26,7 @@ struct CsvField {
 bool CanHold(const CsvSettings& settings, const engine::Field& field, std::string_view text);
 
 // The fields of one payload's rows, and the general way from a field's text to its value, which every
-// quicker way must agree with. Borrows the settings.
+// quicker way must agree with. Borrows the settings and the payload. For one thread.
 class CsvFields {
  public:
   CsvFields(const CsvSettings& settings, const CsvHeader& header, std::string_view payload);
@@ -38,7 +39,7 @@ class CsvFields {
   bool spelling_may_mislead() const { return spelling_may_mislead_; }
 
   bool IsNullText(Type type, std::string_view text) const;
-  // Whether its point is in doubt, as in 1.234 where other numbers have decimal commas.
+  // As in 1.234 where other numbers have decimal commas, or in 1,234 where they have decimal points.
   bool MayMarkThousands(Type type, std::string_view text) const;
   // False if `text`, which is without its quotes, is nothing that the field can hold.
   bool Store(const CsvField& target, std::string_view text, std::byte* record,
@@ -46,12 +47,16 @@ class CsvFields {
 
  private:
   CsvField::Quick QuickWayFor(Type type) const;
+  // Whether some number of the payload, which its field can take, is written so.
+  bool HasNumber(bool (*holds)(std::string_view)) const;
 
   const CsvSettings& settings_;
+  const std::string_view payload_;
   std::vector<CsvField> fields_;
   bool has_text_ = false;
   bool check_utf8_ = false;
-  bool has_decimal_commas_ = false;
+  bool has_decimal_commas_ = false;  // Though no option says so.
+  mutable std::optional<bool> has_decimal_points_;
   bool spelling_may_mislead_ = false;
 };
 

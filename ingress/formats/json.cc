@@ -165,24 +165,35 @@ class JsonDecoder {
 
   // For an object with none of the columns. It is rejected if they are there after all, and would be missed.
   bool IsOnlyEmpty(simdjson::dom::object object) {
-    for (const auto& [key, value] : object) {
-      simdjson::dom::object first;
-      const bool has_objects = value.at(0).get(first) == simdjson::SUCCESS;
-      for (size_t column = 0; column < settings_.columns.size(); ++column) {
-        const std::string& name = settings_.columns[column].name;
-        const std::string_view given = key;
-        if (EqualsIgnoringCase(key, name))
-          return Reject(column, [&] {
-            return "the object has no column, and names must match in case: it has " + Quoted(given);
-          });
-        if (has_objects && first[name].error() == simdjson::SUCCESS)
-          return Reject(column, [&] {
-            return "the rows are inside " + Quoted(given) +
-                   "; declare that as an ARRAY<ROW<...>> and UNNEST it";
-          });
-      }
+    for (const simdjson::dom::key_value_pair member : object) {
+      const auto column = std::ranges::find_if(
+          settings_.columns, [&](const Column& each) { return EqualsIgnoringCase(member.key, each.name); });
+      if (column != settings_.columns.end())
+        return Reject(column - settings_.columns.begin(), [&] {
+          return "the object has no column, and names must match in case: it has " + Quoted(member.key);
+        });
+      if (NamesColumnWithin(member.value))
+        return Reject(kNoColumn, [&] {
+          return "the columns are inside " + Quoted(member.key) +
+                 "; declare that as a ROW, or as an ARRAY to UNNEST";
+        });
     }
     return true;
+  }
+
+  // By a key, or in a list of names. The parser has bounded the depth.
+  bool NamesColumnWithin(simdjson::dom::element value) const {
+    if (simdjson::dom::object object; value.get(object) == simdjson::SUCCESS) {
+      for (const simdjson::dom::key_value_pair member : object) {
+        if (names_.contains(member.key) || NamesColumnWithin(member.value)) return true;
+      }
+    } else if (simdjson::dom::array array; value.get(array) == simdjson::SUCCESS) {
+      for (const simdjson::dom::element item : array) {
+        if (item.is_string() ? names_.contains(item.get_string().value_unsafe()) : NamesColumnWithin(item))
+          return true;
+      }
+    }
+    return false;
   }
 
   bool FillMissing(simdjson::dom::object object, std::byte* record) {

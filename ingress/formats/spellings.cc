@@ -87,7 +87,14 @@ std::optional<std::string> AsIsoTime(std::string_view text, DateOrder order) {
   constexpr size_t kMostBytes = 80;
   text = Trimmed(text);
   if (text.size() > kMostBytes) return std::nullopt;
-  StringPiece rest(text.data(), text.size());
+  static const RE2 fixed_space(R"([\x{A0}\x{202F}])");
+  static const RE2 year_after_clock(
+      R"((?i)^([a-z]{3} [a-z]{3} +\d\d?)( \d\d:\d\d:\d\d(?: utc| gmt| [+-]\d{4})?)( \d{4})$)");
+  std::string usual(text);
+  if (std::ranges::any_of(text, [](char c) { return (c & 0x80) != 0; }))
+    RE2::GlobalReplace(&usual, fixed_space, " ");
+  if (text.find(' ') == 3) RE2::Replace(&usual, year_after_clock, R"(\1\3\2)");
+  StringPiece rest(usual);
   std::optional<std::string> date = TakeDate(rest, order);
   if (!date || rest.empty()) return date;
   const std::optional<std::string> clock = AsIsoClock(rest);

@@ -122,16 +122,17 @@ void Session::Handle(const protocol::Reply& reply) {
   }
   if (reply.session != session_) return;  // Which is also true of a kind that we do not know.
   if (reply.kind == ReplyKind::kWelcome && !welcomed_) TakeWelcome(reply);
-  if (!welcomed_) return;  // A resumed session's acknowledgement, after its welcome was lost.
-  ping_at_ = clock_.Now() + kPingInterval;
+  answered_ = true;
   unanswered_pings_ = 0;
   unavailable_because_.clear();
-  credit_bytes_ = reply.credit_bytes;
-  max_payload_bytes_ = reply.max_payload_bytes;
-  if (reply.acknowledged > progress_.messages) Acknowledge(reply);
   if (reply.kind == ReplyKind::kAcknowledgement &&
       std::exchange(stalled_because_, reply.text) != reply.text && !reply.text.empty() && options_.on_stall)
     options_.on_stall(reply.text);
+  if (!welcomed_) return;  // Its welcome waits for the disk, or was lost.
+  ping_at_ = clock_.Now() + kPingInterval;
+  credit_bytes_ = reply.credit_bytes;
+  max_payload_bytes_ = reply.max_payload_bytes;
+  if (reply.acknowledged > progress_.messages) Acknowledge(reply);
   if (reply.kind == ReplyKind::kResend) Resend(reply.next_sequence);
 }
 
@@ -181,7 +182,7 @@ void Session::PingIfSilent() {
   const Instant now = clock_.Now();
   if (now < ping_at_) return;
   // Silence is counted in pings and not by the clock, since the caller may have been away or frozen.
-  if (unanswered_pings_++ * kPingInterval >= (welcomed_ ? options_.reply_timeout : options_.connect_timeout))
+  if (unanswered_pings_++ * kPingInterval >= (answered_ ? options_.reply_timeout : options_.connect_timeout))
     GiveUp();
   protocol::Request ping = Header(welcomed_ ? RequestKind::kPing : RequestKind::kHello);
   ping.held_up = welcomed_ && link_->held_up();
@@ -199,7 +200,7 @@ void Session::GiveUp() const {
   if (!unavailable_because_.empty()) throw Error(unavailable_because_);
   if (const std::optional<Error> obstacle = link_->obstacle())
     throw Error("cannot connect to " + link_->address() + ": " + obstacle->what(), obstacle->hint());
-  if (welcomed_)
+  if (answered_)
     throw Error("the daemon at " + link_->address() + " has stopped answering", link_->Diagnosis());
   throw Error("no daemon answers at " + link_->address(), link_->Diagnosis());
 }

@@ -53,6 +53,7 @@ class Session {
   const Clock& clock_;
   const uint64_t session_;
 
+  bool answered_ = false;
   bool welcomed_ = false;
   std::string description_;
   std::optional<std::string> resumed_at_;

@@ -15,11 +15,13 @@ zmq::message_t Share(std::shared_ptr<const std::string> bytes) {
           [](void*, void* held) { delete static_cast<Owner*>(held); }, owner};
 }
 
-// A signal that the program handles is no failure of the link.
-void SendFrame(zmq::socket_t& socket, zmq::message_t frame, int flags) {
-  while (zmq_msg_send(frame.handle(), socket.handle(), flags) < 0) {
+// False if there is no connection, nor one in the making. A signal that the program handles is no failure.
+bool SendFrame(zmq::socket_t& socket, zmq::message_t frame, int flags) {
+  while (zmq_msg_send(frame.handle(), socket.handle(), flags | ZMQ_DONTWAIT) < 0) {
+    if (zmq_errno() == EAGAIN) return false;
     if (zmq_errno() != EINTR) throw Error(std::string("cannot send: ") + zmq_strerror(zmq_errno()));
   }
+  return true;
 }
 
 class ZmqLink final : public Link {
@@ -28,15 +30,19 @@ class ZmqLink final : public Link {
       : endpoint_(endpoint), has_keys_(!credentials.server_key.empty() || !credentials.secret_key.empty()) {
     if (has_keys_) UseKeys(credentials);
     socket_.set(zmq::sockopt::linger, static_cast<int>(kLinger.count()));
-    socket_.set(zmq::sockopt::sndhwm, 0);  // Credit bounds the queue, and sending must not block.
+    socket_.set(zmq::sockopt::sndhwm, 0);  // Credit bounds the queue.
     socket_.set(zmq::sockopt::ipv6, endpoint.find('[') != std::string::npos);
     socket_.connect(endpoint);
   }
 
   void Send(const std::string& header, std::shared_ptr<const std::string> payload) override {
     const bool has_payload = payload != nullptr && !payload->empty();
-    SendFrame(socket_, zmq::message_t(header.data(), header.size()), has_payload ? ZMQ_SNDMORE : 0);
-    if (has_payload) SendFrame(socket_, Share(std::move(payload)), 0);
+    if (SendFrame(socket_, zmq::message_t(header.data(), header.size()), has_payload ? ZMQ_SNDMORE : 0) &&
+        (!has_payload || SendFrame(socket_, Share(std::move(payload)), 0)))
+      return;
+    // libzmq does not try again after a handshake that was refused.
+    zmq_disconnect(socket_.handle(), endpoint_.c_str());
+    zmq_connect(socket_.handle(), endpoint_.c_str());
   }
 
   std::optional<std::string> Receive(std::chrono::milliseconds timeout) override {

@@ -61,32 +61,43 @@ void LogWriter::Run() {
       group.swap(queue_);
       last = closing_;
     }
-    if (!Write(group)) return;
-    for (Entry& entry : group) {
-      entry.rows.reset();  // Its buffer is free by the time that its producer hears so.
-      if (entry.when_on_disk) std::exchange(entry.when_on_disk, {})();
-    }
+    if (!Commit(group)) return;
     TidyIfDue();
   }
 }
 
-bool LogWriter::Write(std::vector<Entry>& group) {
-  std::map<TableLog*, std::vector<Entry*>> by_log;
-  for (Entry& entry : group) {
-    if (entry.log != nullptr) by_log[entry.log.get()].push_back(&entry);
-  }
+bool LogWriter::Commit(std::span<Entry> group) {
   Disk::Complaint complaint;
-  for (auto at = by_log.begin(); at != by_log.end();) {
+  for (size_t most = group.size(); !group.empty();) {
+    const std::span<Entry> part = group.first(std::min(most, group.size()));
     try {
-      at->first->Write(at->second, static_cast<uint64_t>(headroom_bytes_.load()), staging_);
-      ++at;
+      Write(part);
     } catch (const std::exception&) {
       complaint = disk_.Complain(CurrentError().what());
       if (!Pause()) return false;
       TidyIfDue();
+      most = (part.size() + 1) / 2;  // Fewer may fit, and jobs can then free them.
+      continue;
     }
+    complaint.reset();
+    for (Entry& entry : part) {
+      entry.rows.reset();  // Its buffer is free by the time that its producer hears so.
+      if (entry.when_on_disk) std::exchange(entry.when_on_disk, {})();
+    }
+    group = group.subspan(part.size());
   }
   return true;
+}
+
+void LogWriter::Write(std::span<Entry> entries) {
+  std::map<std::shared_ptr<TableLog>, std::vector<Entry*>> by_log;
+  for (Entry& entry : entries) {
+    if (entry.log != nullptr) by_log[entry.log].push_back(&entry);
+  }
+  for (const auto& [log, its_entries] : by_log) {
+    log->Write(its_entries, static_cast<uint64_t>(headroom_bytes_.load()), staging_);
+    for (Entry* entry : its_entries) entry->log.reset();
+  }
 }
 
 bool LogWriter::Pause() {

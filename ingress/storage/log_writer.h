@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <thread>
 #include <vector>
 
@@ -51,8 +52,10 @@ class LogWriter {
  private:
   uint64_t Microseconds() const;
   void Run();
-  bool Write(std::vector<Entry>& group);
-  // False if it is closing.
+  // Those that it has written no longer have a log, even if it throws.
+  void Write(std::span<Entry> entries);
+  // These are false if it is closing.
+  bool Commit(std::span<Entry> group);
   bool Pause();
   void TidyIfDue();
 

@@ -225,13 +225,14 @@ void TableLog::Write(std::span<LogWriter::Entry* const> entries, uint64_t headro
   std::vector<Extent> bodies;
   for (LogWriter::Entry* entry : entries) bodies.push_back(LayOut(*entry, batch, joined));
   const bool has_rows = std::ranges::any_of(bodies, [](const Extent& body) { return body.size != 0; });
-  if (has_rows && file_->FreeBytes() < batch.end() - good_bytes_ + headroom_bytes)
+  if (has_rows && file_->FreeBytes() < batch.end() - good_bytes_ + headroom_bytes + CountUncheckpointed(0))
     throw SystemError("cannot write " + PathOf(segments_.back().number).string(), ENOSPC);
 
   has_torn_tail_ = true;
   file_->Append(batch.pieces(), &staging);
   file_->Sync();
   has_torn_tail_ = false;
+  CountUncheckpointed(batch.end() - good_bytes_);
   good_bytes_ = synced_bytes_ = batch.end();
   for (size_t i = 0; i < entries.size(); ++i) {
     const Record& record = entries[i]->record;
@@ -242,6 +243,19 @@ void TableLog::Write(std::span<LogWriter::Entry* const> entries, uint64_t headro
   }
   Seal();
   Publish();
+}
+
+uint64_t TableLog::CountUncheckpointed(uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  uint64_t total = 0;
+  for (const std::weak_ptr<Pin>& weak : pins_) {
+    const std::shared_ptr<Pin> pin = weak.lock();
+    if (pin == nullptr || pin->awaits_rows) continue;
+    const uint64_t turns = pin->turns;
+    if (std::exchange(pin->seen_turns, turns) != turns) pin->bytes_since = 0;
+    total += pin->bytes_since += bytes;
+  }
+  return total;
 }
 
 // It needs no sync of its own: without it, damage before it would only be taken for a torn tail.

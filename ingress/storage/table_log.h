@@ -42,6 +42,10 @@ class TableLog final : public engine::Journal, public std::enable_shared_from_th
     std::atomic<uint64_t> turns = 0;
     // Its job does not subscribe, but is going to read the turns that come meanwhile.
     std::atomic<bool> awaits_rows = false;
+
+    // The log's own: what it has written since it last saw `turns` move.
+    uint64_t seen_turns = 0;
+    uint64_t bytes_since = 0;
   };
 
   struct Recovered {
@@ -68,6 +72,7 @@ class TableLog final : public engine::Journal, public std::enable_shared_from_th
   void SaveSession(SessionRecord record, Callback<void()> when_on_disk = {});
   // The table is gone, and so may its folder be: nothing more is written.
   void Drop() { dropped_ = true; }
+  bool is_dropped() const { return dropped_; }
 
   std::shared_ptr<Pin> MakePin();
   // After the last turn that is on disk.
@@ -92,6 +97,8 @@ class TableLog final : public engine::Journal, public std::enable_shared_from_th
 
   // These are for the writer's thread. If Write throws, it has changed nothing, and can be called again.
   void Write(std::span<LogWriter::Entry* const> entries, uint64_t headroom_bytes, Staging& staging);
+  // Notes `bytes` more, and returns those since each running job's checkpoint, by which its next may grow.
+  uint64_t CountUncheckpointed(uint64_t bytes);
   void Tidy(uint64_t now_stamp);
   // Whether all before `point` can go. It needs the mutex.
   bool IsSpent(const SegmentStart& point, uint64_t now_stamp);

@@ -79,6 +79,7 @@ struct Sessions::Session {
   Peer peer;
   std::weak_ptr<storage::TableLog> log;
   uint64_t log_key = 0;
+  bool is_saved = true;              // Or else it is on its way to the log, and a restart would forget it.
   uint64_t ordinal = 0;              // 0 until it has begun, by taking rows or a bookmark.
   std::vector<uint64_t> ousted;      // The sessions that ended when it resumed.
   std::string bookmark;              // The last that was taken.
@@ -188,18 +189,22 @@ void Sessions::Handle(const Peer& peer, const Request& request, Payload payload,
   Answer(*session, session->resend_due() ? ReplyKind::kResend : ReplyKind::kAcknowledgement);
 }
 
-// A repeated HELLO is answered at once, so that a disk that is slow or full is not taken for a dead daemon.
 void Sessions::Welcome(const SessionPtr& session, const Request& request, const FedTable& table,
                        bool is_new) {
   const SessionPtr marked = session->ordinal != 0 ? session : LastBegun(request, table);
   Callback<void()> welcome = [this, session, key = session->key, text = DescribeTable(table),
                               bookmark = marked ? marked->bookmark : ""] {
-    if (session->key == key)
-      Answer(*session, ReplyKind::kWelcome, text, session->ordinal != 0 ? session->bookmark : bookmark);
+    if (session->key != key) return;
+    session->is_saved = true;
+    Answer(*session, ReplyKind::kWelcome, text, session->ordinal != 0 ? session->bookmark : bookmark);
   };
-  if (!is_new || table.log == nullptr) return welcome();
-  session->Save(
-      [mailbox = mailbox_, welcome = std::move(welcome)]() mutable { mailbox->Post(std::move(welcome)); });
+  if (is_new && table.log != nullptr) {
+    session->is_saved = false;
+    return session->Save(
+        [mailbox = mailbox_, welcome = std::move(welcome)]() mutable { mailbox->Post(std::move(welcome)); });
+  }
+  // So that a disk that is slow or full is not taken for a dead daemon.
+  session->is_saved ? welcome() : Answer(*session, ReplyKind::kAcknowledgement);
 }
 
 Sessions::SessionPtr Sessions::MakeSession(const FedTable& table) {
@@ -440,7 +445,7 @@ void Sessions::Answer(Session& session, ReplyKind kind, std::string text, std::s
   session.credit_bytes = std::max<uint64_t>(session.window_bytes / sharers, 1);
   if (kind == ReplyKind::kResend) session.resend_asked = true;
   const std::shared_ptr<storage::TableLog> log = session.log.lock();
-  if (kind == ReplyKind::kAcknowledgement && log != nullptr && !session.taken.empty())
+  if (kind == ReplyKind::kAcknowledgement && log != nullptr && (!session.taken.empty() || !session.is_saved))
     text = log->disk().trouble().value_or("");
   session.peer.Send({.kind = kind,
                      .session = id,

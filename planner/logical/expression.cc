@@ -45,7 +45,8 @@ ExpressionPtr CallOf(const std::shared_ptr<const Operation>& operation, Expressi
     call.fallible |= argument->fallible;
     call.size += argument->size;
   }
-  if (call.size > kMostNodes) throw Error("the expression is too large");
+  if (call.size > kMostNodes)
+    throw Error("the expression is too large: it has over " + std::to_string(kMostNodes) + " parts");
   call.arguments = std::move(arguments);
   return std::make_shared<const Expression>(std::move(call));
 }

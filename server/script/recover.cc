@@ -10,8 +10,8 @@
 
 #include "dsl/parser.h"
 #include "server/script/binding.h"
+#include "server/script/resume_jobs.h"
 #include "server/script/set_options.h"
-#include "server/script/start_jobs.h"
 
 namespace penstock::server {
 namespace {
@@ -61,6 +61,15 @@ class Rebuilder {
     return planned;
   }
 
+  // Those that only a view or a job still knows have lost their folders.
+  void DropUnlistedTables() const {
+    for (const auto& [definition, table] : tables_) {
+      if (const auto log = table->log();
+          log != nullptr && instance_.catalog().Find(table->name()).table != table)
+        log->Drop();
+    }
+  }
+
  private:
   NamesOfDefinition NamesOf(const Definition& definition) {
     NamesOfDefinition names;
@@ -105,30 +114,6 @@ auto FromStored(const std::filesystem::path& path, const Action& action) {
     if (std::string_view(error.what()).find(path.string()) != std::string_view::npos) throw std::move(error);
     throw Error("cannot restore " + path.string() + ": " + error.what(), error.hint());
   }
-}
-
-// A log that was cut back by hand numbers its next turns as it did the lost ones, which a job that had taken
-// those would skip.
-void FollowCutLogs(JobFile& file, const std::vector<PlannedJob>& planned, const Instance& instance) {
-  Checkpoint checkpoint = file.checkpoint();
-  bool has_changed = false;
-  auto job = planned.begin();
-  for (SavedJob& saved : checkpoint.jobs) {
-    if (saved.ending || !checkpoint.is_replayable) continue;
-    const std::vector<PlannedInput>& inputs = job++->inputs;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const std::shared_ptr<storage::TableLog> log = inputs[i].table->log();
-      engine::FeedPosition& position = saved.snapshot.inputs[i];
-      if (log == nullptr || position.turns <= log->end().turns) continue;
-      instance.Log(Severity::kWarning, fmt::format("the log in {} has lost its end, with {} rows that job {} "
-                                                   "had taken; it goes on with the rows that come next",
-                                                   log->config().folder.string(),
-                                                   position.rows - log->end().rows, Quoted(saved.name)));
-      position = log->end();
-      has_changed = true;
-    }
-  }
-  if (has_changed) file.Amend(std::move(checkpoint));
 }
 
 // The jobs that go on come last, so that each keeps its name from any that had it before.
@@ -187,6 +172,7 @@ void Recover(Instance& instance) {
         FromStored(path, [&] { return rebuilder.PlanRunning(file->checkpoint()); });
     files.emplace_back(std::move(file), std::move(planned));
   }
+  rebuilder.DropUnlistedTables();
   for (const auto& [file, planned] : files) FollowCutLogs(*file, planned, instance);
   std::vector<JobPtr> jobs;
   for (; !files.empty(); files.pop_front()) {

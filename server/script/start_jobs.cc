@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "server/script/shared_sink.h"
+#include "server/script/launch.h"
 
 namespace penstock::server {
 namespace {
@@ -25,73 +25,10 @@ class PausedFeeds {
   std::vector<std::shared_ptr<engine::Feed>> feeds_;
 };
 
-// One job on its way to running.
-struct Launch {
-  PlannedJob* planned;
-  engine::JobSpec spec;
-  std::vector<std::optional<engine::FeedPosition>>
-      from;  // By input. Empty for a table's present or beginning.
-  std::shared_ptr<storage::CatchUp> catch_up;
-  Keeping keeping;
-  std::vector<std::string> notices;
-};
-
-JobKeeper::Pins PinLogs(const PlannedJob& job) {
-  JobKeeper::Pins pins;
-  for (const PlannedInput& input : job.inputs)
-    pins.push_back(input.table->log() ? input.table->log()->MakePin() : nullptr);
-  return pins;
-}
-
 bool IsReplayable(const PlannedJob& job) {
   return std::ranges::all_of(job.inputs, [](const PlannedInput& input) {
     return input.table->log() != nullptr || input.table->connector->CanResumeSource();
   });
-}
-
-void OpenSources(Launch& launch, engine::Engine& engine) {
-  const PlannedJob& job = *launch.planned;
-  launch.from.resize(job.inputs.size());
-  for (size_t i = 0; i < job.inputs.size(); ++i) {
-    const Table& table = *job.inputs[i].table;
-    const engine::FeedPosition from = launch.from[i].value_or(engine::FeedPosition());
-    const bool has_ended = from.progress.watermark == kEndOfTime;
-    launch.spec.inputs.push_back(
-        {table.OpenFeed(engine, job.batch, from),
-         has_ended ? nullptr : table.connector->MakeSource(from.source),
-         job.inputs[i].since == kBeforeTime ? kBeforeTime : job.inputs[i].since - 1});
-  }
-}
-
-// Puts a CatchUp between the job and its tables that have logs, and sets where it starts in those.
-void OpenLogs(Launch& launch, engine::Engine& engine) {
-  std::vector<size_t> places;
-  std::vector<storage::CatchUp::Input> logged;
-  for (size_t i = 0; i < launch.from.size(); ++i) {
-    const PlannedInput& input = launch.planned->inputs[i];
-    const std::shared_ptr<storage::TableLog> log = input.table->log();
-    if (log == nullptr) continue;
-    places.push_back(i);
-    logged.push_back({input.table->fed->feed, log, input.table->fed->format, log->MakePin(), launch.from[i]});
-    if (!launch.from[i])
-      logged.back().from = FindStart(input.startup, log, input.table->definition->watermark.has_value());
-  }
-  if (logged.empty()) return;
-  launch.catch_up = std::make_shared<storage::CatchUp>(std::move(logged), engine);
-  for (size_t n = 0; n < places.size(); ++n) {
-    launch.spec.inputs[places[n]].feed = launch.catch_up->publisher(n);
-    launch.from[places[n]] = launch.catch_up->start(n);
-  }
-}
-
-// Returns the ledger of the one sink that they all get.
-std::shared_ptr<engine::SinkLedger> GiveSink(std::unique_ptr<engine::Sink> sink,
-                                             std::span<Launch* const> writers, engine::Engine& engine) {
-  std::shared_ptr<engine::SinkLedger> ledger = sink->ledger();
-  std::vector<std::unique_ptr<engine::Sink>> shares =
-      ShareSink(std::move(sink), writers.size(), engine.serial_nanoseconds());
-  for (size_t i = 0; i < writers.size(); ++i) writers[i]->spec.sink = std::move(shares[i]);
-  return ledger;
 }
 
 // Those that write one table.
@@ -159,75 +96,6 @@ void MakeKeeper(Writers& writers, Checkpoint checkpoint, const DataFolder& store
   for (size_t i = 0; i < writers.launches.size(); ++i) writers.launches[i]->keeping = {writers.keeper, i};
 }
 
-// If one cannot be made, the others are cancelled as they go, having had no row from a shared table.
-std::vector<JobPtr> MakeJobs(std::vector<Launch>& launches, Instance& instance) {
-  std::vector<JobPtr> jobs;
-  for (Launch& launch : launches) {
-    launch.spec.plan = std::move(launch.planned->query.plan);
-    jobs.push_back(std::make_shared<Job>(launch.planned->outline, std::move(launch.spec),
-                                         std::move(launch.catch_up), launch.keeping, instance.engine(),
-                                         instance.disk()));
-    for (const std::string& notice : launch.notices) jobs.back()->AddNotice(notice);
-  }
-  for (const JobPtr& job : jobs) job->Begin();
-  return jobs;
-}
-
-void ReopenSink(const Writers& writers, JobFile& file, engine::Engine& engine) {
-  using enum ingress::SinkStart::Tail;
-  Checkpoint checkpoint = file.checkpoint();
-  bool is_as_marked = true;
-  const auto notify = [&](const std::string& notice) {
-    is_as_marked = false;
-    for (Launch* launch : writers.launches) launch->notices.push_back(notice);
-  };
-  const Launch& first = *writers.launches[0];
-  const std::shared_ptr<engine::SinkLedger> ledger = GiveSink(
-      first.planned->outline.target->connector->MakeSink({.mark = checkpoint.sink_mark,
-                                                          .tail = !checkpoint.is_replayable ? kPerhapsTorn
-                                                                  : file.is_at_rest()       ? kForeign
-                                                                                            : kToBeRewritten,
-                                                          .on_notice = notify}),
-      writers.launches, engine);
-  // Or else a crash would take the sink back to a mark that was never its own.
-  if (!is_as_marked && ledger != nullptr) {
-    checkpoint.sink_mark = ledger->Mark();
-    ledger->Sync();
-    file.Amend(checkpoint);
-  }
-  file.EndRest();
-  first.keeping.keeper->SetLedger(ledger);
-  first.keeping.keeper->NoteRestored(std::move(checkpoint));
-}
-
-std::vector<JobPtr> Relaunch(std::vector<Launch>& launches, JobFile& file, Instance& instance) {
-  const Checkpoint& checkpoint = file.checkpoint();
-  // First, since a dormant job must keep others from its sink.
-  for (const Launch& launch : launches) FindPaths(launch.planned->outline);
-  file.ReadState(std::nullopt, {});
-  Writers writers;
-  for (Launch& launch : launches) {
-    const size_t place = launch.keeping.place;
-    const SavedJob& saved = checkpoint.jobs[place];
-    if (checkpoint.is_replayable)
-      launch.from.assign(saved.snapshot.inputs.begin(), saved.snapshot.inputs.end());
-    if (saved.has_state) {
-      launch.spec.restored = saved.snapshot;
-      launch.spec.read_restored_state = [&file, place](const auto& visit) { file.ReadState(place, visit); };
-    }
-    OpenSources(launch, instance.engine());
-    OpenLogs(launch, instance.engine());
-    writers.launches.push_back(&launch);
-    if (!checkpoint.is_replayable)
-      launch.notices.emplace_back(
-          "it started afresh with the daemon, and lost its open windows: an input has no log, or is a pipe");
-  }
-  ReopenSink(writers, file, instance.engine());
-  std::vector<JobPtr> jobs = MakeJobs(launches, instance);
-  launches[0].keeping.keeper->Start();
-  return jobs;
-}
-
 }  // namespace
 
 JobOutline OutlineOf(const std::vector<PlannedInput>& inputs, const TablePtr& target) {
@@ -286,42 +154,6 @@ std::vector<JobPtr> StartTogether(std::span<PlannedJob> planned, const Definitio
     }
     throw;
   }
-}
-
-std::vector<JobPtr> ResumeTogether(std::span<PlannedJob> planned, JobFile& file, Instance& instance) {
-  const Checkpoint& checkpoint = file.checkpoint();
-  std::vector<JobKeeper::Pins> pins(checkpoint.jobs.size());
-  std::vector<Launch> launches;
-  for (size_t place = 0; place < checkpoint.jobs.size(); ++place) {
-    if (checkpoint.jobs[place].ending) continue;
-    PlannedJob& job = planned[launches.size()];
-    launches.push_back({.planned = &job, .keeping = {.place = place}});
-    if (checkpoint.is_replayable) pins[place] = PinLogs(job);
-  }
-  const auto keeper =
-      std::make_shared<JobKeeper>(*instance.config().store, file.path(), checkpoint, std::move(pins));
-  for (Launch& launch : launches) launch.keeping.keeper = keeper;
-
-  std::vector<JobPtr> jobs;
-  try {
-    if (!launches.empty()) jobs = Relaunch(launches, file, instance);
-  } catch (const std::exception&) {
-    const Error error = AsDormant(CurrentError());
-    keeper->LieDormant();
-    for (const Launch& launch : launches) {
-      jobs.push_back(std::make_shared<Job>(
-          launch.planned->outline, SavedJob::Ending{engine::JobState::kFailed, error.what(), error.hint()},
-          checkpoint.jobs[launch.keeping.place].snapshot.rows, launch.keeping));
-    }
-  }
-  for (size_t place = 0; place < checkpoint.jobs.size(); ++place) {
-    const SavedJob& saved = checkpoint.jobs[place];
-    if (!saved.ending) continue;
-    jobs.push_back(std::make_shared<Job>(
-        JobOutline{.name = saved.name, .is_insert = true, .started_at = saved.started_at}, *saved.ending,
-        saved.snapshot.rows, Keeping{keeper, place}));
-  }
-  return jobs;
 }
 
 }  // namespace penstock::server

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <memory>
 #include <span>
@@ -9,7 +8,7 @@
 #include "planner/planner.h"
 #include "server/state/instance.h"
 
-// From plans to running jobs. Call these during a turn, or before there are any.
+// From plans to running jobs. Call these during a turn.
 namespace penstock::server {
 
 struct PlannedInput {
@@ -40,9 +39,5 @@ using ResultSinkMaker = std::function<std::unique_ptr<engine::Sink>(const Schema
 // at the same row of a table that they share. If it throws Error, none is left running.
 std::vector<JobPtr> StartTogether(std::span<PlannedJob> planned, const DefinitionPtr& statement,
                                   Instance& instance, const ResultSinkMaker& make_result_sink);
-
-// Has the jobs of a file go on. `planned` are those that had not ended, in order. If that fails, they are
-// returned dormant. Those that had ended are returned too.
-std::vector<JobPtr> ResumeTogether(std::span<PlannedJob> planned, JobFile& file, Instance& instance);
 
 }  // namespace penstock::server

@@ -41,6 +41,7 @@ class HttpLink final : public producer::Link {
   size_t best_payload_bytes() const override { return best_payload_bytes_; }
   const std::string& address() const override { return url_; }
   std::string Diagnosis() const override { return failure_ ? failure_->what() : ""; }
+  std::optional<Error> obstacle() const override { return refusal_; }
   Losses losses() const override { return {lost_connections_, "does a proxy limit the size of requests?"}; }
 
  private:
@@ -61,9 +62,9 @@ class HttpLink final : public producer::Link {
     // Large, since the daemon runs dry at the end of each.
     constexpr uint64_t kLeastBytes = 64 << 10, kMostBytes = 4 << 20;
     constexpr unsigned kFirstServerFault = 500;
-    failure_.reset();
+    failure_ = refusal_ = std::nullopt;
     if (response.status >= kFirstServerFault) {
-      failure_ = ErrorOf(response);
+      failure_ = refusal_ = ErrorOf(response);
     } else if (response.status != 200) {
       throw ErrorOf(response);
     } else if (!response.body.empty()) {
@@ -78,6 +79,7 @@ class HttpLink final : public producer::Link {
   std::deque<std::string> replies_;
   size_t best_payload_bytes_ = 0;
   std::optional<Error> failure_;  // Of the last request.
+  std::optional<Error> refusal_;  // Of the last response.
   uint64_t lost_connections_ = 0;
 };
 

@@ -75,7 +75,7 @@ std::unique_ptr<producer::Link> LinkFor(const SendOptions& options) {
   if (url.starts_with("tcp://") || url.starts_with("rdma://"))
     return producer::Connect(url, {options.access.token, options.server_key, options.secret_key});
   if (!url.starts_with("http://") && !url.starts_with("https://"))
-    throw std::invalid_argument(Quoted(url) + " starts with none of tcp://, rdma:// and http://");
+    throw std::invalid_argument(Quoted(url) + " starts with none of tcp://, rdma://, http:// and https://");
   try {
     return ConnectHttp(url, options.access);
   } catch (const Error& error) {

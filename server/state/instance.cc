@@ -131,7 +131,13 @@ void Instance::Close(const std::string& reason, std::chrono::milliseconds grace)
   const auto left = [&] {
     return std::max(std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::System().Now()), 0ms);
   };
-  for (const std::shared_ptr<JobKeeper>& keeper : keepers) keeper->AwaitSuspended(left());
+  for (const std::shared_ptr<JobKeeper>& keeper : keepers) {
+    const std::optional<Error> failure =
+        keeper->AwaitSuspended(left()) ? keeper->suspension_failure() : Error("it took too long");
+    if (failure)
+      Log(Severity::kWarning,
+          fmt::format("a job has no last checkpoint, and will recover as from a crash: {}", failure->what()));
+  }
   for (const JobPtr& job : jobs) job->RequestStop(engine::StopMode::kDiscard);
   deadline = Clock::System().Now() + grace;
   for (const JobPtr& job : jobs) {

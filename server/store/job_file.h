@@ -39,8 +39,8 @@ struct SavedJob {
 struct Checkpoint {
   DefinitionPtr statement;
   std::vector<SavedJob> jobs;
-  // Whether every input can be read again. If not, the jobs start afresh and the mark is where they first
-  // did.
+  // Whether every input can be read again. If not, the jobs start afresh and the mark is only the end of a
+  // row.
   bool is_replayable = false;
   std::optional<std::string> sink_mark;
 };

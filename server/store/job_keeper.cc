@@ -27,7 +27,7 @@ JobKeeper::JobKeeper(const DataFolder& folder, std::filesystem::path path, Check
 JobKeeper::~JobKeeper() {
   Suspend();
   if (thread_.joinable()) thread_.join();
-  folder_.log_writer()->AdjustHeadroom(-headroom_bytes_);
+  LeaveRoomFor(0);
 }
 
 void JobKeeper::Save() {
@@ -40,6 +40,7 @@ void JobKeeper::Save() {
 
 void JobKeeper::NoteRestored(Checkpoint checkpoint) {
   checkpoint_ = std::move(checkpoint);
+  LeaveRoomFor(std::filesystem::file_size(path_));
   is_recovering_ = checkpoint_.is_replayable;
 }
 
@@ -108,6 +109,11 @@ bool JobKeeper::AwaitSuspended(std::chrono::milliseconds timeout) const {
   return changed_.wait_for(lock, timeout, [&] { return !running_; });
 }
 
+std::optional<Error> JobKeeper::suspension_failure() const {
+  const std::lock_guard lock(mutex_);
+  return last_failure_;
+}
+
 bool JobKeeper::is_dormant() const {
   const std::lock_guard lock(mutex_);
   return dormant_;
@@ -156,6 +162,8 @@ void JobKeeper::Run() {
     } catch (const std::exception&) {
       if (ledger_ != nullptr && ledger_->broken()) return FallDormant(CurrentError());
       complaint = folder_.disk().Complain(CurrentError().what());
+      const std::lock_guard noting(mutex_);
+      if (is_last) last_failure_ = CurrentError();
       due = steady_clock::now() + std::max<std::chrono::nanoseconds>(kSaveRetryInterval, frozen_for_);
     }
     if (is_last) return;
@@ -188,10 +196,11 @@ bool JobKeeper::NoteEnds() {
 }
 
 bool JobKeeper::HasMoved() const {
-  return checkpoint_.is_replayable && std::ranges::any_of(jobs_, [](const Watched& job) {
-           return job.live != nullptr && (job.live->turns_taken() != job.saved_turns ||
-                                          job.live->counters().output_rows.value() != job.saved_output_rows);
-         });
+  return std::ranges::any_of(jobs_, [&](const Watched& job) {
+    if (job.live == nullptr || (!checkpoint_.is_replayable && ledger_ == nullptr)) return false;
+    return (checkpoint_.is_replayable && job.live->turns_taken() != job.saved_turns) ||
+           job.live->counters().output_rows.value() != job.saved_output_rows;
+  });
 }
 
 bool JobKeeper::TakeCheckpoint(bool is_last) {
@@ -200,16 +209,20 @@ bool JobKeeper::TakeCheckpoint(bool is_last) {
   Checkpoint next = checkpoint_;
   std::vector<std::unique_ptr<engine::FrozenJob>> frozen(jobs_.size());
   std::vector<uint64_t> turns(jobs_.size());
-  for (size_t i = 0; i < jobs_.size() && next.is_replayable; ++i) {
+  std::vector<uint64_t> output_rows(jobs_.size());
+  for (size_t i = 0; i < jobs_.size(); ++i) {
     if (jobs_[i].live == nullptr) continue;
+    output_rows[i] = jobs_[i].live->counters().output_rows.value();
+    if (!next.is_replayable) continue;
     frozen[i] = jobs_[i].live->Freeze();
     if (frozen[i] == nullptr) return false;
     turns[i] = jobs_[i].live->turns_taken();
     next.jobs[i].snapshot = frozen[i]->snapshot();
     next.jobs[i].has_state = true;
+    output_rows[i] = next.jobs[i].snapshot.rows.output;
   }
   const Instant start = std::chrono::steady_clock::now();
-  if (ledger_ != nullptr && next.is_replayable) next.sink_mark = ledger_->Mark();
+  if (ledger_ != nullptr) next.sink_mark = ledger_->Mark();
   if (ledger_ != nullptr && HaveAllEnded()) ledger_->Sync();
   try {
     JobFileWriter file(folder_.disk(), path_, next);
@@ -222,9 +235,7 @@ bool JobKeeper::TakeCheckpoint(bool is_last) {
     }
     frozen_for_ = std::chrono::steady_clock::now() - start;
     if (ledger_ != nullptr && !HaveAllEnded()) ledger_->Sync();
-    // The next one is written beside this, and may be larger.
-    const auto headroom = static_cast<int64_t>(HaveAllEnded() ? 0 : 2 * file.bytes());
-    folder_.log_writer()->AdjustHeadroom(headroom - std::exchange(headroom_bytes_, headroom));
+    LeaveRoomFor(HaveAllEnded() ? 0 : file.bytes());
     file.Commit(is_last && next.is_replayable);
   } catch (const Error&) {
     // Stopping a job must work on a full disk, since it frees the log. Only its listing is lost.
@@ -233,13 +244,19 @@ bool JobKeeper::TakeCheckpoint(bool is_last) {
   }
   for (size_t i = 0; i < jobs_.size(); ++i) {
     jobs_[i].saved_turns = turns[i];
-    jobs_[i].saved_output_rows = next.jobs[i].snapshot.rows.output;
+    jobs_[i].saved_output_rows = output_rows[i];
   }
   has_unsaved_end_ = false;
   is_recovering_ = is_recovering_ && is_replaying;
   checkpoint_ = std::move(next);
   Settle(checkpoint_);
   return true;
+}
+
+// The next one is written beside this, and may be larger.
+void JobKeeper::LeaveRoomFor(uint64_t checkpoint_bytes) {
+  const auto headroom = static_cast<int64_t>(2 * checkpoint_bytes);
+  folder_.log_writer()->AdjustHeadroom(headroom - std::exchange(headroom_bytes_, headroom));
 }
 
 void JobKeeper::Settle(const Checkpoint& saved) {

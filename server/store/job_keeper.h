@@ -53,6 +53,8 @@ class JobKeeper {
   // so that the jobs go on after a restart.
   void Suspend();
   bool AwaitSuspended(std::chrono::milliseconds timeout) const;
+  // Why that last checkpoint failed, if it did.
+  std::optional<Error> suspension_failure() const;
 
   bool is_dormant() const;
   // Of dormant jobs: they are not to be tried again. Throws Error.
@@ -80,6 +82,7 @@ class JobKeeper {
   bool HasMoved() const;
   // False if a job is ending, and it must wait for that. Throws Error.
   bool TakeCheckpoint(bool is_last);
+  void LeaveRoomFor(uint64_t checkpoint_bytes);
   void Settle(const Checkpoint& saved);
   void FallDormant(const Error& reason);
   bool HaveAllEnded() const;
@@ -97,6 +100,7 @@ class JobKeeper {
   mutable std::mutex mutex_;
   mutable std::condition_variable changed_;
   std::vector<Watched> jobs_;  // The flags and the pins are under the mutex, and the rest is the thread's.
+  std::optional<Error> last_failure_;
   bool woken_ = false;
   bool suspended_ = false;
   bool running_ = false;

@@ -4,6 +4,7 @@ import http.client
 import socket
 import ssl
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import zmq
@@ -146,6 +147,11 @@ def test_only_allowed_keys_reach_the_zeromq_endpoints(start_daemon, tmp_path):
     flags = [f"--server-key={keys['daemon']}", "--key-file", tmp_path / "friend"]
     assert penstock("send", "--to", daemon.zmq, *flags, "--table", "t", "-", stdin="3\n").returncode == 0
     assert (daemon.files / "copy").read_text() == "2\n3\n"
+
+    mistakes = [[daemon.zmq], [daemon.zmq, *flags[:2], tmp_path / "stranger"], [daemon.zmq_pull, *flags]]
+    with ThreadPoolExecutor() as pool:
+        for done in pool.map(lambda to: penstock("send", "--table", "t", "-", "--to", *to), mistakes):
+            assert done.returncode == 1 and "no daemon answers" in done.stderr
 
 
 def test_a_zeromq_connection_past_the_limit_waits_for_room(start_daemon):

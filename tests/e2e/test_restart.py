@@ -353,6 +353,49 @@ def test_a_full_disk_stops_acknowledgements_and_says_so(daemon):
     assert daemon.request("GET", "/healthz")[0] == 200
 
 
+@pytest.mark.parametrize("endpoint", ["zmq", "url"])
+def test_a_send_that_begins_on_a_full_disk_rides_through_a_restart(start_daemon, endpoint):
+    daemon = start_daemon(lasting=True)
+    daemon.sql(EVENTS + count_into("counts"))
+    daemon.post_rows("t", events(1) * 500, goodbye=True)
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (5000, 5000))
+    command = [BIN / "penstock", "send", "--to", getattr(daemon, endpoint), "--table", "t", "--flush", "-"]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True) as sender:
+        assert "waiting for the daemon: cannot write" in sender.stderr.readline()
+        restart(daemon)
+        assert sender.communicate(events(2), timeout=TIMEOUT)[0] == "accepted 1, rejected 0, unread 0\n"
+    assert written(daemon, "counts") == [(stamp(0), 501)]
+
+
+def test_a_job_whose_table_was_removed_by_hand_waits_for_its_return(daemon):
+    daemon.sql(EVENTS + count_into("counts"))
+    daemon.post_rows("t", events(1))
+    daemon.stop()
+    (folder,) = daemon.data.glob("tables/t-*")
+    folder.rename(daemon.folder / "away")
+    daemon.start()
+    assert f"{folder}, has gone" in daemon.job("counts")["error"]
+    daemon.stop()
+    (daemon.folder / "away").rename(folder)
+    daemon.start()
+    daemon.post_rows("t", events(10))
+    assert written(daemon, "counts") == [(stamp(0), 1)]
+
+
+def test_a_row_that_is_torn_within_quotes_is_cut_too(start_daemon):
+    daemon = start_daemon(*OFTEN)
+    daemon.sql("""CREATE TABLE t (s STRING) WITH ('durability' = 'none');
+        CREATE TABLE o (s STRING) WITH ('connector' = 'filesystem', 'path' = 'o');
+        INSERT INTO o SELECT s FROM t""")
+    await_checkpoint(daemon, lambda: daemon.post_rows("t", '"a\nb"\n'))
+    daemon.kill()
+    with (daemon.files / "o").open("a") as sink:
+        sink.write('"c\nd"\n"e\n')
+    daemon.start()
+    assert (daemon.files / "o").read_text() == '"a\nb"\n"c\nd"\n'
+
+
 def starting(mode, millis=None):
     options = f"'scan.startup.mode' = '{mode}'" + (
         f", 'scan.startup.timestamp-millis' = '{millis}'" if millis else ""

@@ -36,6 +36,9 @@ CSV_FILES = {
     + f"1234.25\t\t{QUOTED}\t2024/2/13 9:00:07pm\n".encode(),
     "runs of spaces": f' 2024-01-31T09:05:00Z   "{NAME}" 1.5 \n20240213T210007Z {QUOTED}    1234.25'.encode(),
     "months by name": BODY.format("Wed, 31 Jan 2024 10:05:00 +0100", "February 13th, 2024 21:00:07").encode(),
+    "as ctime and phones have them": BODY.format(
+        "Wed Jan 31 09:05:00 UTC 2024", "2/13/2024, 9:00:07\u202fPM"
+    ).encode(),
     "as logs have them": BODY.format("31/Jan/2024:09:05:00 +0000", "2024-02-13 21:00:07,000").encode(),
 }
 JSON_FILES = {
@@ -96,6 +99,7 @@ def test_no_option_is_needed(daemon, tmp_path, file_format, files):
         ("n INT, x DOUBLE", b'2,"1.000,5"', 'line 1, column "x"', "'csv.decimal-separator' = ','", 1000.5),
         ("n STRING, x DOUBLE", b"a;1,5\n", "line 1", "'csv.field-delimiter' = ';'", 1.5),
         ("n INT, x DOUBLE", b"1;0,5\n2;1.234\n", 'line 2, column "x"', "'csv.decimal-separator' = ','", 1234),
+        ("n INT, x DOUBLE", b"1;2.5\n2;1,234\n", 'line 2, column "x"', "'csv.decimal-separator' = '.'", 1234),
     ],
 )
 def test_what_is_ambiguous_names_its_place_and_the_option(tmp_path, columns, contents, place, option, value):
@@ -117,7 +121,9 @@ def test_what_is_ambiguous_names_its_place_and_the_option(tmp_path, columns, con
         (PLAIN.encode("utf-32"), "csv", "in UTF-32"),
         (PLAIN.encode("utf-32-be"), "csv", "in UTF-32"),
         (b'{"TS": null, "Watts": 1}\n' * 9, "json", "names must match in case"),
-        (b'{"data": [{"watts": 1}]}', "json", 'the rows are inside "data"'),
+        (b'{"data": [{"watts": 1}]}', "json", 'the columns are inside "data"'),
+        (b'{"result": {"0": {"watts": 1}}}', "json", 'the columns are inside "result"'),
+        (b'{"columns": ["watts"], "data": [[1]]}', "json", 'the columns are inside "columns"'),
         (b"2024-01-31,a,1\nts,name,watts\n", "csv", "line 2"),
         (b"30/02/2024,a,1\n", "csv", "is not a TIMESTAMP"),
         (b"31/01/24,a,1\n", "csv", "is not a TIMESTAMP"),

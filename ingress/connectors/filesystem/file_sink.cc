@@ -31,6 +31,18 @@ class LedgerOutlet : public Outlet {
  protected:
   virtual void Append(std::string_view bytes) = 0;
 
+  void WriteWhole(std::string_view bytes) {
+    if (ledger_ == nullptr) return writer_->Write(bytes);
+    ledger_->BeginWrite();
+    try {
+      writer_->Write(bytes);
+    } catch (...) {
+      ledger_->EndWrite(false);
+      throw;
+    }
+    ledger_->EndWrite(true);
+  }
+
   Descriptor file_;
   std::string name_;
   std::optional<DescriptorWriter> writer_;
@@ -81,7 +93,7 @@ class FileOutlet final : public LedgerOutlet {
   }
 
  private:
-  void Append(std::string_view bytes) override { writer_->Write(bytes); }
+  void Append(std::string_view bytes) override { WriteWhole(bytes); }
 
   // False for a FIFO that has no reader yet.
   bool TryOpen(int flags) {
@@ -141,7 +153,7 @@ class FolderOutlet final : public LedgerOutlet {
     const Instant now = std::chrono::steady_clock::now();
     if (!file_ || part_bytes_ >= policy_.file_bytes || now - part_started_ >= policy_.interval)
       StartPart(now);
-    writer_->Write(bytes);
+    WriteWhole(bytes);
     part_bytes_ += bytes.size();
   }
 
@@ -208,7 +220,8 @@ class FolderOutlet final : public LedgerOutlet {
       file_ = std::move(part);
     }
     if (ledger_ != nullptr) ledger_->Follow(file_.get(), name_, next_number_ - 1);
-    writer_.emplace(file_.get(), name_, stop_, disk_).Write(preamble_);
+    writer_.emplace(file_.get(), name_, stop_, disk_);
+    WriteWhole(preamble_);
     part_bytes_ = 0;
     part_started_ = now;
   }

@@ -36,10 +36,13 @@ uint64_t LastChecksum(int file, const std::string& name, uint64_t size) {
 // Where the last whole row ends, given that one ends at `start`.
 uint64_t EndOfWholeRows(int file, const std::string& name, uint64_t start, const Format& format) {
   const uint64_t size = SizeOfSinkFile(file, name);
-  if (const std::optional<size_t> row_bytes = format.FixedRowBytes())
-    return size - (size - start) % *row_bytes;
-  const std::string last = BytesBefore(file, name, size, std::min<uint64_t>(size - start, kMostRowBytes));
-  return size - last.size() + (last.rfind('\n') + 1);
+  while (true) {
+    const uint64_t end = std::min<uint64_t>(size, start + kMostRowBytes);
+    const size_t whole = format.WholeRows(BytesBefore(file, name, end, end - start), "");
+    if (end == size) return start + whole;
+    if (whole == 0) return size;  // So long a row is none that could be read back, whole or not.
+    start += whole;
+  }
 }
 
 }  // namespace
@@ -85,6 +88,17 @@ void FileLedger::NoteFailure() {
   broken_ = true;
 }
 
+void FileLedger::BeginWrite() {
+  const std::lock_guard lock(mutex_);
+  size_before_write_ = SizeOfSinkFile(file_->get(), name_);
+}
+
+void FileLedger::EndWrite(bool is_whole) noexcept {
+  const std::lock_guard lock(mutex_);
+  const auto size = static_cast<off_t>(std::exchange(size_before_write_, std::nullopt).value_or(0));
+  if (!is_whole && ::ftruncate(file_->get(), size) != 0) broken_ = true;
+}
+
 bool FileLedger::broken() const {
   const std::lock_guard lock(mutex_);
   return broken_;
@@ -93,7 +107,7 @@ bool FileLedger::broken() const {
 std::string FileLedger::Mark() {
   const std::lock_guard lock(mutex_);
   if (file_ != nullptr) {
-    mark_.size = SizeOfSinkFile(file_->get(), name_);
+    mark_.size = size_before_write_.value_or(SizeOfSinkFile(file_->get(), name_));
     mark_.last_checksum = LastChecksum(file_->get(), name_, mark_.size);
   }
   return storage::Pack(mark_.part, mark_.is_open, mark_.size, mark_.last_checksum);

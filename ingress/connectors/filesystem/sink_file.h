@@ -39,6 +39,9 @@ class FileLedger final : public engine::SinkLedger {
   // From now on it is `file`, which is open for reading too. It syncs the one before. Throws Error.
   void Follow(int file, std::string name, int64_t part);
   void NoteFailure();
+  // Around each write, so that no mark falls within a row. What a write that broke off has left is cut.
+  void BeginWrite();
+  void EndWrite(bool is_whole) noexcept;
 
   std::string Mark() override;
   void Sync() override;
@@ -52,6 +55,7 @@ class FileLedger final : public engine::SinkLedger {
   std::shared_ptr<const Descriptor> file_;
   std::string name_;
   FileMark mark_;
+  std::optional<uint64_t> size_before_write_;
   bool names_synced_ = false;
   bool broken_ = false;
 };

@@ -31,7 +31,8 @@ class FragileDisk final : public Disk {
   ssize_t Write(int descriptor, std::span<const std::string_view> pieces,
                 std::optional<uint64_t> offset) override {
     if (!Fails(descriptor, failing_writes)) return Disk::Write(descriptor, pieces, offset);
-    const std::string_view part = pieces[0].substr(0, write_error == ENOSPC ? 0 : pieces[0].size() / 2);
+    const std::string_view part =
+        pieces[0].substr(0, write_error == ENOSPC && !tears ? 0 : pieces[0].size() / 2);
     Disk::Write(descriptor, {&part, 1}, offset);
     errno = write_error;
     return -1;
@@ -51,6 +52,16 @@ class FragileDisk final : public Disk {
     return EIO;
   }
 
+  uint64_t FreeBytes(int /*descriptor*/) override {
+    uint64_t used = 0;
+    std::error_code gone;
+    for (std::filesystem::recursive_directory_iterator at(root_ / "data", gone), end; at != end;
+         at.increment(gone)) {
+      if (const uintmax_t size = at->file_size(gone); !gone) used += size;
+    }
+    return capacity_bytes - std::min<uint64_t>(used, capacity_bytes);
+  }
+
   // What had not been synced may be missing, or there in part, or there with a hole in it.
   void CutPowerInto(const std::filesystem::path& copy) {
     const std::lock_guard lock(mutex_);
@@ -64,8 +75,10 @@ class FragileDisk final : public Disk {
   }
   std::atomic<double> failing_writes = 0;
   std::atomic<double> failing_syncs = 0;
+  std::atomic<bool> tears = false;  // Also when it is full.
   std::atomic<int> write_error = EIO;
   std::atomic<int> failures = 0;
+  std::atomic<uint64_t> capacity_bytes = UINT64_MAX;  // Of the data folder, as FreeBytes tells it.
 
  private:
   struct Node {

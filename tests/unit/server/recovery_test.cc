@@ -69,6 +69,10 @@ class Machine {
       *rows += std::to_string(n) + "," + std::string(600, 'x') + "\n";
     Ask({.kind = protocol::RequestKind::kRows, .sequence = message}, {*rows, rows});
   }
+  void SendSmall(uint64_t message) {
+    const auto row = std::make_shared<std::string>("1," + std::string(2000, 'x') + "\n");
+    Ask({.kind = protocol::RequestKind::kRows, .sequence = message}, {*row, row});
+  }
   const protocol::Reply& Ping() {
     Ask({.kind = protocol::RequestKind::kPing});
     return Await([] { return true; });
@@ -202,6 +206,36 @@ TEST_CASE("while a log or a sink cannot be written, nothing is acknowledged, and
   machine.disk.CutPowerInto(scratch.path() / "after");
   Machine restarted(scratch.path() / "after", 1);
   CHECK(restarted.Greet().next_sequence == 2);
+}
+
+TEST_CASE("a group that the disk has no room for is written in parts") {
+  const ScratchFolder scratch;
+  Machine machine(scratch.path(), 1);
+  machine.Run(kRunningTotal);
+  machine.Greet();
+  machine.disk.capacity_bytes = 0;
+  constexpr uint64_t kMessages = 40;
+  for (uint64_t message = 1; message <= kMessages; ++message) machine.SendSmall(message);
+  WaitUntil([&] { return machine.disk.trouble().has_value(); });
+  machine.disk.capacity_bytes = (256 + 48) << 10;  // The least headroom, and room for half of them.
+  CHECK(machine.AwaitAcknowledged(kMessages).accepted == kMessages);
+}
+
+TEST_CASE("a job that is stopped while its sink's disk is full leaves no part of a row") {
+  const ScratchFolder scratch;
+  Machine machine(scratch.path(), 1);
+  machine.Run(kRunningTotal);
+  machine.Greet();
+  machine.Send(1);
+  machine.AwaitAcknowledged(1);
+  machine.disk.FailOn(".csv");
+  machine.disk.write_error = ENOSPC;
+  machine.disk.tears = true;
+  machine.disk.failing_writes = 1;
+  machine.Send(2);
+  WaitUntil([&] { return machine.disk.trouble().has_value(); });
+  machine.job()->Stop(engine::StopMode::kCancel);
+  CHECK(machine.Output() == Machine::OutputThrough(1));
 }
 
 TEST_CASE("a job whose sink's disk fails keeps its rows for the next start") {

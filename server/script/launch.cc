@@ -1,0 +1,72 @@
+#include "server/script/launch.h"
+
+#include <utility>
+
+#include "server/script/shared_sink.h"
+
+namespace penstock::server {
+
+JobKeeper::Pins PinLogs(const PlannedJob& job) {
+  JobKeeper::Pins pins;
+  for (const PlannedInput& input : job.inputs)
+    pins.push_back(input.table->log() ? input.table->log()->MakePin() : nullptr);
+  return pins;
+}
+
+void OpenSources(Launch& launch, engine::Engine& engine) {
+  const PlannedJob& job = *launch.planned;
+  launch.from.resize(job.inputs.size());
+  for (size_t i = 0; i < job.inputs.size(); ++i) {
+    const Table& table = *job.inputs[i].table;
+    const engine::FeedPosition from = launch.from[i].value_or(engine::FeedPosition());
+    const bool has_ended = from.progress.watermark == kEndOfTime;
+    launch.spec.inputs.push_back(
+        {table.OpenFeed(engine, job.batch, from),
+         has_ended ? nullptr : table.connector->MakeSource(from.source),
+         job.inputs[i].since == kBeforeTime ? kBeforeTime : job.inputs[i].since - 1});
+  }
+}
+
+void OpenLogs(Launch& launch, engine::Engine& engine) {
+  std::vector<size_t> places;
+  std::vector<storage::CatchUp::Input> logged;
+  for (size_t i = 0; i < launch.from.size(); ++i) {
+    const PlannedInput& input = launch.planned->inputs[i];
+    const std::shared_ptr<storage::TableLog> log = input.table->log();
+    if (log == nullptr) continue;
+    places.push_back(i);
+    logged.push_back({input.table->fed->feed, log, input.table->fed->format, log->MakePin(), launch.from[i]});
+    if (!launch.from[i])
+      logged.back().from = FindStart(input.startup, log, input.table->definition->watermark.has_value());
+  }
+  if (logged.empty()) return;
+  launch.catch_up = std::make_shared<storage::CatchUp>(std::move(logged), engine);
+  for (size_t n = 0; n < places.size(); ++n) {
+    launch.spec.inputs[places[n]].feed = launch.catch_up->publisher(n);
+    launch.from[places[n]] = launch.catch_up->start(n);
+  }
+}
+
+std::shared_ptr<engine::SinkLedger> GiveSink(std::unique_ptr<engine::Sink> sink,
+                                             std::span<Launch* const> writers, engine::Engine& engine) {
+  std::shared_ptr<engine::SinkLedger> ledger = sink->ledger();
+  std::vector<std::unique_ptr<engine::Sink>> shares =
+      ShareSink(std::move(sink), writers.size(), engine.serial_nanoseconds());
+  for (size_t i = 0; i < writers.size(); ++i) writers[i]->spec.sink = std::move(shares[i]);
+  return ledger;
+}
+
+std::vector<JobPtr> MakeJobs(std::vector<Launch>& launches, Instance& instance) {
+  std::vector<JobPtr> jobs;
+  for (Launch& launch : launches) {
+    launch.spec.plan = std::move(launch.planned->query.plan);
+    jobs.push_back(std::make_shared<Job>(launch.planned->outline, std::move(launch.spec),
+                                         std::move(launch.catch_up), launch.keeping, instance.engine(),
+                                         instance.disk()));
+    for (const std::string& notice : launch.notices) jobs.back()->AddNotice(notice);
+  }
+  for (const JobPtr& job : jobs) job->Begin();
+  return jobs;
+}
+
+}  // namespace penstock::server
