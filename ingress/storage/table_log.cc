@@ -225,8 +225,12 @@ void TableLog::Write(std::span<LogWriter::Entry* const> entries, uint64_t headro
   std::vector<Extent> bodies;
   for (LogWriter::Entry* entry : entries) bodies.push_back(LayOut(*entry, batch, joined));
   const bool has_rows = std::ranges::any_of(bodies, [](const Extent& body) { return body.size != 0; });
-  if (has_rows && file_->FreeBytes() < batch.end() - good_bytes_ + headroom_bytes + CountUncheckpointed(0))
-    throw SystemError("cannot write " + PathOf(segments_.back().number).string(), ENOSPC);
+  const uint64_t kept_free = headroom_bytes + CountUncheckpointed(0);
+  if (has_rows && file_->FreeBytes() < batch.end() - good_bytes_ + kept_free) {
+    throw SystemError(fmt::format("cannot write {} and leave {} MiB for checkpoints",
+                                  PathOf(segments_.back().number).string(), (kept_free >> 20) + 1),
+                      ENOSPC);
+  }
 
   has_torn_tail_ = true;
   file_->Append(batch.pieces(), &staging);
