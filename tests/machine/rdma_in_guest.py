@@ -140,7 +140,7 @@ def check_long_replies_idleness_and_shutdown():
     with rdma_daemon() as daemon:
         columns = ", ".join(f"column_{n} INT" for n in range(2000))
         # The producer of a table with a log is not told: it waits for the daemon's return.
-        daemon.sql(f"CREATE TABLE t ({columns}) WITH ('durability' = 'none')")
+        daemon.sql(f"CREATE TABLE t ({columns}) WITH ('durability' = 'none', 'csv.header' = 'false')")
         sender = start_send(daemon.rdma, "t", "-")
         sender.stdin.write("x\n")
         sender.stdin.flush()
