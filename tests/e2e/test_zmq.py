@@ -7,12 +7,13 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pytest
 import zmq
-from harness import BIN, TIMEOUT, Daemon, Stream, penstock, wait_for
+from harness import BIN, TIMEOUT, Daemon, penstock, wait_for
 
 COUNTS = """SELECT window_start, COUNT(*) FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '10' SECOND))
             GROUP BY window_start, window_end"""
@@ -152,7 +153,11 @@ def test_a_stalled_sink_pauses_producers_and_nothing_is_lost_or_late(start_daemo
     )
     daemon.sql("CREATE TABLE sums (n BIGINT) WITH ('connector' = 'filesystem', 'path' = 'sums.csv')")
     daemon.sql(f"SET 'pipeline.name' = 'sums'; INSERT INTO sums {COUNTS.replace('window_start, C', 'C')}")
-    unread = daemon.select("SELECT ts, v FROM t")
+    # A client would be dropped for stalling that long.
+    os.mkfifo(daemon.files / "stalled")
+    daemon.sql("""CREATE TABLE stalled (ts TIMESTAMP(3), v INT)
+                    WITH ('connector' = 'filesystem', 'path' = 'stalled');
+                  SET 'pipeline.name' = 'copy'; INSERT INTO stalled SELECT ts, v FROM t""")
     each, step = 1_000_000, 10_000
     (tmp_path / "rows").write_bytes(packed(np.arange(each)))
 
@@ -169,7 +174,8 @@ def test_a_stalled_sink_pauses_producers_and_nothing_is_lost_or_late(start_daemo
         # Two producers, each paused for longer than the idle timeout.
         wait_for(lambda: daemon.metric("penstock_backpressure_seconds_total") > 4, "a long pause")
         assert daemon.metric("penstock_ingress_rows_total") < 2 * each
-        assert drain(unread, 2 * each) == 2 * each
+        with (daemon.files / "stalled").open("rb") as pipe:
+            assert sum(1 for _ in islice(pipe, 2 * each)) == 2 * each
         assert sender.communicate(timeout=TIMEOUT)[0] == f"accepted {each}, rejected 0, unread 0\n"
     pusher.join()
 
@@ -191,14 +197,6 @@ def test_no_row_is_lost_when_far_more_is_sent_than_memory_holds(start_daemon, co
         assert [receipt["accepted"] for receipt in receipts] == [count] * requests
     await_rows(daemon, count)
     assert daemon.metric("penstock_rejected_rows_total", table="t") == 0
-
-
-def drain(stream: Stream, count: int) -> int:
-    """Counts rows without parsing them: only a row has a full stop, in its timestamp."""
-    seen = 0
-    while seen < count and (piece := stream.response.read1(1 << 20)):
-        seen += piece.count(b".")
-    return seen
 
 
 def test_the_endpoints_sleep_while_idle(daemon, context):
