@@ -25,6 +25,7 @@ statement
   | 'CREATE' temporary='TEMPORARY'? 'VIEW' ifNotExists? objectName nameList? comment? 'AS' query # createView
   | 'DROP' temporary='TEMPORARY'? ('TABLE' | view='VIEW') (ifExists='IF' 'EXISTS')? objectName   # drop
   | (explain='EXPLAIN' ('PLAN' 'FOR')?)? (query | insert)                                        # run
+  | 'EXPLAIN' 'ANALYZE' ('JOB'? STRING | query)                                                  # analyze
   | 'SET' option?                                                                                # set
   | 'RESET' STRING?                                                                              # resetOption
   | 'SHOW' ('TABLES' | views='VIEWS' | jobs='JOBS')                                              # show
@@ -211,13 +212,13 @@ functionName : WORD | QUOTED_NAME | plainKeyword | clauseKeyword ;
 
 // A name wherever one may stand.
 plainKeyword
-  : 'ABSENT' | 'ARRAY' | 'ASC' | 'BY' | 'COMMENT' | 'CONSTRAINT' | 'CURRENT' | 'DATE' | 'DEFAULT' | 'DESC' | 'DRAIN'
-  | 'EMPTY' | 'ENFORCED' | 'ERROR' | 'FILTER' | 'FIRST' | 'FOLLOWING' | 'GROUPING' | 'IF' | 'INTERVAL' | 'JOB'
-  | 'JOBS' | 'JSON' | 'KEY' | 'LAST' | 'LOCAL' | 'METADATA' | 'MULTISET' | 'NEXT' | 'NULLS' | 'OBJECT' | 'OF'
-  | 'ONLY' | 'ORDINALITY' | 'OVERWRITE' | 'PARTITION' | 'PLACING' | 'PLAN' | 'PRECEDING' | 'PRECISION'
-  | 'PRIMARY' | 'RANGE' | 'RESET' | 'RETURNING' | 'ROW' | 'ROWS' | 'SCALAR' | 'SETS' | 'SHOW' | 'STOP'
-  | 'SYSTEM_TIME' | 'TABLES' | 'TEMPORARY' | 'TIME' | 'TIMESTAMP' | 'TO' | 'UNBOUNDED' | 'UNKNOWN' | 'VALUE'
-  | 'VARYING' | 'VIEW' | 'VIEWS' | 'VIRTUAL' | 'WATERMARK' | 'WITHOUT' | 'ZONE'
+  : 'ABSENT' | 'ANALYZE' | 'ARRAY' | 'ASC' | 'BY' | 'COMMENT' | 'CONSTRAINT' | 'CURRENT' | 'DATE' | 'DEFAULT'
+  | 'DESC' | 'DRAIN' | 'EMPTY' | 'ENFORCED' | 'ERROR' | 'FILTER' | 'FIRST' | 'FOLLOWING' | 'GROUPING' | 'IF'
+  | 'INTERVAL' | 'JOB' | 'JOBS' | 'JSON' | 'KEY' | 'LAST' | 'LOCAL' | 'METADATA' | 'MULTISET' | 'NEXT' | 'NULLS'
+  | 'OBJECT' | 'OF' | 'ONLY' | 'ORDINALITY' | 'OVERWRITE' | 'PARTITION' | 'PLACING' | 'PLAN' | 'PRECEDING'
+  | 'PRECISION' | 'PRIMARY' | 'RANGE' | 'RESET' | 'RETURNING' | 'ROW' | 'ROWS' | 'SCALAR' | 'SETS' | 'SHOW'
+  | 'STOP' | 'SYSTEM_TIME' | 'TABLES' | 'TEMPORARY' | 'TIME' | 'TIMESTAMP' | 'TO' | 'UNBOUNDED' | 'UNKNOWN'
+  | 'VALUE' | 'VARYING' | 'VIEW' | 'VIEWS' | 'VIRTUAL' | 'WATERMARK' | 'WITHOUT' | 'ZONE'
   ;
 
 // These follow an expression or a table, or show that a semicolon is missing: an alias only after AS.

@@ -10,6 +10,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -334,6 +335,17 @@ struct Explain {
   std::variant<Query, Insert, StatementSet> subject;
 };
 
+// The one qualifier that stays in a table's name, as in "sys.late_rows".
+inline constexpr std::string_view kSystemSchema = "sys";
+inline bool IsSystemName(std::string_view name) {
+  return name.starts_with(kSystemSchema) && name.substr(kSystemSchema.size()).starts_with('.');
+}
+
+// EXPLAIN ANALYZE, of a job or of a query that is run for the purpose.
+struct Analyze {
+  std::variant<Name, Query> subject;
+};
+
 struct Set {
   std::optional<Option> option;  // A bare SET lists the settings.
 };
@@ -368,7 +380,7 @@ struct StopJob {
 
 struct Statement {
   using Body = std::variant<CreateTable, CreateView, Drop, Insert, StatementSet, Query, Explain, Set, Reset,
-                            Show, ShowCreate, Describe, DescribeJob, StopJob>;
+                            Show, ShowCreate, Describe, DescribeJob, StopJob, Analyze>;
 
   Position position;
   std::string text;  // From its first token to its last, without the semicolon. It parses on its own.

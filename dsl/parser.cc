@@ -27,6 +27,9 @@ namespace {
 using penstock_grammar::SqlLexer;
 using penstock_grammar::SqlParser;
 
+// The runtime shares its prediction caches between all lexers and parsers, and races on them.
+std::mutex antlr_mutex;
+
 // The byte at which each code point starts, and lastly the size. ANTLR would drop a truncated
 // sequence at the end without a word, so this is also where the encoding is checked.
 std::vector<uint32_t> IndexCodePoints(std::string_view text) {
@@ -336,8 +339,6 @@ std::vector<Statement> ParseScript(std::string_view text) {
                                   kMaxScriptBytes >> 20),
                       {}, "split it into several scripts");
   }
-  // The runtime shares its prediction caches between all lexers and parsers, and races on them.
-  static std::mutex antlr_mutex;
   const std::lock_guard lock(antlr_mutex);
 
   std::vector<Statement> statements;
@@ -352,6 +353,20 @@ std::vector<Statement> ParseScript(std::string_view text) {
     }
   }
   return statements;
+}
+
+std::vector<std::string> Keywords() {
+  const std::lock_guard lock(antlr_mutex);
+  antlr4::ANTLRInputStream nothing;
+  const SqlLexer lexer(&nothing);
+  const antlr4::dfa::Vocabulary& vocabulary = lexer.getVocabulary();
+  std::vector<std::string> words;
+  for (size_t type = 1; type <= vocabulary.getMaxTokenType(); ++type) {
+    const std::string literal = vocabulary.getLiteralName(type);
+    if (literal.size() > 2 && literal[1] >= 'A' && literal[1] <= 'Z')
+      words.push_back(literal.substr(1, literal.size() - 2));
+  }
+  return words;
 }
 
 }  // namespace penstock::dsl

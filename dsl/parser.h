@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -25,5 +26,8 @@ inline constexpr int kMaxTreeDepth = 250;
 // Throws SyntaxError at the first mistake, unsupported statement or exceeded limit. Any thread with
 // the usual 8 MiB stack may call it; calls take turns.
 std::vector<Statement> ParseScript(std::string_view text);
+
+// The words that the grammar knows, in upper case.
+std::vector<std::string> Keywords();
 
 }  // namespace penstock::dsl

@@ -123,6 +123,8 @@ class TreeBuilder {
   Name Build(Sql::ObjectNameContext* context) {
     std::vector<Name> parts = BuildEach(context->name());
     const size_t count = parts.size();
+    if (count == 2 && parts[0].text == kSystemSchema)
+      return {.text = parts[0].text + "." + parts[1].text, .position = Whole(context)};
     if (count > 3 || (count == 3 && parts[0].text != "default_catalog") ||
         (count >= 2 && parts[count - 2].text != "default_database")) {
       throw SyntaxError(
@@ -160,6 +162,13 @@ class TreeBuilder {
     if (auto* describe = As<Sql::DescribeContext>(context)) {
       if (describe->STRING() != nullptr) return DescribeJob{ReadName(Last(describe))};
       return Describe{Build(describe->objectName())};
+    }
+    if (auto* analyze = As<Sql::AnalyzeContext>(context)) {
+      Statement::Body body;
+      auto& subject = body.emplace<Analyze>().subject;
+      if (analyze->query() != nullptr) subject = Build(analyze->query());
+      if (analyze->query() == nullptr) subject = ReadName(Last(analyze));
+      return body;
     }
     auto* stop = As<Sql::StopJobContext>(context);
     return StopJob{.job = ReadName(At(stop->STRING())), .drain = stop->drain != nullptr};

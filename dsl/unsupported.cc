@@ -45,7 +45,7 @@ constexpr Feature kStatements[] = {
     {"DROP MATERIALIZED TABLE"},
     {"DROP MODEL"},
     {"EXECUTE PLAN"},
-    {"EXPLAIN ANALYZE", kPlainExplain},
+    {"EXPLAIN ANALYZE INSERT", "start the job, and then write EXPLAIN ANALYZE JOB 'name'"},
     {"EXPLAIN CHANGELOG_MODE", kPlainExplain},
     {"EXPLAIN ESTIMATED_COST", kPlainExplain},
     {"EXPLAIN JSON_EXECUTION_PLAN", kPlainExplain},

@@ -165,6 +165,12 @@ void AddJobs(const Snapshot& snapshot, Families& out) {
   Add(out.Counter("penstock_serial_seconds_total",
                   "Time spent putting the work of tables and jobs in order."),
       Seconds(snapshot.serial_nanoseconds));
+  Add(out.Gauge("penstock_target_delay_seconds", "The output delay that the scheduler and the knob defend."),
+      std::chrono::duration<double>(snapshot.target_delay).count());
+  auto& watermarks = out.Gauge("penstock_job_watermark_timestamp_seconds",
+                               "The watermark of the step that holds the job's next results.");
+  auto& waited = out.Gauge("penstock_job_waiting_seconds",
+                           "How long the job has held rows for a watermark that has not moved.");
   auto& skipped = out.Counter("penstock_skipped_rows_total", "Rows that the job could not compute.");
   auto& late = out.Counter("penstock_late_rows_total", "Rows that came after their window had closed.");
   auto& withheld =
@@ -181,6 +187,8 @@ void AddJobs(const Snapshot& snapshot, Families& out) {
     Add(withheld, job.withheld_rows, labels);
     Add(output, job.output_rows, labels);
     Add(state_bytes, job.state_bytes, labels);
+    if (job.watermark != kBeforeTime) Add(watermarks, static_cast<double>(job.watermark) / 1e3, labels);
+    Add(waited, std::chrono::duration<double>(job.waited).count(), labels);
     AddDelays(delays, job, labels);
     for (size_t state = 0; state < kJobStates.size(); ++state) {
       Add(states, state == static_cast<size_t>(job.state),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -43,6 +44,9 @@ struct JobSnapshot {
   size_t state_bytes = 0;
   std::array<uint64_t, DelayHistogram::kUpperBoundSeconds.size() + 1> delay_buckets{};  // Not cumulative.
   uint64_t delay_sum_nanoseconds = 0;
+  // If it holds rows for a watermark: where that is, and how long it has been there.
+  EventTime watermark = kBeforeTime;
+  std::chrono::nanoseconds waited{};
 };
 
 struct Snapshot {
@@ -51,6 +55,7 @@ struct Snapshot {
   uint64_t refused_messages = 0;
   RdmaStats rdma;
   uint64_t serial_nanoseconds = 0;
+  std::chrono::nanoseconds target_delay{};
   bool disk_stalled = false;
   std::vector<TableSnapshot> tables;  // No two with one name.
   std::vector<JobSnapshot> jobs;      // Likewise.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/pipeline/pipeline.h"
+#include "planner/binder/aggregates.h"
 #include "planner/binder/errors.h"
 #include "planner/binder/query_binder.h"
 #include "planner/functions/functions.h"
@@ -124,6 +125,13 @@ std::vector<std::string> Explain(const QueryPlan& plan) { return plan.plan->Expl
 Error UnknownTable(const dsl::Name& name, const Catalog& catalog) {
   return Mistake("there is no table or view " + Quoted(name.text), name.position,
                  DidYouMean(name.text, catalog.Names()));
+}
+
+std::vector<std::string> FunctionNames() {
+  std::vector<std::string> names;
+  for (const Function& function : NamedFunctions()) names.emplace_back(function.name);
+  for (const AggregateFunction& function : AggregateFunctions()) names.emplace_back(function.name);
+  return names;
 }
 
 }  // namespace penstock::planner

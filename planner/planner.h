@@ -53,6 +53,9 @@ QueryPlan PlanInsert(const dsl::Insert& insert, const Catalog& catalog, const Pl
 // What the plan will run, a line at a time.
 std::vector<std::string> Explain(const QueryPlan& plan);
 
+// Of the scalar and the aggregate functions.
+std::vector<std::string> FunctionNames();
+
 // "there is no table ...", with the nearest name in the catalog as a hint.
 Error UnknownTable(const dsl::Name& name, const Catalog& catalog);
 

@@ -1,15 +1,16 @@
 add_subdirectory(http)
 add_subdirectory(send)
+add_subdirectory(shell)
 
 # What both programs share.
 penstock_library(server
   SOURCES
     process/command_line.cc process/signals.cc
-    results/json.cc results/printer.cc results/text_table.cc results/wire.cc
+    results/json.cc results/printer.cc results/quantities.cc results/status_line.cc results/text_table.cc results/wire.cc
     script/binding.cc script/check.cc script/execute.cc script/hints.cc script/listings.cc script/mailbox.cc
     script/recover.cc script/set_options.cc script/shared_sink.cc script/launch.cc script/resume_jobs.cc script/start_jobs.cc
     settings/access.cc settings/settings.cc
-    state/catalog.cc state/instance.cc state/job.cc state/startup.cc
+    state/catalog.cc state/instance.cc state/job.cc state/job_words.cc state/startup.cc state/system_tables.cc
     store/data_folder.cc store/definition.cc store/job_file.cc store/job_keeper.cc
   PUBLIC penstock_connectors penstock_dsl penstock_http penstock_planner penstock_transports fmt::fmt
   PRIVATE CLI11::CLI11 simdjson::simdjson tomlplusplus::tomlplusplus)
@@ -17,7 +18,7 @@ set_source_files_properties(process/command_line.cc daemon/main.cc
   PROPERTIES COMPILE_DEFINITIONS "PENSTOCK_VERSION=\"${PROJECT_VERSION}\"")
 
 add_executable(penstock cli/keygen.cc cli/main.cc cli/run.cc cli/sql.cc)
-target_link_libraries(penstock PRIVATE penstock_send penstock_server penstock_warnings)
+target_link_libraries(penstock PRIVATE penstock_send penstock_server penstock_shell penstock_warnings)
 
-add_executable(penstockd daemon/api.cc daemon/gate.cc daemon/log.cc daemon/main.cc)
+add_executable(penstockd daemon/api.cc daemon/gate.cc daemon/job_json.cc daemon/log.cc daemon/main.cc)
 target_link_libraries(penstockd PRIVATE penstock_metrics penstock_server penstock_warnings spdlog::spdlog)

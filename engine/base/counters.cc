@@ -1,8 +1,10 @@
 #include "engine/base/counters.h"
 
 #include <algorithm>
+#include <span>
 
 #include "engine/base/error.h"
+#include "engine/base/utf8.h"
 
 namespace penstock {
 
@@ -20,9 +22,14 @@ std::string Rejection::ToString() const {
   return place.empty() ? cause : place + ": " + cause;
 }
 
+Rejection Rejection::Brief() const {
+  return {source, line, column, cause, ValidPrefix(text, kBriefTextBytes), table};
+}
+
 void RejectionLog::Add(uint64_t rows, const std::vector<Rejection>& examples) {
   const std::lock_guard lock(mutex_);
-  latest_.insert(latest_.end(), examples.begin(), examples.end());
+  for (const Rejection& example : std::span(examples).last(std::min(examples.size(), kKept)))
+    latest_.push_back(example.Brief());
   while (latest_.size() > kKept) latest_.pop_front();
   count_.Add(rows);
 }

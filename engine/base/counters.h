@@ -37,19 +37,30 @@ struct DelayHistogram {
 enum class Transport : uint8_t { kZmq, kZmqPull, kRdma, kHttp, kConnector };
 inline constexpr size_t kTransportCount = 5;
 
-// A row, or a whole message, that was not taken, and why.
+// A row, or a whole message, that was not taken or was late, and why.
 struct Rejection {
+  static constexpr size_t kBriefTextBytes = 200;
+
   std::string source;  // A file's path, or the producer.
   uint64_t line = 0;   // From 1, within the file or message; a row's number if packed; 0 if unknown.
   std::string column;  // Empty if no one column is at fault.
   std::string cause;
-  std::string text;  // The start of the row as it came, where there is any.
+  std::string text;  // The row as it came, or the start of that, where there is any.
+  std::string table;
+
+  // With only the start of its text.
+  Rejection Brief() const;
 
   // plugs.csv, line 7, column "watts": "x" is not a DOUBLE
   std::string ToString() const;
 };
 
-// Counts a table's rejected rows and keeps the latest for inspection.
+// About what it takes in memory.
+inline size_t BytesOf(const Rejection& row) {
+  return sizeof(row) + row.source.size() + row.column.size() + row.cause.size() + row.text.size();
+}
+
+// Counts such rows, and keeps the latest in brief, for inspection.
 class RejectionLog {
  public:
   static constexpr size_t kKept = 100;

@@ -42,6 +42,22 @@ std::string_view CodePointPrefix(std::string_view text, size_t count) {
   return text;
 }
 
+std::string ValidPrefix(std::string_view text, size_t most_bytes) {
+  std::string valid;
+  size_t copied = 0;
+  size_t at = 0;
+  while (at < text.size() && valid.size() + (at - copied) < most_bytes) {
+    const size_t length =
+        static_cast<unsigned char>(text[at]) < 0x80 ? 1 : Utf8SequenceLength(text.substr(at));
+    if (length == 0) {
+      valid.append(text.substr(copied, at - copied)).append("\xef\xbf\xbd");
+      copied = ++at;
+    }
+    at += length;
+  }
+  return std::move(valid.append(text.substr(copied, at - copied)));
+}
+
 std::string_view LastCodePoint(std::string_view text) {
   size_t start = text.size() - 1;
   while (start > 0 && IsContinuation(text[start])) --start;

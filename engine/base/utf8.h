@@ -14,6 +14,9 @@ size_t CodePointCount(std::string_view text);
 // The first `count` code points, or all if there are fewer.
 std::string_view CodePointPrefix(std::string_view text, size_t count);
 
+// The code points that start within `most_bytes`, with U+FFFD for each byte that is not UTF-8.
+std::string ValidPrefix(std::string_view text, size_t most_bytes = std::string_view::npos);
+
 // These take text that is not empty.
 std::string_view LastCodePoint(std::string_view text);
 // Returns the first code point, and removes it from `text`.

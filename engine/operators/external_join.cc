@@ -40,7 +40,9 @@ void LookupTable::Restore(std::string_view bundle, Workspace& workspace) {
 
 void LookupTable::ExplainConsume(size_t /*port*/, std::vector<PlanLine>& lines) const {
   shape_.ExplainAppend(shape_.column_names, lines);
-  if (shape_.keyed()) lines.push_back({"Sort", "the whole table, by " + shape_.key_name + ", and index it"});
+  if (shape_.keyed())
+    lines.push_back(
+        {"Sort", "the whole table, by " + shape_.key_name + ", and index it", &shape_.meters->gather});
 }
 
 // The first task to probe builds the index, and the others wait for it.
@@ -58,6 +60,7 @@ LookupTable::Index LookupTable::BuildIndex(const Workspace& prober) const {
   const std::vector<RunPiece> pieces = store_->Contents({}, shape_.keyed(), workspace)[{}];
   size_t rows = 0;
   for (const RunPiece& piece : pieces) rows += piece.size;
+  const Metered metered(shape_.meters->gather, rows);
   if (rows * sizeof(Pair) <= memory::kMostTableBytesInHbm) workspace.allocator.impact = memory::Impact::kHigh;
   const RecordKey& key = shape_.key;
   Index index{GroupPieces(pieces, shape_, false, workspace),
@@ -138,6 +141,7 @@ void ExternalJoinStep::Multiply(Batch batch, std::span<const std::span<const Pai
   const auto emit = [&] {
     batch.frame().Gather(input, {rows, count}, live);
     Emit(batch, {records, std::exchange(count, 0)});
+    Metering::SwitchTo(&meter);
   };
   for (uint32_t i = 0; i < matches.size(); ++i) {
     for (const Pair& match : matches[i]) {

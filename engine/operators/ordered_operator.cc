@@ -58,13 +58,16 @@ std::vector<CursorPtr> OrderedOperator::Advance(EventTime watermark) {
 }
 
 Groups OrderedOperator::Gather(const Turn& turn, size_t port, Task& task) const {
+  const Meter* const caller = Metering::SwitchTo(IsEager() ? &results_meter : &release_meter_);
   const std::vector<RunPiece> pieces = (*turn.rows)[port].Pieces(turn.share, task.worker, task.workspace);
-  Groups groups = GroupPieces(pieces, inputs_[port].shape, false, task.workspace);
+  Groups groups = GatherPieces(pieces, inputs_[port].shape, false, task.workspace);
+  if (!IsEager()) Metering::SwitchTo(&order_meter_, groups.kpa.size());
   for (size_t g = 0; g < groups.size(); ++g) {
     const uint64_t key = groups.first(g).key;
     Refine(groups[g], inputs_[port].order, task.workspace);
     for (Pair& pair : groups[g]) pair.key = key;
   }
+  Metering::SwitchTo(caller, IsEager() ? 0 : groups.kpa.size());
   return groups;
 }
 
@@ -77,6 +80,12 @@ std::optional<EventTime> OrderedOperator::AwaitedWatermark() {
   EventTime time = carried_due_;
   for (WaitingStore& store : stores_) time = std::min(time, store.AwaitedWatermark());
   return time == kEndOfTime ? std::nullopt : std::optional(std::max(time, kEarliestTimestamp));
+}
+
+std::optional<Operator::Awaited> OrderedOperator::NextOutput(bool cursors_are_done) {
+  if (cursors_are_done) carried_due_ = Survey().due;
+  const std::optional<EventTime> watermark = AwaitedWatermark();
+  return watermark ? std::optional(Awaited{*watermark}) : std::nullopt;
 }
 
 void OrderedOperator::Snapshot(Share share, Workspace& workspace, const StateWriter& write) {
@@ -103,17 +112,19 @@ void OrderedOperator::Restore(std::string_view bundle, Workspace& workspace) {
 void OrderedOperator::ExplainConsume(size_t port, std::vector<PlanLine>& lines) const {
   const RecordShape& shape = inputs_[port].shape;
   const std::string states = inputs_[port].reducers.empty() ? "" : " and partial states";
-  lines.push_back({"Materialize", shape.column_names + states + " [fused with Extract]"});
-  if (!IsEager()) lines.push_back({"Sort", "each run, by time"});
-  if (shape.keyed()) lines.push_back({"Partition", "each run, by " + shape.key_name});
+  lines.push_back(
+      {"Materialize", shape.column_names + states + " [fused with Extract]", &shape.meters->append});
+  if (!IsEager()) lines.push_back({"Sort", "each run, by time", &shape.meters->arrange});
+  if (shape.keyed()) lines.push_back({"Partition", "each run, by " + shape.key_name, &shape.meters->arrange});
 }
 
 void OrderedOperator::ExplainGather(const std::string& order, std::vector<PlanLine>& lines) const {
-  if (!IsEager()) lines.push_back({"Select", "the rows that the watermark has reached"});
+  if (!IsEager()) lines.push_back({"Select", "the rows that the watermark has reached", &release_meter_});
   for (const Input& input : inputs_) input.shape.ExplainGather(lines);
   if (IsEager()) return;
-  lines.push_back({"KeySwap", "resident key: " + order});
-  lines.push_back({"Sort", inputs_[0].shape.keyed() ? "the rows of each key, by time" : "the rows, by time"});
+  lines.push_back({"KeySwap", "resident key: " + order, &order_meter_});
+  lines.push_back({"Sort", inputs_[0].shape.keyed() ? "the rows of each key, by time" : "the rows, by time",
+                   &order_meter_});
 }
 
 }  // namespace penstock::engine

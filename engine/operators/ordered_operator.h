@@ -23,12 +23,13 @@ class OrderedOperator : public Operator {
  public:
   void Open(size_t workers) final;
   void Close() final;
-  void Consume(size_t port, WindowRange windows, const KeyedRows& rows, Task& task) final;
+  void Consume(size_t port, WindowRange windows, const KeyedRows& rows, Task& task) override;
   std::vector<CursorPtr> Advance(EventTime watermark) final;
   bool CarriesOver() const final { return true; }
   EventTime ClosingWatermark(size_t port, EventTime time) const final;
   EventTime NextOutputFrom(EventTime time) const final { return FloorDivide(time, 1000) * 1000 + 999; }
   std::optional<EventTime> AwaitedWatermark() final;
+  std::optional<Awaited> NextOutput(bool cursors_are_done) override;
   void Snapshot(Share share, Workspace& workspace, const StateWriter& write) final;
   void Restore(std::string_view bundle, Workspace& workspace) final;
   void ExplainConsume(size_t port, std::vector<PlanLine>& lines) const final;
@@ -97,6 +98,8 @@ class OrderedOperator : public Operator {
   EventTime watermark_ = kBeforeTime;
   EventTime carried_due_ = kEndOfTime;  // As of the last Advance, since cursors may be running.
   std::atomic<EventTime> withheld_through_ = kBeforeTime;
+  Meter release_meter_;
+  Meter order_meter_;
 };
 
 }  // namespace penstock::engine

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "engine/base/value_text.h"
+
 namespace penstock::engine {
 
 class SessionWindows::SessionCursor final : public Cursor {
@@ -42,17 +44,19 @@ class SessionWindows::SessionCursor final : public Cursor {
   void Replay(Task& task) {
     const Input& input = owner_.input(0);
     Groups& groups = rows_.emplace(owner_.Gather(turn_, 0, task));
-    size_t late = 0;
     for (size_t g = 0; g < groups.size(); ++g) {
       Sessions::Entry& entry = owner_.sessions_.Visit(groups.first(g), task.workspace.allocator, visited_);
       for (const Pair& row : groups[g]) {
         const EventTime watermark = input.TimeOf(row.record) - 1;
         const EventTime time = input.TimeOf(row.record, 1);
         Close(entry, watermark, task);
-        if (!owner_.Join(entry, {row.record, false}, time, time + owner_.gap_ms_, watermark)) ++late;
+        if (!owner_.Join(entry, {row.record, false}, time, time + owner_.gap_ms_, watermark)) {
+          task.late_rows.Add(owner_.DescribeLate(row, watermark));
+        } else if (owner_.ClosesAt(time + owner_.gap_ms_) <= watermark) {
+          owner_.TakeSuspect(row);
+        }
       }
     }
-    task.counters.late_rows.Add(late);
     owner_.sessions_.VisitDue(turn_.share, turn_.through, visited_);
     for (Sessions::Entry* entry : visited_) Close(*entry, turn_.through, task);
   }
@@ -106,6 +110,46 @@ SessionWindows::SessionWindows(const KeyedSchema& input, int64_t gap_ms, int64_t
       text_(std::move(text)),
       keeper_(*this->input(0).shape.layout),
       sessions_(this->input(0).shape) {}
+
+void SessionWindows::Consume(size_t port, WindowRange windows, const KeyedRows& rows, Task& task) {
+  const size_t first_leading = input(0).shape.key_count();
+  const auto* release_times = rows.columns[first_leading]->values<EventTime>();
+  const auto* times = rows.columns[first_leading + 1]->values<EventTime>();
+  const auto* places = rows.columns[first_leading + 2]->values<int64_t>();
+  const size_t most_bytes =
+      FullDetail::is_wanted() ? task.workspace.allocator.pool->limit_bytes() / 64 : 1 << 18;
+  for (size_t row = 0; task.arrival != nullptr && row < rows.size(); ++row) {
+    if (ClosesAt(times[row] + gap_ms_) >= release_times[row]) continue;
+    const std::lock_guard lock(suspects_mutex_);
+    if (suspect_bytes_ > most_bytes) break;
+    Rejection suspect = task.arrival->Describe(rows.frame->RecordOf(row), {});
+    suspect_bytes_ += BytesOf(suspect);
+    suspects_.emplace(std::tuple(input(0).shape.keyed() ? rows.keys[row] : 0, times[row], places[row]),
+                      std::move(suspect));
+  }
+  OrderedOperator::Consume(port, windows, rows, task);
+}
+
+std::optional<Rejection> SessionWindows::TakeSuspect(const Pair& row) {
+  const std::lock_guard lock(suspects_mutex_);
+  auto found = suspects_.extract({row.key, input(0).TimeOf(row.record, 1), input(0).TimeOf(row.record, 2)});
+  if (found.empty()) return std::nullopt;
+  suspect_bytes_ -= BytesOf(found.mapped());
+  return std::move(found.mapped());
+}
+
+Rejection SessionWindows::DescribeLate(const Pair& row, EventTime watermark) {
+  Rejection late = TakeSuspect(row).value_or(Rejection());
+  late.cause = "the watermark, at " + TimestampText(watermark) + ", had closed its session, which ends at " +
+               TimestampText(input(0).TimeOf(row.record, 1) + gap_ms_);
+  return late;
+}
+
+std::optional<Operator::Awaited> SessionWindows::NextOutput(bool cursors_are_done) {
+  const EventTime due = cursors_are_done ? sessions_.NextDue() : kEndOfTime;
+  if (due == kEndOfTime || sessions_.size() == 0) return OrderedOperator::NextOutput(cursors_are_done);
+  return Awaited{due};
+}
 
 CursorPtr SessionWindows::CursorFor(Turn turn) {
   return std::make_unique<SessionCursor>(*this, std::move(turn));

@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "engine/operators/ordered_operator.h"
@@ -26,6 +28,8 @@ class SessionWindows final : public OrderedOperator {
   SessionWindows(const KeyedSchema& input, int64_t gap_ms, int64_t grace_ms,
                  const std::optional<std::vector<Reduction>>& reductions, std::string text);
 
+  void Consume(size_t port, WindowRange windows, const KeyedRows& rows, Task& task) override;
+  std::optional<Awaited> NextOutput(bool cursors_are_done) override;
   int64_t OutputLag() const override { return grace_ms_; }
   void ExplainAdvance(std::vector<PlanLine>& lines) const override;
 
@@ -68,6 +72,9 @@ class SessionWindows final : public OrderedOperator {
   // Keeps what the key's open sessions need of the turn's rows, and ends the visit.
   void Settle(Sessions::Entry& entry);
   void Fold(Session& session, SmallObjects& memory) const;
+  // Of a row that came after its own session would have closed, whether it proves late or joins another.
+  std::optional<Rejection> TakeSuspect(const Pair& row);
+  Rejection DescribeLate(const Pair& row, EventTime watermark);
 
   const int64_t gap_ms_;
   const int64_t grace_ms_;
@@ -76,6 +83,11 @@ class SessionWindows final : public OrderedOperator {
   const std::string text_;
   const RecordKeeper keeper_;
   Sessions sessions_;
+
+  // Such rows as they came, by resident key, time and place, since their records will not show that.
+  std::mutex suspects_mutex_;
+  std::multimap<std::tuple<uint64_t, EventTime, int64_t>, Rejection> suspects_;
+  size_t suspect_bytes_ = 0;
 };
 
 }  // namespace penstock::engine

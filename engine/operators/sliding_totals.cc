@@ -21,7 +21,9 @@ void SlidingTotals::MoveTo(const ClosedWindow& window, Task& task) {
   if (window.end() > back_lasts_to_) Rebuild(window, task);
   PopExpired(window.end());
   window.ForEachShard(0, [&](const ClosedShard& slice) {
-    if (slice.first_end == window.end()) Add(slice, false, task);
+    if (slice.first_end != window.end()) return;
+    if (share_.index == 0) Metering::CountRows(slice.record_count);
+    Add(slice, false, task);
   });
 }
 

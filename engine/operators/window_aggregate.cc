@@ -91,7 +91,7 @@ void WindowAggregate::ExplainConsume(size_t /*port*/, std::vector<PlanLine>& lin
   if (folding_ && !kept.sorts_runs) lines.push_back(early);
   if (folding_ && !kept.keyed()) return;
   kept.ExplainAppend(kept.keyed() ? kept.column_names + " and partial states" : "partial states", lines);
-  if (folding_ && kept.sorts_runs) lines.push_back(early);
+  if (folding_ && kept.sorts_runs) lines.push_back({early.primitive, early.detail, &kept.meters->arrange});
 }
 
 void WindowAggregate::ExplainAdvance(std::vector<PlanLine>& lines) const {

@@ -54,6 +54,7 @@ class WindowJoin::BroadcastCursor final : public Cursor {
       run_ = shard_.Runs(true, task.workspace)[run_index_].All();
       others_ = window_.Pieces(smaller, {}, task);
       next_other_piece_ = others_.size();
+      Metering::CountRows(run_->size);
       task.workspace.allocator.Touched(memory::Tier::kDram, run_->size * owner_.shape(larger_).stride());
     }
     if (next_other_piece_ == others_.size()) {

@@ -95,12 +95,18 @@ EventTime WindowOperator::ClosingWatermark(size_t port, EventTime time) const {
 
 std::optional<EventTime> WindowOperator::AwaitedWatermark() {
   EventTime end = kEndOfTime;
-  for (SliceStore& store : stores_) end = std::min(end, store.EarliestLastEnd());
+  for (SliceStore& store : stores_) end = std::min(end, store.EarliestEnds().last_end);
   return end == kEndOfTime ? std::nullopt : std::optional(windows_.WatermarkFor(end));
 }
 
+std::optional<Operator::Awaited> WindowOperator::NextOutput(bool /*cursors_are_done*/) {
+  EventTime end = kEndOfTime;
+  for (SliceStore& store : stores_) end = std::min(end, store.EarliestEnds().first_end);
+  return end == kEndOfTime ? std::nullopt : std::optional(Awaited{windows_.WatermarkFor(end), end});
+}
+
 Groups WindowOperator::Gather(const ClosedWindow& window, size_t port, Share share, Task& task) const {
-  return GroupPieces(window.Pieces(port, share, task), shape(port), shape(port).sorts_runs, task.workspace);
+  return GatherPieces(window.Pieces(port, share, task), shape(port), shape(port).sorts_runs, task.workspace);
 }
 
 void WindowOperator::Snapshot(Share share, Workspace& workspace, const StateWriter& write) {

@@ -23,6 +23,7 @@ class WindowOperator : public Operator {
     return windows_.WatermarkFor(windows_.FirstEndAfter(windows_.Local(time)));
   }
   std::optional<EventTime> AwaitedWatermark() final;
+  std::optional<Awaited> NextOutput(bool cursors_are_done) final;
   void Snapshot(Share share, Workspace& workspace, const StateWriter& write) final;
   void Restore(std::string_view bundle, Workspace& workspace) final;
   void ExplainConsume(size_t port, std::vector<PlanLine>& lines) const override;

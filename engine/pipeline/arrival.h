@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/data/decoded.h"
@@ -17,6 +18,8 @@ struct Origin {
   std::string source;
   uint64_t lines_before = 0;
   LineMap lines;
+  SourceTexts texts;
+  std::string table;
 };
 
 // A bundle with its place in its table's order. This is all that lateness and ties depend on, so
@@ -36,6 +39,14 @@ struct Arrival {
 
   uint64_t LineOf(size_t row) const {
     return origin->lines_before + origin->lines.LineOf(first_row_in_origin + row);
+  }
+  Rejection Describe(size_t row, std::string cause) const {
+    return {.source = origin->source,
+            .line = LineOf(row),
+            .cause = std::move(cause),
+            .text = TextOfRow(first_row_in_origin + row, origin->lines, origin->texts, bundle->layout(),
+                              bundle->record(row)),
+            .table = origin->table};
   }
   // The table's watermark just before each row came.
   std::vector<EventTime> RowWatermarks(memory::Pool& pool) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -19,6 +20,7 @@ namespace penstock::engine {
 struct KeyedRows {
   Columns columns;                 // The key's columns come first.
   std::span<const uint64_t> keys;  // The resident key of each row.
+  const Frame* frame = nullptr;    // That they are the rows of.
 
   size_t size() const { return keys.size(); }
 };
@@ -67,6 +69,13 @@ class Operator {
   // The least watermark that would free some of its state, if any would. Called as Advance is.
   virtual std::optional<EventTime> AwaitedWatermark() = 0;
 
+  struct Awaited {
+    EventTime watermark;
+    std::optional<EventTime> window_end;  // Of the window that it closes, if it is known to close one.
+  };
+  // What it has to wait for before it can do more with the rows that it holds, for telling users. Likewise.
+  virtual std::optional<Awaited> NextOutput(bool /*cursors_are_done*/) { return std::nullopt; }
+
   // Writes one share of the state, and keeps it. Shares may be written at once, but nothing else may
   // be under way.
   using StateWriter = std::function<void(std::string bundle)>;
@@ -78,6 +87,10 @@ class Operator {
   // What Consume does with a port's rows, and what the cursors do.
   virtual void ExplainConsume(size_t port, std::vector<PlanLine>& lines) const = 0;
   virtual void ExplainAdvance(std::vector<PlanLine>& lines) const = 0;
+
+  // For the lines of those two that name no meter of their own.
+  std::array<Meter, 2> consume_meters;  // By port.
+  Meter results_meter;
 };
 
 }  // namespace penstock::engine

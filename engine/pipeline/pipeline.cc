@@ -16,7 +16,9 @@ bool Frames::RunBatch(Cursor& cursor, Task& task) {
   size_t rows = kMostResultsPerBatch;
   for (const auto& step : pipeline_.steps) rows /= step->FanOut(task);
   task.batch_rows = std::clamp<size_t>(rows, 1, most_batch_rows_);
+  if (source_ != nullptr) Metering::SwitchTo(&source_->results_meter);
   if (!cursor.Next(at(0), task)) return false;
+  Metering::SwitchTo(&pipeline_.steps.front()->meter, at(0).size());
   const size_t output_before = task.output.size();
   pipeline_.steps.front()->Run(Batch(*this, task, 0));
   const size_t rows_per_chunk =
@@ -26,29 +28,10 @@ bool Frames::RunBatch(Cursor& cursor, Task& task) {
 }
 
 void Batch::Forward() const {
-  if (frame().size() != 0) frames_->pipeline_.steps[step_ + 1]->Run(Batch(*frames_, *task_, step_ + 1));
-}
-
-std::vector<std::string> Plan::Explain() const {
-  constexpr size_t kPrimitiveWidth = 15;
-  const auto state = [](size_t operator_index) { return "state " + std::to_string(operator_index + 1); };
-  std::vector<std::string> text;
-  for (size_t p = 0; p < pipelines.size(); ++p) {
-    const Pipeline& pipeline = pipelines[p];
-    text.push_back("Pipeline " + std::to_string(p + 1) + ": " +
-                   (pipeline.from_input      ? "table " + inputs[*pipeline.from_input]
-                    : pipeline.from_operator ? state(*pipeline.from_operator)
-                                             : "one row") +
-                   " -> " + (pipeline.to ? state(pipeline.to->operator_index) : "sink"));
-    std::vector<PlanLine> lines;
-    if (pipeline.from_operator) operators[*pipeline.from_operator]->ExplainAdvance(lines);
-    for (const auto& step : pipeline.steps) step->Explain(lines);
-    for (PlanLine& line : lines) {
-      line.primitive.resize(std::max(line.primitive.size() + 1, kPrimitiveWidth), ' ');
-      text.push_back("  " + line.primitive + line.detail);
-    }
-  }
-  return text;
+  if (frame().size() == 0) return;
+  const Step& next = *frames_->pipeline_.steps[step_ + 1];
+  Metering::SwitchTo(&next.meter, frame().size());
+  next.Run(Batch(*frames_, *task_, step_ + 1));
 }
 
 }  // namespace penstock::engine

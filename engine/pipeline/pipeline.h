@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -24,6 +25,9 @@ class Step {
   // The most rows that it passes on for one that it gets.
   virtual size_t FanOut(Task& /*task*/) const { return 1; }
   virtual void Explain(std::vector<PlanLine>& lines) const = 0;
+
+  // It is being charged when Run is called, but no longer once that has passed rows on.
+  Meter meter;
 };
 
 struct Port {
@@ -61,6 +65,16 @@ struct Plan {
 
   // Made by the steps and operators themselves, so that it shows what runs.
   std::vector<std::string> Explain() const;
+
+  struct AnalysedLine {
+    std::string text;
+    std::optional<uint64_t> rows;  // That have reached it. Empty if it is a remark.
+    // Empty if it shares a loop with the line before, which then has the cost of both.
+    std::optional<Meter::Reading> cost;
+  };
+  // The same lines, with what they have done so far; a pipeline's own has its totals. `decoding` is the time
+  // that each input has taken, which gets a line too. Any thread may call it.
+  std::vector<AnalysedLine> Analyse(std::span<const std::chrono::nanoseconds> decoding) const;
 };
 
 // A task hands over its output, and perhaps waits for the sink, once it has this much.
@@ -69,8 +83,9 @@ inline constexpr size_t kOutputChunkBytes = size_t{256} << 10;
 // One worker's vectors for one pipeline, made when first needed. Borrows the pipeline.
 class alignas(64) Frames {
  public:
-  Frames(const Pipeline& pipeline, memory::Allocator allocator)
-      : pipeline_(pipeline), allocator_(allocator), frames_(pipeline.steps.size() + 1) {}
+  // `source` is the operator that its rows come from, if any.
+  Frames(const Pipeline& pipeline, const Operator* source, memory::Allocator allocator)
+      : pipeline_(pipeline), source_(source), allocator_(allocator), frames_(pipeline.steps.size() + 1) {}
 
   // Runs the pipeline on the cursor's next batch. False if there was none.
   bool RunBatch(Cursor& cursor, Task& task);
@@ -83,6 +98,7 @@ class alignas(64) Frames {
   Frame& at(size_t index);
 
   const Pipeline& pipeline_;
+  const Operator* source_;
   memory::Allocator allocator_;
   std::vector<std::unique_ptr<Frame>> frames_;  // The one that all steps share, then a spare for each.
   size_t most_batch_rows_ = pipeline_.to ? kBatchRows : kFirstRowsForSink;

@@ -54,6 +54,7 @@ void StateStep::Run(Batch batch) const {
 
 // A row of HOP may have missed only its first windows. It is delivered here, to a slice of the others.
 void StateStep::DropLateRows(Batch batch) const {
+  using Missed = LateRows::Row::Missed;
   Frame& frame = batch.frame();
   Task& task = batch.task();
   task.FindRowWatermarks();
@@ -63,11 +64,11 @@ void StateStep::DropLateRows(Batch batch) const {
   uint32_t narrowed[kBatchRows];
   size_t narrowed_count = 0;
   WindowRange narrowed_range;
-  size_t late_count = 0;
   size_t withheld_count = 0;
   const EventTime withheld = WithheldThrough(task);
   for (uint32_t i = 0; i < frame.size(); ++i) {
-    const EventTime closed = windows.ClosedBy(task.WatermarkBefore(frame, i, released));
+    const EventTime watermark = task.WatermarkBefore(frame, i, released);
+    const EventTime closed = windows.ClosedBy(watermark);
     const EventTime refused = std::max(closed, withheld);
     // No window ends before its rows' time, which spares most rows a division.
     WindowRange range = times[i] - 1 > refused ? WindowRange{} : WindowsOf(times[i]);
@@ -76,9 +77,16 @@ void StateStep::DropLateRows(Batch batch) const {
       kept[kept_count++] = i;
       continue;
     }
-    if (task.arrival == nullptr ||
-        std::exchange(task.last_refused_record, frame.RecordOf(i)) != frame.RecordOf(i))
-      ++(range.first_end - 1 <= closed ? late_count : withheld_count);
+    const bool is_new = task.arrival == nullptr ||
+                        std::exchange(task.last_refused_record, frame.RecordOf(i)) != frame.RecordOf(i);
+    if (is_new && range.first_end - 1 > closed) {
+      ++withheld_count;
+    } else if (is_new && timing == Timing::kRowTime) {
+      task.late_rows.Note({frame.RecordOf(i), watermark, times[i], Missed::kTime});
+    } else if (is_new) {
+      task.late_rows.Note({frame.RecordOf(i), watermark, range.first_end,
+                           range.last_end - 1 > refused ? Missed::kSomeWindows : Missed::kWindow});
+    }
     if (range.last_end - 1 <= refused) continue;
     range.first_end = windows.FirstEndAfter(refused + 1);
     if (range != narrowed_range)
@@ -87,7 +95,6 @@ void StateStep::DropLateRows(Batch batch) const {
     narrowed[narrowed_count++] = i;
   }
   DeliverSome(batch, {narrowed, narrowed_count}, narrowed_range);
-  task.counters.late_rows.Add(late_count);
   task.counters.withheld_rows.Add(withheld_count);
   frame.Keep({kept, kept_count}, live);
 }
@@ -129,6 +136,7 @@ void StateStep::DeliverSome(Batch batch, std::span<const uint32_t> rows, WindowR
   if (rows.empty()) return;
   batch.spare_frame().Gather(batch.frame(), rows, live);
   Deliver(batch.spare_frame(), range, batch.task());
+  Metering::SwitchTo(&meter);
 }
 
 void StateStep::Deliver(Frame& frame, WindowRange range, Task& task) const {
@@ -138,14 +146,18 @@ void StateStep::Deliver(Frame& frame, WindowRange range, Task& task) const {
   std::optional<memory::Impact> impact;
   if (timing != Timing::kNone) impact = task.horizon.ImpactOf(windows.WatermarkFor(range.first_end));
   std::swap(impact, task.workspace.allocator.impact);
-  target->Consume(port, range, {frame.ColumnsOf(columns), {frame[key].values<uint64_t>(), frame.size()}},
-                  task);
+  Metering::SwitchTo(&target->consume_meters[port], frame.size());
+  target->Consume(port, range,
+                  {frame.ColumnsOf(columns), {frame[key].values<uint64_t>(), frame.size()}, &frame}, task);
   task.workspace.allocator.impact = impact;
 }
 
 void StateStep::Explain(std::vector<PlanLine>& lines) const {
   if (!text.empty()) lines.push_back({timing == Timing::kRowTime ? "Select" : "Partition", text});
+  const size_t first = lines.size();
   target->ExplainConsume(port, lines);
+  for (PlanLine& line : std::span(lines).subspan(first))
+    line.meter = line.meter != nullptr ? line.meter : &target->consume_meters[port];
 }
 
 }  // namespace penstock::engine

@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "engine/base/utf8.h"
 #include "engine/base/value_text.h"
 #include "engine/data/fields.h"
-#include "engine/expression/cast.h"
 #include "engine/pipeline/arrival.h"
 #include "engine/primitives/grouping.h"
 #include "engine/runtime/connector.h"
@@ -14,29 +12,11 @@
 namespace penstock::engine {
 namespace {
 
-// The bytes that the row came as are gone by now, so this is its first values.
-std::string RecordText(const Bundle& bundle, size_t row) {
-  constexpr size_t kMostCharacters = 200;
-  std::string text;
-  for (const Field& field : bundle.layout().fields) {
-    if (text.size() >= kMostCharacters) break;
-    Vector value(field.type.lane());
-    LoadField(field, bundle.record(row), bundle.layout().stride, 1, value);
-    text += (field.offset == 0 ? "" : ",") + ValueText(ValueAt(value, 0), field.type);
-  }
-  return std::string(CodePointPrefix(text, kMostCharacters));
-}
-
 Rejection Describe(const RowErrors::Entry& error, const Frame& frame, const Task& task) {
-  Rejection rejection{.cause = error.cause + ", in " + error.expression};
-  if (task.arrival != nullptr) {
-    rejection.source = task.arrival->origin->source;
-    rejection.line = task.arrival->LineOf(frame.RecordOf(error.row));
-    rejection.text = RecordText(*task.arrival->bundle, frame.RecordOf(error.row));
-  } else if (task.window_end != kBeforeTime) {
-    rejection.source = "the window that ends at " + TimestampText(task.window_end);
-  }
-  return rejection;
+  const std::string cause = error.cause + ", in " + error.expression;
+  if (task.arrival != nullptr) return task.arrival->Describe(frame.RecordOf(error.row), cause);
+  if (task.window_end == kBeforeTime) return {.cause = cause};
+  return {.source = "the window that ends at " + TimestampText(task.window_end), .cause = cause};
 }
 
 void SkipOrFail(Frame& frame, Task& task) {
@@ -45,16 +25,13 @@ void SkipOrFail(Frame& frame, Task& task) {
     if (!frame.errors().Has(row)) good_rows.push_back(row);
   }
   const std::vector<RowErrors::Entry> errors = frame.errors().Take();
-  if (task.skipped_rows == nullptr) {
+  if (!task.skips_rows) {
     throw Error(Describe(errors.front(), frame, task).ToString(),
                 "'errors' = 'skip' on the table counts such rows and goes on");
   }
-  std::vector<Rejection> examples;
-  for (size_t i = 0; i < std::min(errors.size(), Decoded::kMostRejections); ++i) {
-    examples.push_back(Describe(errors[i], frame, task));
-  }
-  task.skipped_rows->Add(errors.size(), examples);
-  task.counters.skipped_rows.Add(errors.size());
+  for (size_t i = 0; i < errors.size() && Decoded::HasRoom(task.skipped); ++i)
+    task.skipped.push_back(Describe(errors[i], frame, task));
+  task.skipped_count += errors.size();
   std::vector<Slot> every_slot(frame.slots().size());
   std::iota(every_slot.begin(), every_slot.end(), 0);
   frame.Keep(good_rows, every_slot);
@@ -62,7 +39,8 @@ void SkipOrFail(Frame& frame, Task& task) {
 
 // Passes on a copy of a row for each number that list(input, row, add) adds, with that in the slot `out`.
 template <typename List>
-void Repeat(Batch batch, std::span<const Slot> live, Slot out, const List& list) {
+void Repeat(Batch batch, const ReshapingStep& step, Slot out, const List& list) {
+  const std::span<const Slot> live = step.live;
   Frame& frame = batch.frame();
   // There may be several batches of output, so the input has to be kept apart.
   Frame& input = batch.spare_frame();
@@ -75,6 +53,7 @@ void Repeat(Batch batch, std::span<const Slot> live, Slot out, const List& list)
     frame[out].ClearNulls();
     std::copy_n(numbers, std::exchange(count, 0), frame[out].values<int64_t>());
     batch.Forward();
+    Metering::SwitchTo(&step.meter);
   };
   for (uint32_t row = 0; row < input.size(); ++row) {
     list(input, row, [&](int64_t number) {
@@ -155,6 +134,7 @@ void SinkStep::Run(Batch batch) const {
   Task& task = batch.task();
   task.sink.Encode(batch.frame().ColumnsOf(columns), batch.frame().size(), task.output);
   task.output_rows += batch.frame().size();
+  if (task.latest_output) task.latest_output->Add(batch.frame().ColumnsOf(columns), batch.frame().size());
   // Only joins with several static tables, or enormous strings, make this much of one batch.
   constexpr size_t kAlwaysAllowedBytes = size_t{64} << 20;
   if (task.output.size() > std::max(kAlwaysAllowedBytes, task.workspace.allocator.pool->limit_bytes() / 16)) {
@@ -167,14 +147,14 @@ void SinkStep::Run(Batch batch) const {
 void SinkStep::Explain(std::vector<PlanLine>& lines) const { lines.push_back({"Materialize", text}); }
 
 void RepeatStep::Run(Batch batch) const {
-  Repeat(batch, live, window_end, [&](const Frame& input, uint32_t row, const auto& add) {
+  Repeat(batch, *this, window_end, [&](const Frame& input, uint32_t row, const auto& add) {
     const WindowRange range = windows.Holding(input[time].values<EventTime>()[row]);
     for (EventTime end = range.first_end; end <= range.last_end; end += windows.slide_ms) add(end);
   });
 }
 
 void ExpandStep::Run(Batch batch) const {
-  Repeat(batch, live, number, [&](const Frame& input, uint32_t row, const auto& add) {
+  Repeat(batch, *this, number, [&](const Frame& input, uint32_t row, const auto& add) {
     const int64_t copies = input[count].IsNull(row) ? 0 : input[count].values<int64_t>()[row];
     for (int64_t copy = 1; copy <= copies; ++copy) add(copy);
   });

@@ -12,6 +12,8 @@
 #include "engine/expression/program.h"
 #include "engine/pipeline/arrival.h"
 #include "engine/pipeline/horizon.h"
+#include "engine/pipeline/late_rows.h"
+#include "engine/pipeline/latest_rows.h"
 #include "engine/primitives/kpa.h"
 
 namespace penstock::engine {
@@ -24,7 +26,7 @@ struct Task {
   Workspace workspace;
   JobCounters& counters;
   const Sink& sink;
-  RejectionLog* skipped_rows;  // Null if a row that cannot be computed fails the job.
+  bool skips_rows;  // Or else a row that cannot be computed fails the job.
 
   const Arrival* arrival;  // Null if the rows are an operator's results.
   bool follows_table;      // Whether they meet their table's watermark, which takes an arrival.
@@ -41,6 +43,10 @@ struct Task {
   EventTime window_end = kBeforeTime;     // Of an operator's results, for errors.
   std::string output;                     // Encoded for the sink.
   uint64_t output_rows = 0;
+  std::unique_ptr<LatestRows> latest_output;  // Null unless the job keeps those.
+  LateRows late_rows;
+  uint64_t skipped_count = 0;
+  std::vector<Rejection> skipped;  // Some or all of those.
 
   // A release time is a millisecond after the row's own, and the watermark that the row meets once it has
   // been released is a millisecond before that, so that it is not late.
@@ -72,6 +78,7 @@ using CursorPtr = std::unique_ptr<Cursor>;
 struct PlanLine {
   std::string primitive;
   std::string detail;
+  const Meter* meter = nullptr;  // Unless it is that of the step or the operator whose line it is.
 };
 
 }  // namespace penstock::engine

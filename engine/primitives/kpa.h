@@ -7,9 +7,17 @@
 
 #include "engine/data/bundle.h"
 #include "engine/kernels/kernels.h"
+#include "engine/primitives/meter.h"
 #include "memory/pool.h"
 
 namespace penstock::engine {
+
+// For whatever may go to HBM: pairs, keys or a small table.
+inline memory::Block AllocatePairs(size_t bytes, const memory::Allocator& allocator) {
+  memory::Block block = allocator.Pairs(bytes);
+  Metering::CountKpa(block.tier(), bytes);
+  return block;
+}
 
 // A key/pointer array: the resident keys of some records, each with a pointer to its record.
 // Grouping moves these pairs and leaves the records in DRAM, which is why the scarce fast tier can
@@ -33,7 +41,7 @@ class Kpa {
   void Reserve(size_t capacity, const memory::Allocator& allocator) {
     if (capacity <= capacity_) return;
     const size_t bytes = memory::SlabAllocator::RoundUp(capacity * sizeof(Pair));
-    memory::Block grown = allocator.Pairs(bytes);
+    memory::Block grown = AllocatePairs(bytes, allocator);
     if (size_ != 0) std::memcpy(grown.data(), block_.data(), size_ * sizeof(Pair));
     block_ = std::move(grown);
     capacity_ = bytes / sizeof(Pair);

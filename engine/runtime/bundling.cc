@@ -45,6 +45,17 @@ bool BoundQuickly(Bundles& bundles, const EventTimeReader& reader, memory::Pool&
 }
 
 struct RowsToReject {
+  template <typename Cause>
+  void Add(size_t row, const Decoded& decoded, const std::string& column, const Cause& cause) {
+    rows.push_back(row);
+    if (!Decoded::HasRoom(examples)) return;
+    examples.push_back({.line = decoded.lines.LineOf(row),
+                        .column = column,
+                        .cause = cause(),
+                        .text = TextOfRow(row, decoded.lines, decoded.texts, decoded.bundle->layout(),
+                                          decoded.bundle->record(row))});
+  }
+
   std::vector<size_t> rows;
   std::vector<Rejection> examples;
 };
@@ -68,12 +79,8 @@ RowsToReject ReadTimes(Bundles& bundles, const EventTimeReader& reader, memory::
     for (size_t i = 0; times.may_have_nulls() && i < count; ++i) {
       const bool failed = error != errors.end() && error->row == i;
       if (!failed && !times.IsNull(i)) continue;
-      timeless.rows.push_back(first_row + i);
-      if (timeless.examples.size() < Decoded::kMostRejections) {
-        timeless.examples.push_back({.line = bundles.decoded.lines.LineOf(first_row + i),
-                                     .column = reader.column(),
-                                     .cause = failed ? error->cause : "the event time is NULL"});
-      }
+      timeless.Add(first_row + i, bundles.decoded, reader.column(),
+                   [&] { return failed ? error->cause : "the event time is NULL"; });
       if (failed) ++error;
     }
   };
@@ -93,7 +100,7 @@ void Reject(const RowsToReject& timeless, Decoded& decoded, memory::Pool& pool) 
       ++next_timeless;
       continue;
     }
-    lines.Note(kept.size(), decoded.lines.LineOf(row));
+    lines.Note(kept.size(), decoded.lines.LineOf(row), decoded.lines.MessageOf(row));
     std::memcpy(kept.Append(), all.record(row), all.layout().stride);
   }
   const BundleRef copy = kept.Finish();
@@ -106,7 +113,7 @@ void Reject(const RowsToReject& timeless, Decoded& decoded, memory::Pool& pool) 
   rejections.insert(rejections.end(), timeless.examples.begin(), timeless.examples.end());
   std::stable_sort(rejections.begin(), rejections.end(),
                    [](const auto& a, const auto& b) { return a.line < b.line; });
-  rejections.resize(std::min(rejections.size(), Decoded::kMostRejections));
+  if (!FullDetail::is_wanted()) rejections.resize(std::min(rejections.size(), Decoded::kMostRejections));
 }
 
 }  // namespace
@@ -140,13 +147,12 @@ std::vector<Rejection> FindJumps(Bundles& bundles, JumpBase base, int64_t most_m
     for (size_t i = 0; i < count; ++i) {
       const EventTime time = values.values<EventTime>()[i];
       const bool is_jump = time - base.from > most_ms;
-      if (is_jump) jumps.rows.push_back(first_row + i);
-      if (is_jump && jumps.examples.size() < Decoded::kMostRejections) {
-        jumps.examples.push_back({.line = bundles.decoded.lines.LineOf(first_row + i),
-                                  .column = config.event_time->column(),
-                                  .cause = "the event time jumps to " + TimestampText(time) + " from " +
-                                           (base.is_clock ? "the clock's " : "") + TimestampText(base.from) +
-                                           (rejects ? ", which is more than 'watermark.max-jump'" : "")});
+      if (is_jump) {
+        jumps.Add(first_row + i, bundles.decoded, config.event_time->column(), [&] {
+          return "the event time jumps to " + TimestampText(time) + " from " +
+                 (base.is_clock ? "the clock's " : "") + TimestampText(base.from) +
+                 (rejects ? ", which is more than 'watermark.max-jump'" : "");
+        });
       }
       if (!is_jump || !rejects) base = {base.is_clock ? time : std::max(base.from, time)};
     }
@@ -163,9 +169,10 @@ Publication Stamp(Bundles& bundles, const Verdict& verdict, const FeedConfig& co
   Decoded& decoded = bundles.decoded;
   const auto origin = std::make_shared<const Origin>(
       Origin{verdict.producer.empty() ? "table " + Quoted(config.table) : verdict.producer,
-             verdict.lines_before, std::move(decoded.lines)});
+             verdict.lines_before, std::move(decoded.lines), std::move(decoded.texts), config.table});
   for (Rejection& rejection : decoded.rejections) {
     rejection.source = origin->source;
+    rejection.table = config.table;
     if (rejection.line != 0) rejection.line += origin->lines_before;
   }
   Publication publication{.after = verdict.after};

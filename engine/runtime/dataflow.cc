@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "engine/base/value_text.h"
+#include "engine/runtime/dataflow_parts.h"
 #include "engine/runtime/engine.h"
-#include "engine/runtime/outbox.h"
+#include "engine/runtime/loss_stream.h"
 #include "engine/runtime/scheduler.h"
 #include "engine/state/run.h"
 
@@ -50,59 +50,9 @@ EventTime EffectiveWatermark(const Progress& progress, const Operator& target, c
 
 }  // namespace
 
-// A task's work, or else a marker.
-struct Dataflow::Entry {
-  enum class State : uint8_t { kWaiting, kRunning, kPaused, kFinished };
-
-  State state = State::kWaiting;
-  std::optional<Marker> marker;
-  std::vector<Outbox::Chunk> output;
-  std::optional<Error> error;
-
-  // The task's own while it runs.
-  CursorPtr cursor;
-  std::shared_ptr<const Arrival> rows;
-  memory::Impact impact = memory::Impact::kHigh;
-  Horizon horizon;
-  EventTime closed_through = kBeforeTime;
-  EventTime withheld_through = kBeforeTime;
-  EventTime stamp = kBeforeTime;  // A marker's is the count of arrivals before it.
-};
-
-struct Dataflow::Queue {
-  const Pipeline* pipeline = nullptr;
-  std::vector<size_t> inputs;            // Of the plan: those that its rows derive from.
-  RejectionLog* skipped_rows = nullptr;  // See Task.
-  std::vector<Frames> frames;            // By worker.
-
-  std::deque<std::unique_ptr<Entry>> entries;
-  size_t next_to_start = 0;
-  size_t under_way = 0;
-  std::vector<Entry*> paused;
-  bool broken = false;  // It drops all work, so its watermark moves no more.
-
-  Progress admitted;  // Of the last marker to come in.
-  Progress retired;   // And of the last to leave.
-  // For Pace::kArrival: the tasks that have come in, and those before the last marker to leave.
-  EventTime arrivals = 0;
-  EventTime retired_arrivals = 0;
-  uint64_t joined_flush = 0;  // The last of its flushes that all its operator's inputs shared.
-};
-
-struct Dataflow::Node {
-  Operator* op = nullptr;
-  std::vector<Queue*> inputs;
-  Queue* output = nullptr;
-  EventTime watermark = kBeforeTime;
-  EventTime withheld_through = kBeforeTime;
-  uint64_t joint_flushes = 0;
-  std::vector<Marker> waiting;  // For the cursors of an operator that carries state over.
-  std::vector<Marker> passed;   // On their way out, behind cursors that the operator has yet to give.
-};
-
 Dataflow::Dataflow(Environment environment, std::shared_ptr<Plan> plan,
                    const std::vector<const FeedConfig*>& inputs)
-    : environment_(environment),
+    : environment_(std::move(environment)),
       plan_(std::move(plan)),
       queues_(plan_->pipelines.size()),
       nodes_(plan_->operators.size()) {
@@ -110,6 +60,7 @@ Dataflow::Dataflow(Environment environment, std::shared_ptr<Plan> plan,
   for (size_t n = 0; n < nodes_.size(); ++n) {
     nodes_[n].op = plan_->operators[n].get();
     nodes_[n].op->Open(workers);
+    nodes_[n].moved_at = environment_.engine.clock().Now();
   }
   for (size_t p = 0; p < queues_.size(); ++p) {
     Queue& queue = queues_[p];
@@ -125,12 +76,12 @@ Dataflow::Dataflow(Environment environment, std::shared_ptr<Plan> plan,
     }
     if (Node* target = TargetOf(queue)) target->inputs.push_back(&queue);
     const auto skips = [&](size_t input) { return inputs[input]->errors == ErrorPolicy::kSkip; };
-    if (!queue.inputs.empty() && std::all_of(queue.inputs.begin(), queue.inputs.end(), skips)) {
-      queue.skipped_rows = &inputs[queue.inputs.front()]->counters->rejected;
-    }
+    if (!queue.inputs.empty()) queue.table = inputs[queue.inputs.front()];
+    queue.skips_rows = !queue.inputs.empty() && std::ranges::all_of(queue.inputs, skips);
+    const std::optional<size_t> source = queue.pipeline->from_operator;
     queue.frames.reserve(workers);
     for (size_t w = 0; w < workers; ++w) {
-      queue.frames.emplace_back(*queue.pipeline,
+      queue.frames.emplace_back(*queue.pipeline, source ? nodes_[*source].op : nullptr,
                                 memory::Allocator{&environment_.engine.pool(), &environment_.account});
     }
     if (!queue.pipeline->from_input && !queue.pipeline->from_operator) {
@@ -237,6 +188,7 @@ void Dataflow::Retire(Queue& queue) {
       queued_output_bytes_ -= chunk.bytes.size();
       if (!queue.broken) environment_.outbox.Write(std::move(chunk));
     }
+    if (!head.samples.empty()) PassOnSamples(queue, head);
     if (head.state == Entry::State::kRunning || (head.state != Entry::State::kFinished && !queue.broken))
       return;
 
@@ -332,13 +284,18 @@ void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
   Outbox::Chunk chunk;
   std::optional<Error> error;
   std::optional<std::pair<memory::OutOfMemory, size_t>> shortage;  // With the state's size then.
+  Entry::Samples samples;
   bool finished = true;
   try {
+    const Engine& engine = environment_.engine;
+    const FullDetail detail(environment_.reports_losses &&
+                            (engine.late_rows().is_read() || engine.rejected_rows().is_read()));
+    const Metering metering;
     Task task{.worker = worker,
               .workspace = MakeWorkspace(entry.impact),
               .counters = environment_.counters,
               .sink = environment_.outbox.sink(),
-              .skipped_rows = queue.skipped_rows,
+              .skips_rows = queue.skips_rows,
               .arrival = entry.rows.get(),
               .follows_table = entry.rows != nullptr && entry.rows->event_time != nullptr &&
                                queue.pipeline->pace != Pace::kClock,
@@ -346,9 +303,13 @@ void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
               .withheld_through = entry.withheld_through,
               .stamp = entry.stamp,
               .horizon = entry.horizon};
+    if (!queue.pipeline->to && environment_.samples.keeps_results())
+      task.latest_output = std::make_unique<LatestRows>();
     while (finished && !abandoned_ && queue.frames[worker].RunBatch(*entry.cursor, task)) {
       finished = task.output.size() < kOutputChunkBytes;
     }
+    samples = {std::move(task.latest_output), task.late_rows.count(),
+               std::move(task.late_rows).Describe(task.arrival), task.skipped_count, std::move(task.skipped)};
     chunk = {std::move(task.output), task.output_rows};
     if (!chunk.bytes.empty()) chunk.counted = environment_.engine.pool().CountInTransit(chunk.bytes.size());
   } catch (const memory::OutOfMemory& failure) {
@@ -360,18 +321,20 @@ void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
     entry.cursor.reset();
     entry.rows.reset();
   }
-  environment_.owner.Post(
-      [this, &queue, &entry, finished, chunk = std::move(chunk), error, shortage]() mutable {
-        queued_output_bytes_ += chunk.bytes.size();
-        if (chunk.rows != 0) entry.output.push_back(std::move(chunk));
-        entry.error = shortage ? StateTooLarge(shortage->first, shortage->second) : error;
-        entry.state = finished ? Entry::State::kFinished : Entry::State::kPaused;
-        if (finished) {
-          --queue.under_way;
-        } else {
-          queue.paused.push_back(&entry);
-        }
-      });
+  environment_.owner.Post([this, &queue, &entry, finished, chunk = std::move(chunk),
+                           samples = std::move(samples), error, shortage]() mutable {
+    if ((samples.results && chunk.rows != 0) || samples.late_count != 0 || samples.skipped_count != 0)
+      entry.samples.push_back(std::move(samples));
+    queued_output_bytes_ += chunk.bytes.size();
+    if (chunk.rows != 0) entry.output.push_back(std::move(chunk));
+    entry.error = shortage ? StateTooLarge(shortage->first, shortage->second) : error;
+    entry.state = finished ? Entry::State::kFinished : Entry::State::kPaused;
+    if (finished) {
+      --queue.under_way;
+    } else {
+      queue.paused.push_back(&entry);
+    }
+  });
 }
 
 // A flushed input holds the others back, since tables may be sent in turns. Once each has been flushed, that
@@ -412,6 +375,7 @@ void Dataflow::Advance(Node& node) {
       std::max(least_active.value_or(greatest_idle.value_or(kEndOfTime)), JoinFlushes(node));
   const bool by_arrival = node.inputs[0]->pipeline->pace == Pace::kArrival;
   if (watermark > node.watermark || by_arrival || node.op->IsEager()) {
+    if (watermark > node.watermark) node.moved_at = node.waiting.back().sequenced_at;
     node.watermark = std::max(node.watermark, watermark);
     for (CursorPtr& cursor :
          node.op->Advance(by_arrival ? node.inputs[0]->retired_arrivals : node.watermark)) {
@@ -462,26 +426,6 @@ bool Dataflow::IsWaiting(const Queue& queue) const {
   const std::vector<size_t>& needed = queue.pipeline->waits_for;
   return std::any_of(needed.begin(), needed.end(),
                      [&](size_t node) { return nodes_[node].watermark != kEndOfTime; });
-}
-
-Error Dataflow::StateTooLarge(const memory::OutOfMemory& shortage, size_t state_bytes) {
-  const std::string size = std::string(shortage.what()) + "; this job's state takes " +
-                           std::to_string((state_bytes + (1 << 19)) >> 20) + " MiB";
-  std::string waits;
-  for (const Node& node : nodes_) {
-    const std::optional<EventTime> awaited = node.op->AwaitedWatermark();
-    if (!awaited || node.inputs[0]->pipeline->pace == Pace::kArrival) continue;
-    waits += waits.empty() ? " and waits for the watermark to reach " : ", and in another step ";
-    waits += TimestampText(*awaited);
-    waits +=
-        node.watermark == kBeforeTime ? " (there is none yet" : " (it is at " + TimestampText(node.watermark);
-    waits += ")";
-  }
-  if (waits.empty()) return Error(size + " and waits for no watermark", "raise memory.limit").AsPassing();
-  return Error(size + waits,
-               "raise memory.limit, shorten the windows or the watermark's delay, or look for a producer "
-               "that is behind")
-      .AsPassing();
 }
 
 void Dataflow::DropWorkThatWaits() {

@@ -45,6 +45,9 @@ class Dataflow {
     Outbox& outbox;
     JobCounters& counters;
     memory::Account& account;
+    JobSamples& samples;
+    std::string job_name;
+    bool reports_losses;  // See FeedConfig.
   };
 
   // Opens the plan's operators. `inputs` are the feeds' configurations.
@@ -82,6 +85,8 @@ class Dataflow {
   // Before any Admit, and in place of Withhold.
   void Restore(const JobSnapshot& snapshot, const std::function<void(const StateVisitor&)>& read_state);
 
+  // `inputs` is how far each has got.
+  JobReport Report(const std::vector<Progress>& inputs);
   bool IsEmpty() const;
   // Whether some operator keeps its rows until a watermark comes.
   bool WaitsForWatermark(size_t input) const;
@@ -96,6 +101,8 @@ class Dataflow {
   void Enqueue(Queue& queue, Marker marker);
   EventTime ReadClock();
   void Retire(Queue& queue);
+  void PassOnSamples(const Queue& queue, Entry& entry);
+  std::optional<JobReport::Wait> WaitOf(const Node& node, const std::vector<Progress>& inputs) const;
   void Start(Queue& queue);
   void Launch(Queue& queue, Entry& entry);
   static Horizon HorizonOf(const Node& node);

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "engine/base/error.h"
+#include "engine/runtime/loss_stream.h"
 #include "engine/runtime/scheduler.h"
 #include "memory/topology.h"
 
@@ -35,6 +36,8 @@ Engine::Engine(EngineConfig config, memory::Pool& pool, const Clock& clock)
     : config_(Completed(std::move(config))),
       pool_(pool),
       clock_(clock),
+      late_rows_(std::make_unique<LossStream>(*this)),
+      rejected_rows_(std::make_unique<LossStream>(*this)),
       scheduler_(std::make_unique<Scheduler>(*config_.threads, config_.cpus, *config_.simd)) {}
 
 Engine::~Engine() = default;

@@ -16,6 +16,7 @@
 
 namespace penstock::engine {
 
+class LossStream;
 class Scheduler;
 
 enum class Grouping : uint8_t { kAuto, kSort };
@@ -44,6 +45,8 @@ class Engine final : public memory::Governed {
   memory::Pool& pool() const { return pool_; }
   const Clock& clock() const { return clock_; }
   Scheduler& scheduler() const { return *scheduler_; }
+  LossStream& late_rows() const { return *late_rows_; }
+  LossStream& rejected_rows() const { return *rejected_rows_; }
   // The time spent on the strands of all feeds and jobs, which more workers cannot shorten.
   Counter& serial_nanoseconds() { return serial_nanoseconds_; }
 
@@ -65,6 +68,8 @@ class Engine final : public memory::Governed {
   const Clock& clock_;
   Counter serial_nanoseconds_;
   std::atomic<std::chrono::nanoseconds> longest_output_delay_{};
+  const std::unique_ptr<LossStream> late_rows_;
+  const std::unique_ptr<LossStream> rejected_rows_;
   std::unique_ptr<Scheduler> scheduler_;
 };
 

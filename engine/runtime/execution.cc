@@ -38,6 +38,7 @@ Execution::Execution(Engine& engine, JobSpec& spec)
       sink_(*spec.sink),
       on_notice_(std::move(spec.on_notice)),
       on_end_(std::move(spec.on_end)),
+      samples_(spec.samples),
       strand_(engine.serial_nanoseconds()),
       outbox_(sink_, counters_, engine,
               [this] {
@@ -53,7 +54,8 @@ Execution::Execution(Engine& engine, JobSpec& spec)
     inputs_.push_back({input.feed, input.source.get(), input.missed_through});
     configs.push_back(&input.feed->config());
   }
-  dataflow_ = std::make_unique<Dataflow>(Dataflow::Environment{engine, *this, outbox_, counters_, account_},
+  dataflow_ = std::make_unique<Dataflow>(Dataflow::Environment{engine, *this, outbox_, counters_, account_,
+                                                               *samples_, spec.name, spec.reports_losses},
                                          std::move(spec.plan), configs);
   for (size_t i = 0; i < inputs_.size(); ++i)
     inputs_[i].waits_for_watermark = dataflow_->WaitsForWatermark(i);
@@ -264,6 +266,8 @@ void Execution::FreezeIfQuiet() {
   JobSnapshot snapshot = dataflow_->Snapshot();
   for (const Input& input : inputs_) snapshot.inputs.push_back(input.position);
   snapshot.rows = counters_.totals();
+  report_when_frozen_ = MakeReport();
+  report_when_frozen_.is_saving = true;
   frozen_ = true;
   std::exchange(wanted_snapshot_, std::nullopt)->set_value(std::move(snapshot));
 }
@@ -340,6 +344,24 @@ bool Execution::Wait(std::optional<std::chrono::milliseconds> timeout) const {
   return true;
 }
 
+JobReport Execution::Report() {
+  std::promise<JobReport> made;
+  std::future<JobReport> answer = made.get_future();
+  strand_.Post([this, made = std::move(made)]() mutable {
+    made.set_value(frozen_ ? report_when_frozen_ : MakeReport());
+  });
+  return answer.get();
+}
+
+JobReport Execution::MakeReport() {
+  std::vector<Progress> progress;
+  progress.reserve(inputs_.size());
+  for (const Input& input : inputs_) progress.push_back(input.position.progress);
+  JobReport report = dataflow_ != nullptr ? dataflow_->Report(progress) : JobReport();
+  report.unwritten_bytes = outbox_.unwritten_bytes();
+  return report;
+}
+
 JobState Execution::state() const {
   const std::lock_guard lock(mutex_);
   return state_;
@@ -390,6 +412,7 @@ void Job::Wait() const { execution_->Wait(std::nullopt); }
 bool Job::WaitFor(std::chrono::milliseconds timeout) const { return execution_->Wait(timeout); }
 void Job::Fail(const Error& error) { execution_->Fail(error); }
 uint64_t Job::turns_taken() const { return execution_->turns_taken(); }
+JobReport Job::Report() const { return execution_->Report(); }
 JobState Job::state() const { return execution_->state(); }
 std::optional<Error> Job::error() const { return execution_->error(); }
 const JobCounters& Job::counters() const { return execution_->counters(); }

@@ -37,6 +37,7 @@ class Execution final : public Dataflow::Owner, public std::enable_shared_from_t
   // Whether it has ended. With no timeout, always true.
   bool Wait(std::optional<std::chrono::milliseconds> timeout) const;
 
+  JobReport Report();
   JobState state() const;
   std::optional<Error> error() const;
   const JobCounters& counters() const { return counters_; }
@@ -81,6 +82,7 @@ class Execution final : public Dataflow::Owner, public std::enable_shared_from_t
   void StartStopping(StopMode mode);
   void StartFailing(const Error& error);
   static void Detach(Input& input);
+  JobReport MakeReport();
   void FreezeIfQuiet();
   void CloseInputs();
   void CloseSinkIfDone();
@@ -93,6 +95,7 @@ class Execution final : public Dataflow::Owner, public std::enable_shared_from_t
   JobCounters counters_;
   Counter turns_taken_;
   memory::Account account_;
+  const std::shared_ptr<JobSamples> samples_;
 
   Strand strand_;
   std::vector<Input> inputs_;
@@ -103,6 +106,7 @@ class Execution final : public Dataflow::Owner, public std::enable_shared_from_t
   std::deque<News> held_news_;
   std::optional<std::promise<std::optional<JobSnapshot>>> wanted_snapshot_;
   bool frozen_ = false;
+  JobReport report_when_frozen_;
   std::vector<Callback<void()>> actions_for_thaw_;
   std::optional<StopMode> stop_mode_;
   std::optional<Error> failure_;

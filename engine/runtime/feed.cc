@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <deque>
+#include <future>
 #include <iterator>
 #include <utility>
 
 #include "engine/pipeline/event_time.h"
 #include "engine/runtime/bundling.h"
 #include "engine/runtime/engine.h"
+#include "engine/runtime/loss_stream.h"
 #include "engine/runtime/scheduler.h"
 #include "engine/runtime/strand.h"
 #include "engine/runtime/watermark_tracker.h"
@@ -51,10 +53,27 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
 
   void CheckIdle() override {
     Post([this] {
-      PublishIfChanged([this] { tracker_.CheckIdle(Now()); });
+      PublishIfChanged([this] {
+        tracker_.CheckIdle(Now());
+        if (config_.quiet_timeout) tracker_.CheckQuiet(*config_.quiet_timeout, !subscribers_.empty(), Now());
+      });
       if (shortage_) shortage_->await_tick = false;
       StartWaiting();
     });
+  }
+
+  FeedReport Report() override {
+    std::promise<FeedReport> made;
+    std::future<FeedReport> answer = made.get_future();
+    Post([this, made = std::move(made)]() mutable {
+      FeedReport report = tracker_.Report(Now());
+      report.is_backed_up = !waiting_.empty() && pauses_ == 0;
+      report.decoding_time = std::chrono::nanoseconds(decoding_nanoseconds_.value());
+      report.reading = reading_;
+      report.fraction_read = fraction_read_;
+      made.set_value(std::move(report));
+    });
+    return answer.get();
   }
 
   void Subscribe(std::shared_ptr<FeedSubscriber> subscriber) override {
@@ -132,6 +151,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   };
 
   Instant Now() const { return engine_.clock().Now(); }
+  bool KeepsRejections() const { return config_.reports_losses && engine_.rejected_rows().is_read(); }
   bool TracksTime() const { return config_.event_time != nullptr && !config_.watermark_waits_for_end; }
 
   void Post(Callback<void()> action) {
@@ -203,9 +223,11 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   }
 
   // On a worker.
-  void Decode(Attempt& attempt) const {
+  void Decode(Attempt& attempt) {
     Delivery& delivery = attempt.delivery;
     if (!delivery.decode) return;
+    const Instant start = Clock::System().Now();
+    const FullDetail detail(KeepsRejections());
     const bool from_connector = delivery.transport == Transport::kConnector;
     try {
       attempt.bundles =
@@ -215,8 +237,9 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
       attempt.try_again =
           !from_connector && !attempt.last && dynamic_cast<const memory::OutOfMemory*>(&failure) != nullptr;
     }
-    if (from_connector) delivery.decode = {};  // Its text takes pooled memory.
+    if (from_connector) delivery.decode = {};  // Only rows need its text, which takes pooled memory.
     if (attempt.error && !attempt.try_again) RejectAll(attempt);
+    decoding_nanoseconds_.Add(std::chrono::nanoseconds(Clock::System().Now() - start).count());
   }
 
   // In the delivery's turn.
@@ -229,6 +252,8 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
       attempt->error.reset();
     } else if (delivery.locate) {
       position_.source = delivery.locate();
+      reading_ = delivery.producer;
+      fraction_read_ = delivery.fraction_read;
     }
     // The rest of what cannot be decoded does not wait all over again.
     if (!attempt->error || waiting_.empty()) shortage_.reset();
@@ -268,6 +293,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     });
     const milliseconds most = config_.max_jump.value_or(is_ahead ? kLargeJumpAhead : kLargeJump);
     try {
+      const FullDetail detail(config_.max_jump && KeepsRejections());
       std::vector<Rejection> jumps = FindJumps(attempt.bundles, attempt.jump, most.count(),
                                                config_.max_jump.has_value(), config_, engine_);
       if (config_.max_jump || jumps.empty()) return;
@@ -298,9 +324,11 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     verdict.jump = attempt.jump;
     Publication publication = Stamp(bundles, verdict, config_);
 
-    const Decoded& decoded = bundles.decoded;
+    Decoded& decoded = bundles.decoded;
     const uint64_t rows = verdict.after.rows - verdict.rows_before;
-    Receipt receipt{.rejected = decoded.rejected, .rejections = decoded.rejections};
+    Receipt receipt{.rejected = decoded.rejected};
+    for (size_t i = 0; i < std::min(decoded.rejections.size(), Decoded::kMostRejections); ++i)
+      receipt.rejections.push_back(decoded.rejections[i].Brief());
     if (config_.journal != nullptr && config_.journal->IsRetaining() && !publication.failure) {
       receipt.accepted = rows;
     } else if (!subscribers_.empty()) {
@@ -319,10 +347,12 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
               .unread = receipt.unread,
               .decoded = !attempt.error,
               .raw = std::move(delivery.raw)};
-    Publish(
-        std::move(turn), std::move(publication),
+    const auto lease =
         std::make_shared<Lease>(shared_from_this(), delivery.producer, delivery.bytes,
-                                std::move(delivery.done), std::move(receipt), std::move(attempt.counted)));
+                                std::move(delivery.done), std::move(receipt), std::move(attempt.counted));
+    if (decoded.rejected != 0 && config_.reports_losses)
+      engine_.rejected_rows().Add(decoded.rejected, std::move(decoded.rejections), config_.job, lease);
+    Publish(std::move(turn), std::move(publication), lease);
   }
 
   // Tells the tracker of the delivery, and moves past it.
@@ -417,6 +447,9 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   Callback<void()> finish_;  // An End or Fail that waits for the deliveries before it.
   std::vector<std::shared_ptr<FeedSubscriber>> subscribers_;
   Counter rejected_rows_;
+  Counter decoding_nanoseconds_;
+  std::string reading_;
+  std::optional<double> fraction_read_;
   FeedPosition position_;
 };
 

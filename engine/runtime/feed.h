@@ -15,6 +15,7 @@
 #include "engine/base/receipt.h"
 #include "engine/data/decoded.h"
 #include "engine/runtime/journal.h"
+#include "engine/runtime/report.h"
 
 namespace penstock::engine {
 
@@ -36,6 +37,11 @@ struct FeedConfig {
   bool watermark_waits_for_end = false;
   // A row is rejected if its time is further than this ahead of all before it.
   std::optional<std::chrono::milliseconds> max_jump;
+  // Once it has had no row for this long, the watermark goes on at the pace of the clock.
+  std::optional<std::chrono::milliseconds> quiet_timeout;
+  std::string job;  // If the feed is that job's own.
+  // Whether Engine::rejected_rows hears of its own. A job that reads such a stream must add to none.
+  bool reports_losses = true;
   // If set, jobs and producers hear of a turn only once it is there.
   std::shared_ptr<Journal> journal;
 };
@@ -58,7 +64,8 @@ struct Delivery {
   Callback<bool()> confirm;
   // For a connector's, once it is confirmed: FeedPosition::source after these rows.
   Callback<std::string()> locate;
-  bool starts_input = false;  // For a connector's: its lines are numbered from 1 again.
+  std::optional<double> fraction_read;  // For a connector's: of its input, after these rows.
+  bool starts_input = false;            // For a connector's: its lines are numbered from 1 again.
   // For a producer's: what the feed's journal needs, to keep the rows as they came.
   std::any raw;
   // For a producer's: how many rows to count as rejected if `decode` never succeeds. One, if empty.
@@ -111,8 +118,10 @@ class Feed : public Publisher {
   // Likewise: the input broke, which fails the jobs that read it.
   virtual void Fail(Error error) = 0;
   // Times silent producers out, and tries again what found no memory. Call it every 100 ms or so, if
-  // there is an idle timeout or producers fill the feed.
+  // there is an idle or a quiet timeout, or producers fill the feed.
   virtual void CheckIdle() = 0;
+  // This alone waits, for a moment, so do not call it from a callback of the engine.
+  virtual FeedReport Report() { return {}; }
 
   // What is pushed between these two waits, so all who subscribe in between start at the same row.
   // Pairs may overlap.

@@ -13,6 +13,8 @@
 #include "engine/base/counters.h"
 #include "engine/base/error.h"
 #include "engine/runtime/connector.h"
+#include "engine/runtime/job_samples.h"
+#include "engine/runtime/report.h"
 #include "engine/runtime/snapshot.h"
 
 namespace penstock::engine {
@@ -50,6 +52,9 @@ struct JobSpec {
   // Of a job with the same query, whose inputs this one's go on from. If it does not fit, Job throws Error.
   std::optional<JobSnapshot> restored;
   std::function<void(const StateVisitor&)> read_restored_state;  // Gives it what FrozenJob::SaveState did.
+  std::string name;
+  bool reports_losses = true;  // See FeedConfig.
+  std::shared_ptr<JobSamples> samples = std::make_shared<JobSamples>(false);
   // Both are optional, are called from any thread, must not block, and must not destroy the job.
   std::function<void(const std::string&)> on_notice;
   std::function<void(JobState, const std::optional<Error>&)> on_end;  // After the sink has closed.
@@ -97,6 +102,8 @@ class Job {
   // It rises whenever a snapshot would differ from the last, but for the passing of time.
   uint64_t turns_taken() const;
 
+  // It waits for a moment. Empty once the job has no more to do with rows.
+  JobReport Report() const;
   JobState state() const;
   std::optional<Error> error() const;
   const JobCounters& counters() const;

@@ -22,9 +22,13 @@ void WatermarkTracker::Restore(const FeedPosition& position, const ProducerState
   for (const auto& [name, saved] : states.heard) {
     Entry& entry = *producers_.try_emplace(name).first;
     entry.second.heard = true;
+    entry.second.moved_at = entry.second.silent_since = waiting_since_;
     SetActive(entry, saved.active, saved.watermark);
   }
   greatest_watermark_ = states.greatest_watermark;
+  if (greatest_watermark_ != kBeforeTime && progress_.watermark > greatest_watermark_ &&
+      progress_.watermark != kEndOfTime)
+    unmoved_for_ = std::chrono::milliseconds(progress_.watermark - greatest_watermark_);
   flushes_ = states.flushes;
   awaited_producers_ = states.awaited;
   flush_pending_ = states.flush_pending;
@@ -67,7 +71,13 @@ void WatermarkTracker::Hear(const std::string& producer, EventTime watermark, Ev
   progress_.resting_at_flush = 0;
   if (!std::exchange(heard_any_, true)) waiting_since_ = now;
   if (!std::exchange(heard.heard, true) && awaited_producers_ > 0) --awaited_producers_;
+  if (watermark > heard.watermark || !heard.active) heard.moved_at = now;
   SetActive(entry, true, watermark);
+  const bool has_rows = greatest_time != kBeforeTime;
+  if (has_rows || watermark > greatest_watermark_) quiet_checked_at_ = now;
+  if (has_rows) without_rows_for_ = {};
+  if (has_rows) clock_followed_at_.reset();
+  if (watermark > greatest_watermark_) unmoved_for_ = {};
   greatest_watermark_ = std::max(greatest_watermark_, watermark);
   greatest_time_ = std::max(greatest_time_, greatest_time);
   Update(now);
@@ -88,7 +98,7 @@ void WatermarkTracker::CheckIdle(Instant now) {
   if (is_first && flushed_at_) flushed_at_ = now;
   for (Entry& entry : producers_) {
     Producer& producer = entry.second;
-    const bool paused = producer.paused != nullptr && *producer.paused;
+    const bool paused = producer.is_paused();
     // The producers that are still expected may be stuck behind the same paused socket.
     if (paused) waiting_since_ = now;
     if (is_first || paused || producer.holds > 0) producer.silent_since = now;
@@ -100,6 +110,43 @@ void WatermarkTracker::CheckIdle(Instant now) {
   }
   Update(now);
   std::erase_if(producers_, [&](const auto& entry) { return CanForget(entry.second); });
+}
+
+void WatermarkTracker::CheckQuiet(std::chrono::milliseconds timeout, bool is_read, Instant now) {
+  // Each step is a record in the table's log.
+  constexpr std::chrono::seconds kStep{1};
+  const auto elapsed = now - std::exchange(quiet_checked_at_, now).value_or(now);
+  const bool is_held_up = std::ranges::any_of(
+      producers_, [](const Entry& entry) { return entry.second.holds > 0 || entry.second.is_paused(); });
+  if (is_held_up || greatest_watermark_ == kBeforeTime || awaited_producers_ > 0) return;
+  without_rows_for_ += elapsed;
+  unmoved_for_ += elapsed;
+  if (without_rows_for_ < timeout || !is_read || (clock_followed_at_ && now - *clock_followed_at_ < kStep))
+    return;
+  clock_followed_at_ = now;
+  const EventTime by_clock =
+      greatest_watermark_ + std::chrono::floor<std::chrono::milliseconds>(unmoved_for_).count();
+  progress_.watermark = std::max(progress_.watermark, std::min(by_clock, kLatestTimestamp));
+}
+
+FeedReport WatermarkTracker::Report(Instant now) const {
+  FeedReport report{.progress = progress_,
+                    .heard_any = heard_any_,
+                    .active_producers = active_watermarks_.size(),
+                    .awaited_producers = awaited_producers_,
+                    .follows_clock = clock_followed_at_.has_value()};
+  const auto left_since = [&](Instant since) {
+    if (idle_timeout_.count() == 0) return std::optional<FeedReport::Duration>();
+    return std::optional(std::max<FeedReport::Duration>(since + idle_timeout_ - now, {}));
+  };
+  if (heard_any_ && awaited_producers_ > 0) report.awaited_for_another = left_since(waiting_since_);
+  for (const auto& [name, producer] : producers_) {
+    if (!producer.active || (report.laggard && report.laggard->watermark <= producer.watermark)) continue;
+    report.laggard = {name, producer.watermark, now - producer.moved_at, {}, producer.is_paused()};
+    if (!producer.is_paused() && producer.holds == 0)
+      report.laggard->idle_in = left_since(producer.silent_since);
+  }
+  return report;
 }
 
 void WatermarkTracker::AwaitFirstProducer(Instant now) {

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "engine/base/clock.h"
-#include "engine/runtime/progress.h"
+#include "engine/runtime/report.h"
 
 namespace penstock::engine {
 
@@ -35,7 +35,7 @@ struct ProducerStates {
 };
 
 // The rules by which a table's progress follows from what its producers do. It reads no clock and
-// starts nothing. Used by one thread at a time. Each call but CheckIdle takes logarithmic time.
+// starts nothing. Used by one thread at a time. Each call but the checks and Report takes logarithmic time.
 class WatermarkTracker {
  public:
   // An `idle_timeout` of zero is never.
@@ -62,9 +62,14 @@ class WatermarkTracker {
   void End();
 
   void CheckIdle(Instant now);
+  // Once no row has come for `timeout`, moves the watermark on by as long as the producers' have stood still,
+  // once a second, and only if it `is_read`. Time for which a producer was held up does not count.
+  void CheckQuiet(std::chrono::milliseconds timeout, bool is_read, Instant now);
   // A table that has never had a producer is not idle until a timeout after this.
   void AwaitFirstProducer(Instant now);
 
+  // The part that is about producers.
+  FeedReport Report(Instant now) const;
   const Progress& progress() const { return progress_; }
   EventTime greatest_time() const { return greatest_time_; }
   size_t remembered_producers() const { return producers_.size(); }
@@ -76,7 +81,10 @@ class WatermarkTracker {
     bool active = false;
     size_t holds = 0;
     Instant silent_since;
+    Instant moved_at;
     std::shared_ptr<const std::atomic<bool>> paused;
+
+    bool is_paused() const { return paused != nullptr && *paused; }
   };
 
   using Entry = std::map<std::string, Producer>::value_type;
@@ -99,6 +107,11 @@ class WatermarkTracker {
   bool gave_up_on_first_ = false;
   size_t awaited_producers_;
   Instant waiting_since_;  // For the first producer, and once it has come, for the others.
+
+  std::optional<Instant> quiet_checked_at_;
+  std::chrono::nanoseconds without_rows_for_{};
+  std::chrono::nanoseconds unmoved_for_{};    // Of `greatest_watermark_`.
+  std::optional<Instant> clock_followed_at_;  // Unless a row has come since.
 
   Progress progress_;
   bool clocks_started_ = true;

@@ -124,7 +124,8 @@ KeyTable::KeyTable(const RecordKey& key, size_t record_bytes, const memory::Allo
 
 void KeyTable::Allocate(size_t slot_count) {
   const size_t bytes = slot_count * slot_bytes_;
-  block_ = bytes <= memory::kMostTableBytesInHbm ? allocator_.Pairs(bytes) : allocator_.Records(bytes);
+  block_ =
+      bytes <= memory::kMostTableBytesInHbm ? AllocatePairs(bytes, allocator_) : allocator_.Records(bytes);
   std::memset(block_.data(), 0, bytes);
   slot_count_ = slot_count;
   // A table that was tight may be roomy again, and must still hold the keys that it has.

@@ -38,21 +38,18 @@ std::span<Vector> RecordShape::Load(std::span<const Pair> pairs, Frame& frame) c
 }
 
 void RecordShape::ExplainAppend(const std::string& what, std::vector<PlanLine>& lines) const {
-  lines.push_back({"Materialize", (what.empty() ? "no columns" : what) + " [fused with Extract]"});
+  lines.push_back(
+      {"Materialize", (what.empty() ? "no columns" : what) + " [fused with Extract]", &meters->append});
   if (!keyed()) return;
-  if (sorts_runs) {
-    lines.push_back({"Sort", "each run, by " + key_name});
-  } else {
-    lines.push_back({"Partition", "each run, by " + key_name});
-  }
+  lines.push_back({sorts_runs ? "Sort" : "Partition", "each run, by " + key_name, &meters->arrange});
 }
 
 void RecordShape::ExplainGather(std::vector<PlanLine>& lines) const {
   if (!keyed()) return;
   if (sorts_runs) {
-    lines.push_back({"Merge", "the runs of each partition, by " + key_name});
+    lines.push_back({"Merge", "the runs of each partition, by " + key_name, &meters->gather});
   } else {
-    lines.push_back({"Sort", "each partition, by " + key_name});
+    lines.push_back({"Sort", "each partition, by " + key_name, &meters->gather});
   }
 }
 

@@ -25,6 +25,12 @@ struct KeyedSchema {
 // The records that an operator keeps for one input: their key, some of its other columns, and
 // whatever fields the operator adds. Immutable once the job runs.
 struct RecordShape {
+  struct Meters {
+    Meter append;
+    Meter arrange;  // Sorting or partitioning a run.
+    Meter gather;   // Sorting or merging the runs' pieces.
+  };
+
   // With the first `column_count` columns.
   RecordShape(const KeyedSchema& schema, size_t column_count, Grouping grouping);
 
@@ -49,6 +55,7 @@ struct RecordShape {
   std::string key_name;
   std::string column_names;
   bool sorts_runs;
+  std::shared_ptr<Meters> meters = std::make_shared<Meters>();
 };
 
 }  // namespace penstock::engine

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "engine/base/error.h"
 #include "engine/data/fields.h"
@@ -63,6 +64,16 @@ Kpa ExtractPieces(std::span<const RunPiece> pieces, const RecordShape& shape, Wo
   return kpa;
 }
 
+Groups GatherPieces(std::span<const RunPiece> pieces, const RecordShape& shape, bool sorted,
+                    Workspace& workspace) {
+  size_t rows = 0;
+  for (const RunPiece& piece : pieces) rows += piece.size;
+  Metering::CountRows(rows);
+  std::optional<Metered> metered;
+  if (shape.keyed()) metered.emplace(shape.meters->gather, rows);
+  return GroupPieces(pieces, shape, sorted, workspace);
+}
+
 Groups GroupPieces(std::span<const RunPiece> pieces, const RecordShape& shape, bool sorted,
                    Workspace& workspace) {
   Kpa kpa = ExtractPieces(pieces, shape, workspace);
@@ -85,7 +96,7 @@ void RunBuilder::Reserve(size_t count) {
   if (count <= capacity_) return;
   records_.Reserve(count);
   if (shape_.keyed()) {
-    memory::Block grown = allocator_.Pairs(count * sizeof(uint64_t));
+    memory::Block grown = AllocatePairs(count * sizeof(uint64_t), allocator_);
     std::copy_n(keys(), size(), reinterpret_cast<uint64_t*>(grown.data()));
     keys_ = std::move(grown);
   }
@@ -101,6 +112,8 @@ uint64_t* RunBuilder::MakeRoom(size_t count) {
 }
 
 std::byte* RunBuilder::Append(const KeyedRows& rows, std::span<const uint32_t> chosen) {
+  // There is no going back, since all that callers do next is fill in the records' states.
+  Metering::SwitchTo(&shape_.meters->append, chosen.size());
   if (uint64_t* keys = MakeRoom(chosen.size()); keys != nullptr && chosen.size() == rows.size()) {
     std::copy(rows.keys.begin(), rows.keys.end(), keys);
   } else if (keys != nullptr) {

@@ -48,6 +48,9 @@ Kpa ExtractPieces(std::span<const RunPiece> pieces, const RecordShape& shape, Wo
 // The same, grouped by key. With `sorted`, each piece is in order already, and they are merged.
 Groups GroupPieces(std::span<const RunPiece> pieces, const RecordShape& shape, bool sorted,
                    Workspace& workspace);
+// The same for an operator's results, as RecordShape::ExplainGather shows it.
+Groups GatherPieces(std::span<const RunPiece> pieces, const RecordShape& shape, bool sorted,
+                    Workspace& workspace);
 
 // Fills runs, one after another. Used by one thread at a time. The shape must outlive it.
 class RunBuilder {

@@ -11,6 +11,7 @@ void Shard::Add(const KeyedRows& rows, Workspace& workspace) {
 }
 
 void Shard::AddCopies(std::span<const Pair> records, Workspace& workspace) {
+  const Metered metered(shape_.meters->append, records.size());
   for (size_t first = 0; first < records.size(); first += kBatchRows) {
     const size_t count = std::min(kBatchRows, records.size() - first);
     RoomFor(count, workspace).AppendCopies(records.subspan(first, count));
@@ -20,6 +21,7 @@ void Shard::AddCopies(std::span<const Pair> records, Workspace& workspace) {
 RunBuilder& Shard::RoomFor(size_t count, Workspace& workspace) {
   open_.Retag(workspace.allocator.impact);
   if (open_.size() + count > kRunRows) {
+    const Metered metered(shape_.meters->arrange);
     FinishRun(false, workspace);
     // A slice that has filled one run will probably fill the next.
     open_.Reserve(kRunRows);
@@ -33,12 +35,15 @@ void Shard::Seal(bool read_whole, Workspace& workspace) {
   open_.Retag(workspace.allocator.impact);
   Drain(workspace);
   if (open_.size() == 0) return;
+  const Metered metered(shape_.meters->arrange);
   FinishRun(read_whole, workspace);
   open_.Finish();
 }
 
 void Shard::FinishRun(bool read_whole, Workspace& workspace) {
-  runs_.push_back(read_whole && !shape_.sorts_runs ? open_.Finish() : Arrange(open_, workspace));
+  const bool arranges = !read_whole || shape_.sorts_runs;
+  if (arranges) Metering::CountRows(open_.size());
+  runs_.push_back(arranges ? Arrange(open_, workspace) : open_.Finish());
   sealed_records_ += runs_.back().records->size();
 }
 

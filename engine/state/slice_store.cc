@@ -32,14 +32,18 @@ std::vector<ClosedShard> SliceStore::TakeBefore(EventTime next_end) {
   return closed;
 }
 
-EventTime SliceStore::EarliestLastEnd() {
-  EventTime end = kEndOfTime;
-  for (const ClosedShard& closed : kept_) end = std::min(end, closed.windows.last_end);
+WindowRange SliceStore::EarliestEnds() {
+  WindowRange earliest;
+  const auto include = [&](WindowRange windows) {
+    earliest = {std::min(earliest.first_end, windows.first_end),
+                std::min(earliest.last_end, windows.last_end)};
+  };
+  for (const ClosedShard& closed : kept_) include(closed.windows);
   for (auto& [mutex, shards] : workers_) {
     const std::lock_guard lock(mutex);
-    for (const auto& [windows, shard] : shards) end = std::min(end, windows.last_end);
+    for (const auto& [windows, shard] : shards) include(windows);
   }
-  return end;
+  return earliest;
 }
 
 std::map<WindowRange, std::vector<RunPiece>> SliceStore::Contents(Share share, bool keyed,

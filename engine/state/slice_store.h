@@ -44,8 +44,9 @@ class SliceStore {
   // filling the others.
   std::vector<ClosedShard> TakeBefore(EventTime next_end);
 
-  // The end of the first window whose closing will free a shard, or kEndOfTime. Called as TakeBefore is.
-  EventTime EarliestLastEnd();
+  // The ends of the first window that has rows, and of the first whose closing will free a shard; or
+  // kEndOfTime. Called as TakeBefore is.
+  WindowRange EarliestEnds();
 
   // Seals every shard and gives the share's records, by slice. No worker may be adding rows.
   std::map<WindowRange, std::vector<RunPiece>> Contents(Share share, bool keyed, Workspace& workspace) const;

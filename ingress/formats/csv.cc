@@ -2,6 +2,7 @@
 #include <array>
 
 #include "engine/base/value_text.h"
+#include "engine/data/source_text.h"
 #include "ingress/formats/csv_decoder.h"
 #include "ingress/formats/formats.h"
 #include "ingress/formats/text_fields.h"
@@ -58,7 +59,16 @@ class CsvFormat final : public Format {
   engine::Decoded Decode(const Payload& payload, std::optional<std::string_view> header,
                          memory::Pool& pool) const override {
     const CsvHeader found = FindHeader(header.value_or(payload.bytes));
-    return DecodeCsv(variants_[found.variant], found, payload.bytes, !header, pool);
+    engine::Decoded decoded = DecodeCsv(variants_[found.variant], found, payload.bytes, !header, pool);
+    const auto row_length = [dialect = variants_[found.variant].dialect](std::string_view text) {
+      CsvScanner scanner(dialect, text);
+      scanner.StartRow();
+      scanner.SkipRow();
+      return static_cast<size_t>(scanner.position() - text.data());
+    };
+    if (payload.owner != nullptr)
+      decoded.texts = {std::make_shared<engine::SourceText>(payload.bytes, payload.owner, row_length)};
+    return decoded;
   }
 
   void Encode(engine::Columns columns, size_t rows, std::string& out) const override {

@@ -41,13 +41,15 @@ class CsvDecoder {
   }
 
   // Instead of Run. It needs no pool.
-  uint64_t CountRows() {
+  template <typename Visit>
+  uint64_t CountRows(const Visit& visit) {
     uint64_t rows = 0;
     while (scanner_.StartRow()) {
       if (SkipIfBlank()) continue;
-      do {
-        scanner_.ReadField();
-      } while (scanner_.NextField());
+      const char* const start = scanner_.position();
+      const uint64_t line = scanner_.line();
+      scanner_.SkipRow();
+      visit(line, std::string_view(start, scanner_.position()));
       ++rows;
     }
     return rows;
@@ -205,7 +207,7 @@ class CsvDecoder {
 
   // Reads a row again, to its end, and either takes it after all or rejects it for the best reason.
   [[gnu::noinline]] bool ReadUnusualRow(std::byte* record) {
-    const bool explain = decoded_.rejections.size() < engine::Decoded::kMostRejections;
+    const bool explain = decoded_.wants_reasons();
     const char* const start = scanner_.position();
     Rejection rejection{.line = scanner_.line()};
     bool bad = false, malformed = false, last_is_empty = false;
@@ -240,7 +242,7 @@ class CsvDecoder {
       blame(CsvField(), [&] { return WhyWrongWidth(fields, row); });
     if (!bad) return true;
 
-    if (explain) rejection.text = Excerpt(row);
+    if (explain) rejection.text = engine::ShownText(row);
     if (explain && MayBeUnknownHeader(rejection, row)) {
       rejection.cause +=
           "; if this row is a header, name the columns as it does or set "
@@ -255,14 +257,17 @@ class CsvDecoder {
            row.find_first_of("0123456789") == std::string_view::npos;
   }
 
-  // Counts every row under a header that cannot be used, and gives the reason once.
+  // Counts every row under a header that cannot be used, and gives the reason once, unless the rows are kept.
   void RejectAll() {
-    const uint64_t rows = CountRows();
-    if (!at_start_ && rows == 0) return;
+    const uint64_t rows = CountRows([&](uint64_t line, std::string_view row) {
+      if (engine::FullDetail::is_wanted())
+        decoded_.Reject({{}, line, header_.fault_column, header_.fault, engine::ShownText(row)});
+    });
+    if (decoded_.rejected != 0 || (!at_start_ && rows == 0)) return;
     decoded_.Reject({.line = at_start_ ? header_.line : 1,
                      .column = header_.fault_column,
                      .cause = header_.fault,
-                     .text = Excerpt(bytes_.substr(0, bytes_.find('\n')))});
+                     .text = engine::ShownText(bytes_.substr(0, bytes_.find('\n')))});
     decoded_.rejected = std::max<uint64_t>(rows, 1);
   }
 
@@ -287,7 +292,7 @@ engine::Decoded DecodeCsv(const CsvSettings& settings, const CsvHeader& header, 
 
 uint64_t CountCsvRows(const CsvSettings& settings, const CsvHeader& header, std::string_view bytes,
                       bool at_start) {
-  return CsvDecoder(settings, header, bytes, at_start, nullptr).CountRows();
+  return CsvDecoder(settings, header, bytes, at_start, nullptr).CountRows([](uint64_t, std::string_view) {});
 }
 
 }  // namespace penstock::ingress

@@ -67,6 +67,12 @@ class CsvScanner {
     ++line_;
     return false;
   }
+  // From the start of a row to the start of the next line.
+  void SkipRow() {
+    do {
+      ReadField();
+    } while (NextField());
+  }
 
  private:
   const char* EndOfPlainField(const char* at) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/base/value_text.h"
+#include "engine/data/source_text.h"
 #include "engine/expression/json.h"
 #include "ingress/formats/formats.h"
 #include "ingress/formats/json_flat.h"
@@ -71,14 +72,14 @@ class JsonDecoder {
   // Always false. The cause is worked out only for the rejections that are kept.
   template <typename Cause>
   bool Reject(size_t column, const Cause& cause) {
-    if (decoded_.rejections.size() == engine::Decoded::kMostRejections) {
+    if (!decoded_.wants_reasons()) {
       ++decoded_.rejected;
       return false;
     }
     decoded_.Reject({.line = decoded_.line_count,
                      .column = column == kNoColumn ? "" : settings_.columns[column].name,
                      .cause = std::string(cause()),
-                     .text = Excerpt(row_)});
+                     .text = engine::ShownText(row_)});
     return false;
   }
 
@@ -338,8 +339,11 @@ class JsonFormat final : public Format {
 
   engine::Decoded Decode(const Payload& payload, std::optional<std::string_view> header,
                          memory::Pool& pool) const override {
-    return JsonDecoder(settings_, names_, payload.bytes, pool)
-        .Run(WhyNotText(header.value_or(payload.bytes)));
+    engine::Decoded decoded =
+        JsonDecoder(settings_, names_, payload.bytes, pool).Run(WhyNotText(header.value_or(payload.bytes)));
+    if (payload.owner != nullptr)
+      decoded.texts = {std::make_shared<engine::SourceText>(payload.bytes, payload.owner)};
+    return decoded;
   }
 
   void Encode(engine::Columns columns, size_t rows, std::string& out) const override {

@@ -171,10 +171,11 @@ class PackedFormat final : public Format {
       if (bad == checked_columns_.end()) {
         decoded.lines.Note(builder.size(), row + 1);
         std::memcpy(builder.Append(), record, stride());
-      } else if (decoded.rejections.size() < engine::Decoded::kMostRejections) {
+      } else if (decoded.wants_reasons()) {
         decoded.Reject({.line = row + 1,
                         .column = columns_[*bad].name,
-                        .cause = WhyNotValid(layout_->fields[*bad], record)});
+                        .cause = WhyNotValid(layout_->fields[*bad], record),
+                        .text = HexText({reinterpret_cast<const char*>(record), stride()})});
       } else {
         ++decoded.rejected;
       }

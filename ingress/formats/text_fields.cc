@@ -1,5 +1,7 @@
 #include "ingress/formats/text_fields.h"
 
+#include <fmt/core.h>
+
 #include <simdjson.h>
 
 #include <algorithm>
@@ -8,6 +10,7 @@
 #include "engine/base/error.h"
 #include "engine/base/utf8.h"
 #include "engine/base/value_text.h"
+#include "engine/data/decoded.h"
 #include "engine/expression/json.h"
 #include "ingress/formats/quick_parse.h"
 
@@ -162,16 +165,11 @@ std::string WhyNotParsed(Type type, std::string_view text, std::string_view form
   return cause;
 }
 
-std::string Excerpt(std::string_view row) {
-  constexpr size_t kMostBytes = 200;
-  while (row.ends_with('\n') || row.ends_with('\r')) row.remove_suffix(1);
-  std::string excerpt;
-  while (!row.empty() && excerpt.size() < kMostBytes) {
-    const size_t length = Utf8SequenceLength(row);
-    excerpt += length == 0 ? "\xef\xbf\xbd" : row.substr(0, length);
-    row.remove_prefix(std::max<size_t>(length, 1));
-  }
-  return excerpt;
+std::string HexText(std::string_view row) {
+  if (!engine::FullDetail::is_wanted()) row = row.substr(0, Rejection::kBriefTextBytes / 2);
+  std::string text;
+  for (const char byte : row) text += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+  return text;
 }
 
 void AppendValue(Type type, const engine::Vector& values, size_t row, std::string& out) {

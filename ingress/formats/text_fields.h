@@ -64,8 +64,8 @@ std::string WhyNotParsed(Type type, std::string_view text, std::string_view form
 std::optional<int64_t> ReadDate(std::string_view text, DateOrder order);
 std::optional<int64_t> ReadTimestamp(std::string_view text, DateOrder order);
 
-// As much of a row as a Rejection keeps, in valid UTF-8 without its line end.
-std::string Excerpt(std::string_view row);
+// For Rejection::text, of a row that is not text.
+std::string HexText(std::string_view row);
 
 // Appends a value that is not NULL, unquoted. Timestamps have three digits of a fraction, and an ARRAY
 // or a ROW is JSON.

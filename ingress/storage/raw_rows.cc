@@ -6,7 +6,7 @@
 namespace penstock::storage {
 namespace {
 
-void AppendRows(const engine::Decoded& part, engine::BundleBuilder& builder, engine::LineMap& lines) {
+void AppendRows(const engine::Decoded& part, engine::BundleBuilder& builder, engine::Decoded& all) {
   const engine::Layout& layout = builder.layout();
   for (size_t row = 0; row < part.bundle->size(); ++row) {
     std::byte* record = builder.Append();
@@ -16,8 +16,9 @@ void AppendRows(const engine::Decoded& part, engine::BundleBuilder& builder, eng
       const auto text = engine::LoadUnaligned<engine::Text>(record + field.offset);
       engine::StoreUnaligned(record + field.offset, builder.texts().Copy(text.view()));
     }
-    lines.Note(builder.size() - 1, part.lines.LineOf(row));
+    all.lines.Note(builder.size() - 1, part.lines.LineOf(row), all.texts.size());
   }
+  all.texts.push_back(part.texts.empty() ? nullptr : part.texts[0]);
 }
 
 std::optional<std::string_view> ViewOf(const std::shared_ptr<const std::string>& header) {
@@ -32,7 +33,7 @@ engine::Decoded RawRows::Decode(const ingress::Format& format, memory::Pool& poo
   engine::BundleBuilder builder(format.layout(), {&pool});
   for (const ingress::Payload& payload : payloads) {
     engine::Decoded part = format.Decode(payload, ViewOf(header), pool);
-    if (part.bundle != nullptr) AppendRows(part, builder, all.lines);
+    if (part.bundle != nullptr) AppendRows(part, builder, all);
     all.rejected += part.rejected - part.rejections.size();
     for (Rejection& rejection : part.rejections) all.Reject(std::move(rejection));
   }

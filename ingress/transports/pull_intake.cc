@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "engine/runtime/engine.h"
+#include "engine/runtime/loss_stream.h"
 #include "ingress/protocol/wire.h"
 #include "ingress/transports/pieces.h"
 
@@ -26,9 +27,12 @@ void PullIntake::Take(std::string_view table_name, std::string_view producer, Pa
     protocol::CheckPayloadSize(payload.bytes.size());
   } catch (const Error& error) {
     // The sender cannot be told, so the loss must show where its rows are looked for.
-    counters->rejected.Add(table->format->CountRows(payload.bytes, std::nullopt),
-                           {{.source = std::string(producer.substr(0, protocol::kMaxProducerNameBytes)),
-                             .cause = error.what()}});
+    const uint64_t rows = table->format->CountRows(payload.bytes, std::nullopt);
+    const Rejection rejection{.source = std::string(producer.substr(0, protocol::kMaxProducerNameBytes)),
+                              .cause = error.what(),
+                              .table = table->name};
+    counters->rejected.Add(rows, {rejection});
+    table->feed->engine().rejected_rows().Add(rows, {rejection}, {}, nullptr);
     throw Error("table " + Quoted(table->name) + ": " + error.what());
   }
 

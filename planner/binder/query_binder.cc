@@ -124,7 +124,9 @@ BoundFrom QueryBinder::BindName(const dsl::Name& name) const {
   if (const ViewPtr view = catalog_.FindView(name.text))
     return Named(view->relation, name.text, "view " + Quoted(name.text));
   if (const TablePtr table = catalog_.FindTable(name.text))
-    return Named(MakeTableScan(table), name.text, "table " + Quoted(name.text));
+    return Named(MakeTableScan(table),
+                 name.text.substr(dsl::IsSystemName(name.text) ? dsl::kSystemSchema.size() + 1 : 0),
+                 "table " + Quoted(name.text));
   std::vector<std::string> known = catalog_.Names();
   for (const auto& table : common_tables_) known.push_back(table.first);
   throw Mistake("there is no table or view " + Quoted(name.text), name.position,

@@ -4,6 +4,7 @@
 
 #include "server/cli/commands.h"
 #include "server/process/signals.h"
+#include "server/results/status_line.h"
 #include "server/script/execute.h"
 
 namespace penstock::server {
@@ -31,6 +32,7 @@ int Run(const RunCommand& command) {
   SessionState session;
   Printer printer(command.format);
   try {
+    const StatusClearer clearer;
     ExecuteScript(script, instance, session, printer);
     return kExitDone;
   } catch (const OutputClosed&) {

@@ -11,6 +11,7 @@
 #include "ingress/protocol/bytes.h"
 #include "ingress/transports/upload.h"
 #include "metrics/exposition.h"
+#include "server/daemon/job_json.h"
 #include "server/daemon/log.h"
 #include "server/results/wire.h"
 #include "server/script/execute.h"
@@ -56,11 +57,11 @@ class ReplyStream final : public Listener {
     Send(wire::SchemaLine(columns));
   }
 
-  void OnWait() override {
+  void OnWait(const Status& status) override {
     // Sending is the only way to learn that a client has left for good.
     const auto quiet = Clock::System().Now() - last_sent_;
     if (quiet >= kHeartbeatInterval || (quiet >= kHeartbeatInterval / 20.0 && exchange_.HasHungUp()))
-      Send(wire::HeartbeatLine());
+      Send(wire::HeartbeatLine(status()));
   }
 
  private:
@@ -79,23 +80,6 @@ std::string ReadWhole(http::Exchange& exchange, std::string_view what, size_t mo
     }
   }
   return body;
-}
-
-std::string RejectionsJson(const std::vector<Rejection>& rejections, bool with_source) {
-  std::vector<std::string> elements;
-  for (const Rejection& rejection : rejections) {
-    JsonObject object;
-    if (with_source) object.Text("source", rejection.source);
-    const auto text_or_null = [](const std::string& text) {
-      return text.empty() ? "null" : JsonString(text);
-    };
-    object.Raw("line", rejection.line == 0 ? "null" : std::to_string(rejection.line))
-        .Raw("column", text_or_null(rejection.column))
-        .Text("cause", rejection.cause)
-        .Raw("text", text_or_null(rejection.text));
-    elements.push_back(object.ToString());
-  }
-  return JsonArray(elements);
 }
 
 JsonObject CountsJson(const Receipt& counts) {
@@ -144,7 +128,8 @@ struct Api::Request {
     return found;
   }
 
-  const std::string& table() const { return target.segments.at(2); }
+  // Of the table or the job.
+  const std::string& name() const { return target.segments.at(2); }
 
   http::Exchange& exchange;
   http::Target target;
@@ -178,7 +163,7 @@ class Api::UploadSlot {
 void Api::Handle(http::Exchange& exchange) {
   struct Route {
     std::string method;
-    std::vector<std::string> path;  // "*" is a table's name.
+    std::vector<std::string> path;  // "*" is a name.
     std::vector<std::string> parameters;
     void (Api::*handle)(const Request&);
   };
@@ -188,6 +173,10 @@ void Api::Handle(http::Exchange& exchange) {
       {"POST", {"v1", "session"}, {}, &Api::PostSession},
       {"GET", {"v1", "tables", "*"}, {}, &Api::GetTable},
       {"GET", {"v1", "tables", "*", "rejected"}, {}, &Api::GetRejected},
+      {"GET", {"v1", "jobs"}, {}, &Api::GetJobs},
+      {"GET", {"v1", "jobs", "*"}, {}, &Api::GetJob},
+      {"GET", {"v1", "jobs", "*", "rows"}, {"last"}, &Api::GetLatestRows},
+      {"GET", {"v1", "jobs", "*", "late"}, {}, &Api::GetLateRows},
       {"GET", {"metrics"}, {}, &Api::GetMetrics},
       {"GET", {"healthz"}, {}, &Api::GetHealth},
   };
@@ -321,12 +310,28 @@ void Api::GetRejected(const Request& request) {
                                     .Line());
 }
 
+void Api::GetJobs(const Request& request) { request.exchange.Reply(kJson, JobsJson(instance_.Jobs())); }
+
+void Api::GetJob(const Request& request) { request.exchange.Reply(kJson, JobJson(*JobOf(request))); }
+
+void Api::GetLatestRows(const Request& request) {
+  const std::string last = request.Parameter("last");
+  const std::optional<int64_t> count = last.empty() ? engine::LatestRows::kMostRows : ParseInteger(last);
+  if (!count || *count < 0) throw Refusal(400, Error("last must be a number of rows, not " + Quoted(last)));
+  request.exchange.Reply(kJson, LatestRowsJson(*JobOf(request), static_cast<size_t>(*count)));
+}
+
+void Api::GetLateRows(const Request& request) {
+  request.exchange.Reply(kJson, LateRowsJson(*JobOf(request)));
+}
+
 void Api::GetMetrics(const Request& request) {
   metrics::Snapshot snapshot = {.memory = instance_.engine().pool().Stats(),
                                 .governor = instance_.governor().Stats(),
                                 .refused_messages = endpoints_.refused_messages(),
                                 .rdma = endpoints_.rdma_stats(),
                                 .serial_nanoseconds = instance_.engine().serial_nanoseconds().value(),
+                                .target_delay = instance_.engine().target_delay(),
                                 .disk_stalled = instance_.disk().trouble().has_value()};
   for (const TablePtr& table : instance_.catalog().Tables()) {
     snapshot.tables.push_back(
@@ -337,6 +342,11 @@ void Api::GetMetrics(const Request& request) {
     const std::shared_ptr<const JobStatus> status = job->Status();
     snapshot.jobs.push_back(
         metrics::JobSnapshot::Of(job->name(), status->state, status->counters, status->state_bytes));
+    const std::optional<JobInspection> found = job->Inspect();
+    if (found && found->job.wait && !found->job.wait->by_clock && !job->outline().batch) {
+      snapshot.jobs.back().watermark = found->job.wait->watermark;
+      snapshot.jobs.back().waited = Clock::System().Now() - found->job.wait->moved_at;
+    }
   }
   request.exchange.Reply(metrics::kContentType, metrics::Exposition(snapshot));
 }
@@ -353,9 +363,17 @@ void Api::GetHealth(const Request& request) {
   request.exchange.Reply(kJson, JsonObject().Text("status", "ok").Line());
 }
 
+JobPtr Api::JobOf(const Request& request) const {
+  if (JobPtr job = instance_.FindJob(request.name())) return job;
+  std::vector<std::string> names;
+  for (const JobPtr& job : instance_.Jobs()) names.push_back(job->name());
+  throw Refusal(404, Error("there is no job " + Quoted(request.name()),
+                           Suggestion(request.name(), names, "GET /v1/jobs lists them")));
+}
+
 TablePtr Api::TableOf(const Request& request) const {
   try {
-    return instance_.catalog().GetTable(request.table());
+    return instance_.catalog().GetTable(request.name());
   } catch (const Error& error) {
     throw Refusal(404, error);
   }
@@ -363,9 +381,9 @@ TablePtr Api::TableOf(const Request& request) const {
 
 ingress::FedTablePtr Api::FedTableOf(const Request& request) const {
   try {
-    return instance_.catalog().GetFedTable(request.table());
+    return instance_.catalog().GetFedTable(request.name());
   } catch (const Error& error) {
-    throw Refusal(instance_.catalog().Find(request.table()) ? 400 : 404, error);
+    throw Refusal(instance_.catalog().Find(request.name()) ? 400 : 404, error);
   }
 }
 

@@ -36,9 +36,14 @@ class Api {
   void PostSession(const Request& request);
   void GetTable(const Request& request);
   void GetRejected(const Request& request);
+  void GetJobs(const Request& request);
+  void GetJob(const Request& request);
+  void GetLatestRows(const Request& request);
+  void GetLateRows(const Request& request);
   void GetMetrics(const Request& request);
   void GetHealth(const Request& request);
 
+  JobPtr JobOf(const Request& request) const;
   TablePtr TableOf(const Request& request) const;
   ingress::FedTablePtr FedTableOf(const Request& request) const;
 

@@ -87,6 +87,10 @@ unsigned Client::Post(std::string_view target, std::string_view body, const OnBo
   return Exchange("POST", target, body, on_body);
 }
 
+void Client::Interrupt() const {
+  if (const int descriptor = busy_descriptor_; descriptor >= 0) ::shutdown(descriptor, SHUT_RDWR);
+}
+
 unsigned Client::Exchange(std::string_view method, std::string_view target, std::string_view body,
                           const OnBody& on_body) {
   // It goes back only after a whole exchange. An idle one that is readable has been closed.
@@ -96,6 +100,9 @@ unsigned Client::Exchange(std::string_view method, std::string_view target, std:
     if (tls_) connection->stream.StartTls(*tls_, url_.address.host);
   }
   connection->stream.set_patience(patience_);
+  busy_descriptor_ = connection->stream.socket().native_handle();
+  const std::unique_ptr<std::atomic<int>, void (*)(std::atomic<int>*)> busy(
+      &busy_descriptor_, [](auto* descriptor) { *descriptor = -1; });
 
   const std::string head = std::string(method) + " " + std::string(target) +
                            " HTTP/1.1\r\nHost: " + url_.address.ToString() +

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <filesystem>
 #include <functional>
@@ -50,6 +51,9 @@ class Client {
   using OnBody = std::function<void(unsigned status, std::string_view piece)>;
   unsigned Post(std::string_view target, std::string_view body, const OnBody& on_body);
 
+  // Makes the request that is under way fail at once. A signal handler of its thread may call it.
+  void Interrupt() const;
+
  private:
   class Connection;
   unsigned Exchange(std::string_view method, std::string_view target, std::string_view body,
@@ -60,6 +64,7 @@ class Client {
   std::optional<TlsContext> tls_;
   const std::optional<std::chrono::milliseconds> patience_;
   std::unique_ptr<Connection> connection_;
+  std::atomic<int> busy_descriptor_ = -1;
 };
 
 }  // namespace penstock::http

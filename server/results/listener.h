@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -16,6 +17,9 @@ struct ResultColumn {
   size_t width = 0;  // The characters of its longest value, if it is text and all are known.
 };
 
+// The column of DESCRIBE JOB that is too long for a table.
+inline constexpr std::string_view kWaitingFor = "waiting_for";
+
 // Whoever a script reports to. Only the thread that runs the script calls it. A call may block, and
 // one that throws abandons the script and cancels its SELECT.
 class Listener {
@@ -29,8 +33,12 @@ class Listener {
   virtual void OnSchema(const std::vector<ResultColumn>& columns, bool may_stall) = 0;
   // Whole lines, each a JSON object with a member for each column, in order.
   virtual void OnRows(std::string_view lines) = 0;
-  // Comes at least every 100 ms or so while the script waits for a job.
-  virtual void OnWait() {}
+  // Comes at least every 100 ms or so while the script waits for a job. `status` says in a line how that is
+  // getting on, or nothing; it takes a moment.
+  using Status = std::function<std::string()>;
+  virtual void OnWait(const Status& /*status*/) {}
+  // A job is about to start that writes to this process's standard output by itself. Must not block.
+  virtual void OnPrintingJob() {}
 
   // If not null, a SELECT's rows go straight to this sink, with no OnSchema or OnRows. Must not block.
   virtual std::unique_ptr<engine::Sink> MakeSink(const Schema& /*columns*/) { return nullptr; }

@@ -4,15 +4,28 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdio>
 #include <system_error>
 
 #include "ingress/connectors/connector.h"
+#include "server/results/status_line.h"
 
 namespace penstock::server {
 namespace {
 
-void Print(std::string_view bytes) {
+// A little under the second between a daemon's heartbeats.
+constexpr std::chrono::milliseconds kQuietBeforeStatus{900};
+
+}  // namespace
+
+Printer::Printer(OutputFormat format) : format_(format), prints_to_terminal_(::isatty(STDOUT_FILENO) != 0) {}
+
+void Printer::OnAccepted() { status_due_ = Clock::System().Now() + kQuietBeforeStatus; }
+
+void Printer::Print(std::string_view bytes) {
+  if (prints_to_terminal_) {
+    ClearStatus();
+    status_due_ = Clock::System().Now() + kQuietBeforeStatus;
+  }
   while (!bytes.empty()) {
     const ssize_t written = ::write(STDOUT_FILENO, bytes.data(), bytes.size());
     if (written >= 0) {
@@ -28,16 +41,12 @@ void Print(std::string_view bytes) {
   }
 }
 
-}  // namespace
-
 bool IsOutputClosed() {
   pollfd output = {STDOUT_FILENO, 0, 0};
   return ::poll(&output, 1, 0) > 0 && (output.revents & (POLLERR | POLLHUP)) != 0;
 }
 
-void Printer::OnNotice(const std::string& notice) {
-  std::fputs(("notice: " + Printable(notice) + "\n").c_str(), stderr);
-}
+void Printer::OnNotice(const std::string& notice) { PrintMessage("notice: " + Printable(notice)); }
 
 void Printer::OnSchema(const std::vector<ResultColumn>& columns, bool /*may_stall*/) {
   column_count_ = columns.size();
@@ -81,12 +90,17 @@ void Printer::AppendCsvRow(const std::vector<JsonMember>& values, std::string& o
   csv_->Encode(csv_columns_, 1, out);
 }
 
-void Printer::OnWait() {
+void Printer::OnWait(const Status& status) {
+  constexpr std::chrono::milliseconds kRefresh{250};
   if (IsOutputClosed()) throw OutputClosed();
+  const Instant now = Clock::System().Now();
+  if (now < status_due_ || shares_terminal_) return;
+  status_due_ = now + kRefresh;
+  if (CanShowStatus()) ShowStatus(status());
 }
 
 std::unique_ptr<engine::Sink> Printer::MakeSink(const Schema& columns) {
-  if (format_ == OutputFormat::kTable) return nullptr;
+  if (format_ == OutputFormat::kTable || prints_to_terminal_) return nullptr;
   const auto style = format_ == OutputFormat::kCsv ? ingress::ResultStyle::kCsv : ingress::ResultStyle::kJson;
   return ingress::MakeDescriptorSink(STDOUT_FILENO, "standard output",
                                      ingress::MakeResultFormat(columns, style));

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/base/clock.h"
 #include "ingress/formats/format.h"
 #include "server/results/json.h"
 #include "server/results/listener.h"
@@ -21,22 +22,29 @@ struct OutputClosed : std::exception {};
 bool IsOutputClosed();
 
 // Prints results on standard output as they come, and notices on standard error. `run` and `sql`
-// share it, which is why they print the same bytes. SIGPIPE must be ignored. Throws OutputClosed,
+// share it, which is why they print the same bytes. A terminal that has been quiet for a second gets the
+// status line, which the caller clears. SIGPIPE must be ignored. Throws OutputClosed,
 // or Error if writing fails in another way.
 class Printer : public Listener {
  public:
-  explicit Printer(OutputFormat format) : format_(format) {}
+  explicit Printer(OutputFormat format);
 
+  void OnAccepted() override;
   void OnNotice(const std::string& notice) override;
   void OnSchema(const std::vector<ResultColumn>& columns, bool may_stall) override;
   void OnRows(std::string_view lines) override;
-  void OnWait() override;
+  void OnWait(const Status& status) override;
+  void OnPrintingJob() override { shares_terminal_ = prints_to_terminal_; }
   std::unique_ptr<engine::Sink> MakeSink(const Schema& columns) override;
 
  private:
+  void Print(std::string_view bytes);
   void AppendCsvRow(const std::vector<JsonMember>& values, std::string& out);
 
   const OutputFormat format_;
+  const bool prints_to_terminal_;
+  bool shares_terminal_ = false;
+  Instant status_due_;
   JsonReader json_;
   size_t column_count_ = 0;
   std::optional<TextTable> table_;

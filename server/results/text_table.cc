@@ -61,7 +61,9 @@ size_t Width(char32_t c) {
   return width < 0 ? 1 : width;
 }
 
-size_t Width(std::string_view printable) {
+}  // namespace
+
+size_t TerminalWidth(std::string_view printable) {
   size_t width = 0;
   while (!printable.empty()) {
     const dsl::CodePoint next = dsl::DecodeUtf8(printable);
@@ -70,8 +72,6 @@ size_t Width(std::string_view printable) {
   }
   return width;
 }
-
-}  // namespace
 
 std::string Printable(std::string_view text) {
   std::string shown;
@@ -92,6 +92,17 @@ std::string Printable(std::string_view text) {
 }
 
 TextTable::TextTable(const std::vector<ResultColumn>& columns) {
+  const auto is_sentence = [](const ResultColumn& column) {
+    return column.name == kWaitingFor && column.width != 0;
+  };
+  if (std::ranges::any_of(columns, is_sentence)) {
+    tracks_.push_back({0, false});
+    for (const ResultColumn& column : columns) {
+      stacked_names_.push_back(column.name);
+      tracks_[0].width = std::max(tracks_[0].width, column.name.size());
+    }
+    return;
+  }
   std::vector<JsonMember> names;
   for (const auto& [name, type, width] : columns) {
     const TypeLook look = LookOf(type);
@@ -107,11 +118,15 @@ TextTable::TextTable(const std::vector<ResultColumn>& columns) {
 }
 
 void TextTable::AppendRow(const std::vector<JsonMember>& values, std::string& out) {
+  for (size_t i = 0; i < stacked_names_.size(); ++i)
+    out += fmt::format("{:{}}{}\n", stacked_names_[i], tracks_[0].width + kGap,
+                       Printable(values[i].value.value_or("NULL")));
+  if (!stacked_names_.empty()) return;
   size_t spaces = 0;  // Held back, so that no line ends in padding.
   for (size_t i = 0; i < tracks_.size(); ++i) {
     Track& track = tracks_[i];
     const std::string text = Printable(values[i].value.value_or("NULL"));
-    const size_t width = Width(text);
+    const size_t width = TerminalWidth(text);
     track.width = std::max(track.width, width);
     const size_t padding = track.width - width;
     if (track.right_aligned) spaces += padding;

@@ -13,10 +13,13 @@ namespace penstock::server {
 // `text` with every character that a terminal might act on, and every byte that is not UTF-8,
 // spelled as an escape.
 std::string Printable(std::string_view text);
+// Of such text, in cells.
+size_t TerminalWidth(std::string_view printable);
 
 // Lays out one result in aligned columns, a row at a time. A column starts as wide as its type
 // suggests, and widens for good when a value needs more, so nothing is cut and the text depends on
-// the rows alone, never on when they came. A lone text column named `plan` is printed bare.
+// the rows alone, never on when they came. A lone text column named `plan` is printed bare, and the row
+// of DESCRIBE JOB a column to a line.
 class TextTable {
  public:
   explicit TextTable(const std::vector<ResultColumn>& columns);
@@ -32,6 +35,7 @@ class TextTable {
   };
 
   std::vector<Track> tracks_;
+  std::vector<std::string> stacked_names_;
   std::string heading_;
 };
 

@@ -38,7 +38,7 @@ Error ParseError(std::string_view json) {
 
 }  // namespace
 
-std::string SchemaLine(const std::vector<ResultColumn>& columns) {
+std::string SchemaJson(const std::vector<ResultColumn>& columns) {
   std::vector<std::string> elements;
   elements.reserve(columns.size());
   for (const auto& [name, type, width] : columns) {
@@ -47,7 +47,11 @@ std::string SchemaLine(const std::vector<ResultColumn>& columns) {
     if (width != 0) column.Number("width", width);
     elements.push_back(column.ToString());
   }
-  return JsonObject().Raw("schema", JsonArray(elements)).Line();
+  return JsonArray(elements);
+}
+
+std::string SchemaLine(const std::vector<ResultColumn>& columns) {
+  return JsonObject().Raw("schema", SchemaJson(columns)).Line();
 }
 
 std::string RowLines(std::string_view rows) {
@@ -59,7 +63,11 @@ std::string RowLines(std::string_view rows) {
 
 std::string NoticeLine(std::string_view notice) { return JsonObject().Text("notice", notice).Line(); }
 
-std::string HeartbeatLine() { return JsonObject().Raw("heartbeat", "{}").Line(); }
+std::string HeartbeatLine(std::string_view status) {
+  JsonObject details;
+  if (!status.empty()) details.Text("status", status);
+  return JsonObject().Raw("heartbeat", details.ToString()).Line();
+}
 
 std::string EndLine(size_t statements, const std::vector<std::string>& jobs) {
   std::vector<std::string> names;
@@ -91,11 +99,12 @@ void Reader::Read(std::string_view bytes) {
   }
   partial_line_ += bytes;
   PassOnRows();
-  listener_.OnWait();
+  listener_.OnWait([this] { return status_; });
 }
 
 void Reader::ReadLine(std::string_view line) {
-  // Keys that a later daemon may add are skipped, like heartbeats.
+  status_.clear();
+  // Keys that a later daemon may add are skipped.
   for (const auto& [key, member] : json_.Read(line)) {
     const std::string_view value = member.value_or("");
     if (key == "row") {
@@ -105,6 +114,7 @@ void Reader::ReadLine(std::string_view line) {
     PassOnRows();
     if (key == "schema") listener_.OnSchema(ParseSchema(value), true);
     if (key == "notice") listener_.OnNotice(std::string(value));
+    if (key == "heartbeat") status_ = ValueOf(JsonReader().Read(value), "status");
     if (key == "end") ended_ = true;
     if (key == "error") throw ParseError(value);
   }

@@ -12,10 +12,13 @@
 namespace penstock::server::wire {
 
 std::string SchemaLine(const std::vector<ResultColumn>& columns);
+// The value of that line's one key.
+std::string SchemaJson(const std::vector<ResultColumn>& columns);
 // From rows as a Listener gets them.
 std::string RowLines(std::string_view rows);
 std::string NoticeLine(std::string_view notice);
-std::string HeartbeatLine();
+// `status` may be empty.
+std::string HeartbeatLine(std::string_view status);
 std::string EndLine(size_t statements, const std::vector<std::string>& jobs);
 // Also the body of every refusal of the HTTP API.
 std::string ErrorLine(const Error& error);
@@ -39,6 +42,7 @@ class Reader {
   JsonReader json_;
   std::string partial_line_;
   std::string rows_;
+  std::string status_;  // Of the last line, if that was a heartbeat.
   bool ended_ = false;
 };
 

@@ -37,6 +37,12 @@ std::string StopHint(const std::string& job) {
   return "STOP JOB '" + literal + "' first";
 }
 
+void RefuseSystemName(const dsl::Name& name) {
+  if (!dsl::IsSystemName(name.text)) return;
+  throw Error("names that start with \"sys.\" are kept for the tables that are built in", {},
+              PositionOf(name.position));
+}
+
 // By the mark that EXPLAIN shows, so that the two cannot disagree.
 bool KeepsStateForEver(const engine::Plan& plan) {
   std::vector<engine::PlanLine> lines;
@@ -121,13 +127,14 @@ class Checker final : private planner::Catalog {
   server::Catalog& CatalogOf(bool temporary) { return temporary ? session_.temporary : shared_; }
 
   Entry Find(const std::string& name) const {
+    if (dsl::IsSystemName(name)) return instance_.system_tables().Find(name);
     const Entry temporary = session_.temporary.Find(name);
     return temporary ? temporary : shared_.Find(name);
   }
 
   Entry LookUp(const std::string& name) const {
     Entry entry = Find(name);
-    if (entry && std::ranges::count(looked_up_, entry.origin) == 0) looked_up_.push_back(entry.origin);
+    if (entry.origin && std::ranges::count(looked_up_, entry.origin) == 0) looked_up_.push_back(entry.origin);
     return entry;
   }
 
@@ -149,18 +156,22 @@ class Checker final : private planner::Catalog {
   }
   planner::ViewPtr FindView(const std::string& name) const override { return LookUp(name).view; }
   std::vector<std::string> Names() const override {
-    std::vector<std::string> names;
+    std::vector<std::string> names = SystemTables::Names();
     for (const auto& [name, entry] : VisibleEntries()) names.push_back(name);
     return names;
   }
 
+  TablePtr FindShared(const std::string& name) const {
+    return (dsl::IsSystemName(name) ? Find(name) : shared_.Find(name)).table;
+  }
+
   bool IsShared(const planner::TablePtr& definition) const {
-    const TablePtr table = shared_.Find(definition->name).table;
+    const TablePtr table = FindShared(definition->name);
     return table && table->definition == definition;
   }
 
   TablePtr TableOf(const planner::TablePtr& definition) const {
-    if (IsShared(definition)) return shared_.Find(definition->name).table;
+    if (IsShared(definition)) return FindShared(definition->name);
     const TablePtr table = session_.temporary.Find(definition->name).table;
     if (table && table->definition == definition) return table;
     // Only another session's temporary view cannot keep a table from being dropped.
@@ -176,6 +187,7 @@ class Checker final : private planner::Catalog {
   // False if IF NOT EXISTS leaves nothing to do.
   template <typename Create>
   bool MayCreate(const Create& create) {
+    RefuseSystemName(create.name);
     const Entry existing = CatalogOf(create.temporary).Find(create.name.text);
     if (!existing && CatalogOf(create.temporary).size() >= server::Catalog::kMostEntries) {
       throw Error(fmt::format("there can be no more than {} tables and views", server::Catalog::kMostEntries),
@@ -210,6 +222,7 @@ class Checker final : private planner::Catalog {
   }
 
   void Check(const dsl::Drop& drop) {
+    RefuseSystemName(drop.name);
     const std::string& name = drop.name.text;
     const Position position = PositionOf(drop.name.position);
     const Entry entry = drop.temporary ? session_.temporary.Find(name) : Find(name);
@@ -358,6 +371,23 @@ class Checker final : private planner::Catalog {
                   std::visit([this](const auto& subject) { return PlanLines(subject); }, explain.subject)));
   }
 
+  void Check(const dsl::Analyze& analyze) {
+    if (const auto* job = std::get_if<dsl::Name>(&analyze.subject)) {
+      RequireJob(*job);
+      return Add(step::AnalyseJob{*job});
+    }
+    const auto& query = std::get<dsl::Query>(analyze.subject);
+    PlannedJob job = Plan(query);
+    for (const planner::TablePtr& input : job.query.inputs) {
+      if (input->bounded) continue;
+      throw Error("EXPLAIN ANALYZE runs its query to the end, and table " + Quoted(input->name) + " has none",
+                  "start the job, and then write EXPLAIN ANALYZE JOB 'name'");
+    }
+    AddToStatement(std::move(job), false, query.position);
+    StartJobsOfStatement();
+    std::get<step::StartJobs>(steps_.back().action).analyses = true;
+  }
+
   void Check(const dsl::Query& query) {
     AddToStatement(Plan(query), false, query.position);
     StartJobsOfStatement();
@@ -390,7 +420,7 @@ class Checker final : private planner::Catalog {
 
     const bool wait =
         !outline.target || WaitsForInserts(session_.options) || (!daemon() && outline.bounded());
-    if (wait && !outline.bounded() && !is_last_)
+    if (wait && !outline.bounded() && !is_last_ && (daemon() || !outline.reads_losses()))
       Notify("job " + Quoted(outline.name) +
              " has no end, so the statements after it wait until it is stopped");
     job_names_.insert(outline.name);

@@ -50,6 +50,7 @@ using StartJob = PlannedJob;
 struct StartJobs {
   DefinitionPtr statement;
   std::vector<StartJob> jobs;
+  bool analyses = false;  // It is a query whose rows give way to EXPLAIN ANALYZE's.
 };
 
 struct Notice {
@@ -58,14 +59,18 @@ struct Notice {
 
 // What these say of jobs is known only when their turn comes.
 struct ShowJobs {};
+struct AnalyseJob {
+  dsl::Name job;
+};
 using DescribeJob = dsl::DescribeJob;
 using StopJob = dsl::StopJob;
 
 }  // namespace step
 
 struct Step {
-  using Action = std::variant<step::PutEntry, step::SetOption, step::ResetOptions, step::StartJobs,
-                              step::Notice, step::ShowJobs, step::DescribeJob, step::StopJob, Listing>;
+  using Action =
+      std::variant<step::PutEntry, step::SetOption, step::ResetOptions, step::StartJobs, step::Notice,
+                   step::ShowJobs, step::AnalyseJob, step::DescribeJob, step::StopJob, Listing>;
 
   size_t statement;  // The index of the one that it comes from.
   Action action;

@@ -9,9 +9,13 @@
 
 #include "dsl/parser.h"
 #include "dsl/secrets.h"
+#include "engine/runtime/loss_stream.h"
+#include "ingress/connectors/blackhole/blackhole.h"
 #include "planner/planner.h"
+#include "server/results/quantities.h"
 #include "server/script/mailbox.h"
 #include "server/script/start_jobs.h"
+#include "server/state/job_words.h"
 
 namespace penstock::server {
 namespace {
@@ -47,6 +51,27 @@ Error WithoutSecrets(const Error& error, std::string_view script) {
   return Error(texts[0], texts[1], error.position());
 }
 
+bool MayPrint(const Table& target) {
+  const std::string connector = target.connector->name();
+  return connector == "print" || (connector == "filesystem" && !target.connector->path());
+}
+
+// With no daemon, a script that reads a sys table means the rows of its earlier statements too.
+void KeepLossesForLaterReaders(const std::vector<Step>& steps) {
+  bool follows_job = false;
+  for (const Step& step : steps) {
+    const auto* start = std::get_if<step::StartJobs>(&step.action);
+    if (start == nullptr) continue;
+    for (const PlannedJob& job : start->jobs) {
+      for (const TablePtr& table : job.outline.inputs) {
+        if (follows_job && table->losses != nullptr) table->losses->KeepAll();
+      }
+    }
+    follows_job |=
+        std::ranges::any_of(start->jobs, [](const PlannedJob& job) { return !job.outline.reads_losses(); });
+  }
+}
+
 class Execution {
  public:
   Execution(std::string_view script, Instance& instance, SessionState& session, Listener& listener)
@@ -68,11 +93,15 @@ class Execution {
       while (!awaited_.empty()) Await();
     } while (next_step_ < steps_.size());
 
+    // Those that read the sys tables end after all others.
+    std::ranges::stable_partition(background_,
+                                  [](const Followed& each) { return each.job->outline().reads_losses(); });
     while (!background_.empty()) {
       awaited_.push_back(std::move(background_.back()));
       background_.pop_back();
       Await();
     }
+    Summarise();
     return {statements_.size(), std::move(job_names_)};
   }
 
@@ -83,6 +112,7 @@ class Execution {
     dsl::Position position;
     std::shared_ptr<Mailbox> mailbox;  // Null unless its rows go through the listener.
     std::vector<ResultColumn> columns;
+    bool analyses = false;
     size_t notices_seen = 0;
   };
 
@@ -96,6 +126,7 @@ class Execution {
       steps_ =
           CheckScript(statements_, last_turn_ == 0 ? 0 : steps_[next_step_].statement, instance_, session_);
       next_step_ = 0;
+      if (!instance_.config().daemon) KeepLossesForLaterReaders(steps_);
     }
     if (std::exchange(last_turn_, turn.number) == 0) listener_.OnAccepted();
 
@@ -147,11 +178,16 @@ class Execution {
     catalog.Put(put.name, put.entry);
   }
 
-  void Take(const step::DescribeJob& describe) {
-    const JobPtr job = instance_.FindJob(describe.job.text);
-    if (!job) throw Error("job " + Quoted(describe.job.text) + " has ended, and is no longer listed");
-    reports_.emplace_back(ListJobDetails(*job));
+  JobPtr ListedJob(const dsl::Name& name) const {
+    JobPtr job = instance_.FindJob(name.text);
+    if (!job) throw Error("job " + Quoted(name.text) + " has ended, and is no longer listed");
+    return job;
   }
+
+  void Take(const step::DescribeJob& describe) {
+    reports_.emplace_back(ListJobDetails(*ListedJob(describe.job)));
+  }
+  void Take(const step::AnalyseJob& analyse) { reports_.emplace_back(ListAnalysis(*ListedJob(analyse.job))); }
 
   void Take(const step::StopJob& stop) {
     const JobPtr job = instance_.FindJob(stop.job.text);
@@ -185,8 +221,12 @@ class Execution {
 
   void Take(step::StartJobs& start) {
     std::shared_ptr<Mailbox> mailbox;
-    const bool shares_input = start.jobs[0].outline.shares_input();
-    const auto make_result_sink = [&](const Schema& columns) {
+    const bool shares_input = instance_.config().daemon && start.jobs[0].outline.shares_input();
+    for (const PlannedJob& job : start.jobs) {
+      if (job.outline.target && MayPrint(*job.outline.target)) listener_.OnPrintingJob();
+    }
+    const auto make_result_sink = [&](const Schema& columns) -> std::unique_ptr<engine::Sink> {
+      if (start.analyses) return std::make_unique<ingress::DiscardingSink>();
       if (std::unique_ptr<engine::Sink> sink = listener_.MakeSink(columns)) return sink;
       mailbox = std::make_shared<Mailbox>(shares_input ? instance_.engine().in_flight_bytes() : 0);
       return mailbox->MakeSink(ingress::MakeResultFormat(columns, ingress::ResultStyle::kJson));
@@ -196,7 +236,8 @@ class Execution {
       jobs[0]->DropClientIf([mailbox] { return mailbox->IsNeglected(); });
     for (size_t i = 0; i < jobs.size(); ++i) {
       const step::StartJob& started = start.jobs[i];
-      Follow({jobs[i], started.position, mailbox, ResultColumns(started.query.output)}, started.wait);
+      Follow({jobs[i], started.position, mailbox, ResultColumns(started.query.output), start.analyses},
+             started.wait);
     }
   }
 
@@ -219,6 +260,7 @@ class Execution {
 
   void Await() {
     Followed& awaited = awaited_.front();
+    EndLossesIfNoneCanCome();
     if (awaited.mailbox) {
       listener_.OnSchema(awaited.columns, !awaited.job->outline().shares_input());
       PassOnNotices(awaited);
@@ -229,6 +271,8 @@ class Execution {
     }
     while (!awaited.job->WaitFor(kWaitSlice)) LookAround();
     Conclude(awaited);
+    if (awaited.analyses) reports_.emplace_back(ListAnalysis(*awaited.job));
+    Report();
     awaited_.pop_front();
   }
 
@@ -240,7 +284,25 @@ class Execution {
     };
     std::for_each(awaited_.begin() + 1, awaited_.end(), look_at);
     std::ranges::for_each(background_, look_at);
-    listener_.OnWait();
+    EndLossesIfNoneCanCome();
+    listener_.OnWait([this] { return teller_.Tell(*awaited_.front().job); });
+  }
+
+  // With no daemon, no job can start while the script waits.
+  void EndLossesIfNoneCanCome() {
+    const Job& awaited = *awaited_.front().job;
+    if (instance_.config().daemon || !awaited.outline().reads_losses()) return;
+    const auto may_lose_rows = [](const JobPtr& job) {
+      return job->running() && !job->outline().reads_losses();
+    };
+    if (std::ranges::none_of(instance_.Jobs(), may_lose_rows)) awaited.EndLosses();
+  }
+
+  // Each job's own notices may be far up the screen by now.
+  void Summarise() {
+    if (jobs_concluded_ < 2 || (late_rows_ == 0 && rejected_rows_ == 0)) return;
+    listener_.OnNotice("in all, the script's jobs had " + Counted(late_rows_, "late row", "late rows") +
+                       " and " + Counted(rejected_rows_, "rejected row", "rejected rows"));
   }
 
   void PassOnNotices(Followed& followed) {
@@ -257,6 +319,9 @@ class Execution {
     for (const std::string& loss : ended.job->Losses()) listener_.OnNotice(loss);
 
     const std::shared_ptr<const JobStatus> status = ended.job->Status();
+    ++jobs_concluded_;
+    late_rows_ += status->counters.late_rows.value();
+    rejected_rows_ += status->rejected_rows + status->counters.skipped_rows.value();
     if (status->error) {
       const Error& error = *status->error;
       const Position statement = planner::PositionOf(ended.position);
@@ -292,6 +357,10 @@ class Execution {
   std::optional<std::pair<JobPtr, engine::StopMode>> stopping_;
   std::vector<Followed> background_;  // Endless INSERTs, outside a daemon.
   std::vector<std::string> job_names_;
+  StatusTeller teller_;
+  size_t jobs_concluded_ = 0;
+  uint64_t late_rows_ = 0;
+  uint64_t rejected_rows_ = 0;
 };
 
 }  // namespace

@@ -1,7 +1,10 @@
 #include "server/script/launch.h"
 
+#include <fmt/core.h>
+
 #include <utility>
 
+#include "engine/runtime/loss_stream.h"
 #include "server/script/shared_sink.h"
 
 namespace penstock::server {
@@ -21,9 +24,14 @@ void OpenSources(Launch& launch, engine::Engine& engine) {
     const engine::FeedPosition from = launch.from[i].value_or(engine::FeedPosition());
     const bool has_ended = from.progress.watermark == kEndOfTime;
     launch.spec.inputs.push_back(
-        {table.OpenFeed(engine, job.batch, from),
+        {table.OpenFeed(engine, {job.outline.name, job.batch, !job.outline.reads_losses()}, from),
          has_ended ? nullptr : table.connector->MakeSource(from.source),
          job.inputs[i].since == kBeforeTime ? kBeforeTime : job.inputs[i].since - 1});
+    if (const uint64_t missed = table.losses != nullptr ? table.losses->forgotten_rows() : 0; missed != 0)
+      launch.notices.push_back(
+          fmt::format("{} starts with its latest rows, and lacks {} from before those; only a job that is "
+                      "already reading it is sure of all",
+                      table.name(), missed));
   }
 }
 
@@ -59,8 +67,16 @@ std::shared_ptr<engine::SinkLedger> GiveSink(std::unique_ptr<engine::Sink> sink,
 std::vector<JobPtr> MakeJobs(std::vector<Launch>& launches, Instance& instance) {
   std::vector<JobPtr> jobs;
   for (Launch& launch : launches) {
-    launch.spec.plan = std::move(launch.planned->query.plan);
-    jobs.push_back(std::make_shared<Job>(launch.planned->outline, std::move(launch.spec),
+    PlannedJob& planned = *launch.planned;
+    JobOutline outline = planned.outline;
+    for (const PlannedInput& input : planned.inputs) outline.plan_inputs.push_back(input.table);
+    outline.columns = planned.query.output;
+    outline.batch = planned.batch;
+    launch.spec.plan = std::move(planned.query.plan);
+    launch.spec.name = outline.name;
+    launch.spec.reports_losses = !outline.reads_losses();
+    launch.spec.samples = std::make_shared<engine::JobSamples>(instance.config().daemon);
+    jobs.push_back(std::make_shared<Job>(std::move(outline), std::move(launch.spec),
                                          std::move(launch.catch_up), launch.keeping, instance.engine(),
                                          instance.disk()));
     for (const std::string& notice : launch.notices) jobs.back()->AddNotice(notice);

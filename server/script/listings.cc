@@ -1,5 +1,7 @@
 #include "server/script/listings.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <optional>
 #include <utility>
@@ -8,6 +10,7 @@
 #include "engine/base/utf8.h"
 #include "engine/base/value_text.h"
 #include "server/results/json.h"
+#include "server/state/job_words.h"
 
 namespace penstock::server {
 namespace {
@@ -70,6 +73,19 @@ Cell Watermarks(const JobOutline& job) {
   return Unless(text.empty(), text);
 }
 
+Cell Latest(const RejectionLog& log) {
+  const std::vector<Rejection> rows = log.Latest();
+  return rows.empty() ? std::nullopt : Cell(WithText(rows.back()));
+}
+
+Cell LatestRejected(const JobOutline& job, const JobStatus& status) {
+  if (status.rejected_rows == 0 && status.counters.skipped_rows.value() == 0) return std::nullopt;
+  for (const TablePtr& table : job.inputs) {
+    if (Cell row = Latest(table->counters->rejected)) return row;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Listing ListLines(const std::string& heading, const std::vector<std::string>& lines) {
@@ -123,6 +139,7 @@ Listing ListJobs(const std::vector<JobPtr>& jobs) {
 Listing ListJobDetails(const Job& job) {
   const std::shared_ptr<const JobStatus> status = job.Status();
   const std::vector<std::string> notices = job.Notices();
+  const std::optional<JobInspection> found = job.Inspect();
   const std::vector<std::pair<Column, Cell>> details = {
       {{"name", kText}, job.name()},
       {{"state", kText}, std::string(StateName(status->state))},
@@ -135,6 +152,10 @@ Listing ListJobDetails(const Job& job) {
       {{"rejected_rows", Type::kBigInt}, std::to_string(status->rejected_rows)},
       {{"state_bytes", Type::kBigInt}, std::to_string(status->state_bytes)},
       {{"watermarks", kText}, Watermarks(job.outline())},
+      {{std::string(kWaitingFor), kText}, found ? Cell(DescribeWait(job, *found)) : std::nullopt},
+      {{"back_pressure", kText}, found ? DescribeBackPressure(job, *found) : std::nullopt},
+      {{"latest_late_row", kText}, Latest(job.samples().late)},
+      {{"latest_rejected_row", kText}, LatestRejected(job.outline(), *status)},
       {{"notice", kText}, notices.empty() ? std::nullopt : Cell(notices.back())},
       {{"error", kText}, ErrorOf(*status)},
   };
@@ -145,6 +166,35 @@ Listing ListJobDetails(const Job& job) {
     row.push_back(cell);
   }
   return Tabulate(columns, {row});
+}
+
+Listing ListAnalysis(const Job& job) {
+  const Analysis lines = job.Analyse();
+  if (lines.empty()) throw Error("job " + Quoted(job.name()) + " has not run since the daemon started");
+  std::vector<Row> rows;
+  for (const auto& [text, count, cost] : lines) {
+    Row& row = rows.emplace_back(Row{count ? Cell(std::to_string(*count)) : std::nullopt, {}, {}, {}, text});
+    if (!cost) continue;
+    row[1] = fmt::format("{:.3f}", std::chrono::duration<double, std::milli>(cost->time).count());
+    row[2] = std::to_string(cost->kpa_bytes[static_cast<size_t>(memory::Tier::kHbm)]);
+    row[3] = std::to_string(cost->kpa_bytes[static_cast<size_t>(memory::Tier::kDram)]);
+  }
+  return Tabulate({{"rows_in", Type::kBigInt},
+                   {"time_ms", Type{TypeId::kDecimal, 18, 3}},
+                   {"kpa_hbm_bytes", Type::kBigInt},
+                   {"kpa_dram_bytes", Type::kBigInt},
+                   {"plan", kText}},
+                  rows);
+}
+
+Listing ListLatestRows(const Job& job, size_t count) {
+  const Schema& columns = job.outline().columns;
+  Listing listing = {ResultColumns(columns)};
+  if (columns.empty()) return listing;
+  const ingress::FormatPtr json = ingress::MakeResultFormat(columns, ingress::ResultStyle::kJson);
+  job.samples().Results().Read(
+      count, columns, [&](engine::Columns values, size_t rows) { json->Encode(values, rows, listing.rows); });
+  return listing;
 }
 
 }  // namespace penstock::server

@@ -22,5 +22,9 @@ Listing ListSettings(const std::map<std::string, std::string>& settings);
 Listing ListColumns(const Catalog::Entry& entry);
 Listing ListJobs(const std::vector<JobPtr>& jobs);
 Listing ListJobDetails(const Job& job);
+// Throws Error if the job has not run since the daemon started.
+Listing ListAnalysis(const Job& job);
+// The last `count` of its results.
+Listing ListLatestRows(const Job& job, size_t count);
 
 }  // namespace penstock::server

@@ -24,13 +24,16 @@ dsl::Statement ParseStored(const Definition& definition) {
 
 // The names of one statement, as they stood when it was first carried out.
 struct NamesOfDefinition final : planner::Catalog {
+  explicit NamesOfDefinition(SystemTables& built_in) : system_tables(built_in) {}
+
   planner::TablePtr FindTable(const std::string& name) const override {
-    const TablePtr table = entries.Find(name).table;
+    const TablePtr table = (dsl::IsSystemName(name) ? system_tables.Find(name) : entries.Find(name)).table;
     return table ? table->definition : nullptr;
   }
   planner::ViewPtr FindView(const std::string& name) const override { return entries.Find(name).view; }
   std::vector<std::string> Names() const override { return {}; }
 
+  SystemTables& system_tables;
   server::Catalog entries;
 };
 
@@ -71,8 +74,13 @@ class Rebuilder {
   }
 
  private:
+  TablePtr TableOf(const planner::TablePtr& definition) const {
+    const TablePtr built_in = instance_.system_tables().Find(definition->name).table;
+    return built_in ? built_in : tables_.at(definition);
+  }
+
   NamesOfDefinition NamesOf(const Definition& definition) {
-    NamesOfDefinition names;
+    NamesOfDefinition names(instance_.system_tables());
     for (const DefinitionPtr& used : definition.uses) names.entries.Put(used->name, EntryOf(used));
     return names;
   }
@@ -89,7 +97,7 @@ class Rebuilder {
     if (job.query.inputs.size() != saved.since.size() || saved.snapshot.inputs.size() != saved.since.size())
       throw Error("its checkpoint has other inputs than its query");
     for (size_t i = 0; i < saved.since.size(); ++i) {
-      job.inputs.push_back({.table = tables_.at(job.query.inputs[i]), .since = saved.since[i]});
+      job.inputs.push_back({.table = TableOf(job.query.inputs[i]), .since = saved.since[i]});
       if (saved.since[i] != kBeforeTime) settings.since[job.query.inputs[i]] = saved.since[i];
     }
     if (!settings.since.empty()) job.query = planner::PlanInsert(insert, names, settings);
@@ -174,6 +182,10 @@ void Recover(Instance& instance) {
   }
   rebuilder.DropUnlistedTables();
   for (const auto& [file, planned] : files) FollowCutLogs(*file, planned, instance);
+  // Those that keep late rows have to be there for the others' replays.
+  std::ranges::stable_partition(files, [](const auto& file) {
+    return std::ranges::any_of(file.second, [](const PlannedJob& job) { return job.outline.reads_losses(); });
+  });
   std::vector<JobPtr> jobs;
   for (; !files.empty(); files.pop_front()) {
     auto& [file, planned] = files.front();

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "server/script/launch.h"
@@ -36,6 +37,13 @@ void ReopenSink(const std::vector<Launch*>& writers, JobFile& file, engine::Engi
   first.keeping.keeper->NoteRestored(std::move(checkpoint));
 }
 
+// Then starting afresh costs it nothing.
+bool KeepsOnlyLosses(const PlannedJob& job) {
+  return job.query.plan->operators.empty() && std::ranges::all_of(job.inputs, [](const PlannedInput& input) {
+           return input.table->losses != nullptr;
+         });
+}
+
 std::vector<JobPtr> Relaunch(std::vector<Launch>& launches, JobFile& file, Instance& instance) {
   const Checkpoint& checkpoint = file.checkpoint();
   // First, since a dormant job must keep others from its sink.
@@ -61,7 +69,7 @@ std::vector<JobPtr> Relaunch(std::vector<Launch>& launches, JobFile& file, Insta
     OpenSources(launch, instance.engine());
     OpenLogs(launch, instance.engine());
     writers.push_back(&launch);
-    if (!checkpoint.is_replayable)
+    if (!checkpoint.is_replayable && !KeepsOnlyLosses(*launch.planned))
       launch.notices.emplace_back(
           "it started afresh with the daemon, and lost its open windows: an input has no log, or is a pipe");
   }

@@ -23,7 +23,16 @@ Input::Input(const std::string& path)
     : name_(path == "-" ? "standard input" : path),
       descriptor_(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
   if (!descriptor_) Fail(errno);
-  if (struct stat status{}; fstat(descriptor_.get(), &status) == 0 && S_ISDIR(status.st_mode)) Fail(EISDIR);
+  struct stat status{};
+  if (fstat(descriptor_.get(), &status) == 0 && S_ISDIR(status.st_mode)) Fail(EISDIR);
+  if (S_ISREG(status.st_mode)) size_bytes_ = static_cast<uint64_t>(status.st_size);
+}
+
+std::optional<double> Input::FractionRead(size_t unused_bytes) const {
+  if (size_bytes_ == 0) return std::nullopt;
+  const uint64_t unused = unwrapper_->is_plain() ? unused_bytes + unwrapped_.size() : 0;
+  return static_cast<double>(raw_bytes_read_ - std::min(unused, raw_bytes_read_)) /
+         static_cast<double>(size_bytes_);
 }
 
 std::string_view Input::Read(size_t most_bytes) {
@@ -57,6 +66,7 @@ std::string_view Input::ReadRaw(size_t most_bytes) {
     if (got < 0) Fail(errno);
     if (filled == 0) deadline = Clock::System().Now() + kGatherTime;
     filled += got;
+    raw_bytes_read_ += got;
     raw_ended_ = got == 0;
   }
   return {buffer_.data(), filled};

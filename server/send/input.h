@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,6 +24,8 @@ class Input {
 
   const std::string& name() const { return name_; }
   bool ended() const { return ended_; }
+  // Of a regular file, if the last `unused_bytes` that Read gave do not count.
+  std::optional<double> FractionRead(size_t unused_bytes) const;
   // Before the first Read.
   void Unwrap(ingress::Wrapping wrapping) { unwrapper_.emplace(wrapping); }
 
@@ -37,6 +40,8 @@ class Input {
 
   const std::string name_;
   const Descriptor descriptor_;
+  uint64_t size_bytes_ = 0;  // If it is a regular file.
+  uint64_t raw_bytes_read_ = 0;
   std::string buffer_;
   std::optional<ingress::Unwrapper> unwrapper_{ingress::Wrapping::kNone};
   std::string_view unwrapped_;  // And not yet read.

@@ -6,15 +6,19 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <condition_variable>
 #include <cstdio>
 #include <mutex>
 #include <random>
 #include <stdexcept>
+#include <thread>
 
 #include "engine/base/clock.h"
 #include "ingress/producer/session.h"
 #include "ingress/transports/row_cutter.h"
 #include "server/process/signals.h"
+#include "server/results/quantities.h"
+#include "server/results/status_line.h"
 #include "server/send/bookmark.h"
 #include "server/send/http_link.h"
 #include "server/send/input.h"
@@ -31,8 +35,6 @@ using Seconds = std::chrono::duration<double>;
 constexpr uint64_t kMostRejectionsShown = 20;
 
 Instant Now() { return Clock::System().Now(); }
-
-void Complain(const std::string& line) { std::fputs((line + "\n").c_str(), stderr); }
 
 // Spreads rows evenly over time, in small steps. Time lost to a quiet input or a slow daemon is
 // not made up with a burst.
@@ -94,25 +96,53 @@ class Outcome {
   void Show(const Rejection& rejection) {
     if (rejections_shown_ == kMostRejectionsShown) return;
     ++rejections_shown_;
-    Complain("rejected: " + rejection.ToString());
+    PrintMessage("rejected: " + rejection.ToString());
+  }
+
+  void NoteRead(std::optional<double> fraction) {
+    const std::lock_guard lock(mutex_);
+    fraction_read_ = fraction;
+  }
+
+  // Keeps the status line up to date until Report or a stop, also while the sender is held up.
+  void ShowProgress(const std::stop_token& stop) {
+    std::condition_variable_any sleep;
+    std::unique_lock lock(mutex_);
+    const Instant start = Now();
+    for (milliseconds pause(500);
+         !sleep.wait_for(lock, stop, pause, [&] { return reported_ || stop.stop_requested(); });
+         pause = milliseconds(250)) {
+      const uint64_t rows = rows_.accepted + rows_.rejected + rows_.unread;
+      std::string text = Counted(rows, "row sent", "rows sent");
+      if (fraction_read_) text += fmt::format(" ({:.0f}%)", 100 * std::min(*fraction_read_, 1.0));
+      text += " at " + RateText(static_cast<double>(rows) / Seconds(Now() - start).count());
+      if (rows_.rejected != 0) text += ", " + CountText(rows_.rejected) + " rejected";
+      if (rows_.unread != 0) text += ", " + CountText(rows_.unread) + " unread";
+      if (CanShowStatus()) ShowStatus(text);
+    }
   }
 
   // True if every acknowledged row was accepted.
-  bool Report() const {
+  bool Report() {
     std::unique_lock lock(mutex_);
+    reported_ = true;
+    ClearStatus();
     const Producer::Progress rows = rows_;
     lock.unlock();
     if (const uint64_t shown = rejections_shown_; rows.rejected > shown)
-      Complain(fmt::format("rejected rows not shown: {}", rows.rejected - shown));
-    if (rows.unread != 0) Complain("rows went unread because no job was reading the table: start one first");
+      PrintMessage(fmt::format("rejected rows not shown: {}", rows.rejected - shown));
+    if (rows.unread != 0)
+      PrintMessage("rows went unread because no job was reading the table: start one first");
     fmt::print("accepted {}, rejected {}, unread {}\n", rows.accepted, rows.rejected, rows.unread);
     std::fflush(stdout);
     return rows.rejected == 0 && rows.unread == 0;
   }
 
  private:
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   Producer::Progress rows_;
+  std::optional<double> fraction_read_;
+  bool reported_ = false;
   std::atomic<uint64_t> rejections_shown_ = 0;
 };
 
@@ -163,7 +193,8 @@ class Sender {
             .on_rejection =
                 [this](const auto& row) { outcome_.Show({input_.name(), row.line, row.column, row.cause}); },
             .on_progress = [this](const auto& progress) { outcome_.Note(progress); },
-            .on_stall = [](const std::string& reason) { Complain("waiting for the daemon: " + reason); }});
+            .on_stall =
+                [](const std::string& reason) { PrintMessage("waiting for the daemon: " + reason); }});
   }
 
   // Taking over ends the earlier run, so the input is checked first. That run may get further meanwhile.
@@ -177,7 +208,7 @@ class Sender {
     session_ = Connect(/*look_only=*/false);
     skipper.SkipTo(session_->resumed_at());
     if (session_->resumed_at())
-      Complain(fmt::format("resuming {} after line {}", input_.name(), skipper.lines()));
+      PrintMessage(fmt::format("resuming {} after line {}", input_.name(), skipper.lines()));
   }
 
   // A row that the input leaves unfinished may be whole in that of a later run.
@@ -243,6 +274,7 @@ class Sender {
       Wait(pacer_->Book(std::min<uint64_t>(piece.lines, pacer_->rows_per_step())));
     HeedSignal();
     session_->Send(std::move(message));
+    outcome_.NoteRead(input_.FractionRead(cutter_.pending_bytes()));
   }
 
   const SendOptions& options_;
@@ -256,8 +288,8 @@ class Sender {
 };
 
 void ShowError(const Error& error) {
-  Complain(std::string("error: ") + error.what());
-  if (!error.hint().empty()) Complain("hint: " + error.hint());
+  PrintMessage(std::string("error: ") + error.what());
+  if (!error.hint().empty()) PrintMessage("hint: " + error.hint());
 }
 
 }  // namespace
@@ -279,6 +311,10 @@ int Send(const SendOptions& options) {
       });
   try {
     Sender sender(options, outcome, signal);
+    std::jthread progress;
+    // It would get in the way of rows that are being typed.
+    if (CanShowStatus() && (options.file != "-" || ::isatty(STDIN_FILENO) == 0))
+      progress = std::jthread([&](const std::stop_token& stop) { outcome.ShowProgress(stop); });
     try {
       sender.Run();
     } catch (const std::exception&) {

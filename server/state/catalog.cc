@@ -64,6 +64,7 @@ engine::FeedConfig FeedConfigOf(const Table& table) {
   config.event_time = planner::CompileEventTime(*table.definition);
   config.counters = table.counters;
   config.max_jump = table.max_jump;
+  config.quiet_timeout = table.quiet_timeout;
   return config;
 }
 
@@ -81,10 +82,13 @@ TablePtr Table::Define(const dsl::CreateTable& statement, const TableSetting& se
     log_config = ReadLogConfig(options);
     table->startup = ReadStartup(options, {}, log_config && log_config->retention);
   }
-  table->max_jump = options.Duration("watermark.max-jump");
-  if (table->max_jump && !definition.watermark)
-    options.Refuse("watermark.max-jump", "'watermark.max-jump' needs a WATERMARK");
-  if (table->max_jump == std::chrono::milliseconds(0)) table->max_jump.reset();
+  const auto read_time_option = [&](const std::string& key) {
+    const std::optional<std::chrono::milliseconds> duration = options.Duration(key);
+    if (duration && !definition.watermark) options.Refuse(key, "'" + key + "' needs a WATERMARK");
+    return duration == std::chrono::milliseconds(0) ? std::nullopt : duration;
+  };
+  table->max_jump = read_time_option("watermark.max-jump");
+  table->quiet_timeout = read_time_option("watermark.follow-clock-after");
   RefuseUnknownOption(options);
 
   definition.layout = table->connector->layout();
@@ -109,11 +113,13 @@ TablePtr Table::Define(const dsl::CreateTable& statement, const TableSetting& se
   return table;
 }
 
-std::shared_ptr<engine::Feed> Table::OpenFeed(engine::Engine& engine, bool batch,
+std::shared_ptr<engine::Feed> Table::OpenFeed(engine::Engine& engine, const Reader& reader,
                                               const engine::FeedPosition& from) const {
   if (fed) return fed->feed;
   engine::FeedConfig config = FeedConfigOf(*this);
-  config.watermark_waits_for_end = batch;
+  config.job = reader.job;
+  config.watermark_waits_for_end = reader.batch;
+  config.reports_losses = reader.reports_losses;
   return engine::Feed::Create(engine, std::move(config), {from});
 }
 

@@ -44,17 +44,24 @@ struct Table {
   static std::shared_ptr<const Table> Define(const dsl::CreateTable& statement, const TableSetting& setting);
 
   const std::string& name() const { return definition->name; }
-  // For one more job to read: the feed that producers fill, or else a new one, in which no row is late
-  // if it is for a `batch` job.
-  std::shared_ptr<engine::Feed> OpenFeed(engine::Engine& engine, bool batch,
+  // What a feed of a job's own takes from that job. See FeedConfig.
+  struct Reader {
+    std::string job;
+    bool batch = false;  // Then no row is late.
+    bool reports_losses = true;
+  };
+  // For one more job to read: the feed that producers fill, or else a new one.
+  std::shared_ptr<engine::Feed> OpenFeed(engine::Engine& engine, const Reader& reader,
                                          const engine::FeedPosition& from) const;
   std::shared_ptr<storage::TableLog> log() const { return fed ? fed->log : nullptr; }
 
   planner::TablePtr definition;
   ingress::ConnectorPtr connector;
   std::shared_ptr<TableCounters> counters;
-  ingress::FedTablePtr fed;  // Null unless producers feed it.
+  ingress::FedTablePtr fed;              // Null unless producers feed it.
+  engine::LossStream* losses = nullptr;  // If it is one of the sys tables.
   std::optional<std::chrono::milliseconds> max_jump;
+  std::optional<std::chrono::milliseconds> quiet_timeout;
   Startup startup;  // Of its jobs, unless a hint says otherwise.
 };
 using TablePtr = std::shared_ptr<const Table>;

@@ -19,6 +19,7 @@
 #include "server/settings/settings.h"
 #include "server/state/catalog.h"
 #include "server/state/job.h"
+#include "server/state/system_tables.h"
 
 namespace penstock::server {
 
@@ -57,6 +58,7 @@ class Instance {
   engine::Engine& engine() { return engine_; }
   const memory::Governor& governor() const { return governor_; }
   Catalog& catalog() { return catalog_; }
+  SystemTables& system_tables() { return system_tables_; }
   Disk& disk() const { return config_.store != nullptr ? config_.store->disk() : Disk::System(); }
   void Log(Severity severity, const std::string& message) const;
 
@@ -108,6 +110,7 @@ class Instance {
   engine::Engine engine_;
   memory::Governor governor_;
   Catalog catalog_;
+  SystemTables system_tables_{engine_};
 
   std::mutex turn_mutex_;
   uint64_t turns_ = 0;

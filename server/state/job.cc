@@ -6,6 +6,8 @@
 #include <array>
 #include <utility>
 
+#include "engine/runtime/loss_stream.h"
+
 namespace penstock::server {
 namespace {
 
@@ -16,6 +18,7 @@ using engine::JobState;
 constexpr auto kSinkPatience = 3s;
 constexpr size_t kMostNotices = 16;
 constexpr size_t kRejectionsShown = 5;
+constexpr size_t kLateRowsShown = 3;
 
 void Copy(const JobCounters& from, JobCounters& to) {
   to.Add(from.totals());
@@ -35,10 +38,11 @@ class Job::SinkWatch : public std::enable_shared_from_this<SinkWatch> {
     return std::make_unique<Watched>(std::move(sink), shared_from_this());
   }
 
-  bool stuck() const {
+  std::chrono::nanoseconds silent_for() const {
     const std::lock_guard lock(mutex_);
-    return unfinished_ != 0 && Clock::System().Now() - waiting_since_ > kSinkPatience;
+    return unfinished_ != 0 ? Clock::System().Now() - waiting_since_ : 0ns;
   }
+  bool stuck() const { return silent_for() > kSinkPatience; }
 
  private:
   class Watched final : public engine::Sink {
@@ -84,8 +88,13 @@ bool JobOutline::bounded() const {
   return std::ranges::all_of(inputs, [](const TablePtr& table) { return table->definition->bounded; });
 }
 
+bool JobOutline::reads_losses() const {
+  return std::ranges::any_of(inputs, [](const TablePtr& table) { return table->losses != nullptr; });
+}
+
 bool JobOutline::shares_input() const {
-  return std::ranges::any_of(inputs, [](const TablePtr& table) { return table->fed != nullptr; });
+  return reads_losses() ||
+         std::ranges::any_of(inputs, [](const TablePtr& table) { return table->fed != nullptr; });
 }
 
 Error AsDormant(const Error& error) {
@@ -93,6 +102,10 @@ Error AsDormant(const Error& error) {
                    "; its rows are kept, and the next start of the daemon tries it again " +
                    "unless STOP JOB gives it up",
                error.hint());
+}
+
+std::string WithText(const Rejection& row) {
+  return row.ToString() + (row.text.empty() ? "" : " [" + row.text + "]");
 }
 
 std::string_view StateName(JobState state) {
@@ -106,10 +119,15 @@ Job::Job(JobOutline outline, engine::JobSpec spec, std::shared_ptr<storage::Catc
       keeping_(std::move(keeping)),
       disk_(&disk),
       sink_watch_(std::make_shared<SinkWatch>()),
+      samples_(spec.samples),
+      plan_(spec.plan),
       catch_up_(std::move(catch_up)) {
-  for (const TablePtr& table : outline_.inputs) rejected_before_.push_back(table->counters->rejected.count());
+  for (const TablePtr& table : outline_.inputs)
+    before_.push_back({table->counters->rejected.count(), table->counters->backpressure_nanoseconds.value()});
   for (const engine::JobInput& input : spec.inputs) {
-    if (input.source) own_feeds_.push_back(std::static_pointer_cast<engine::Feed>(input.feed));
+    const ingress::FedTablePtr fed = outline_.plan_inputs[feeds_.size()]->fed;
+    const auto feed = fed ? fed->feed : std::static_pointer_cast<engine::Feed>(input.feed);
+    feeds_.push_back({feed, feed->Report().decoding_time});
     table_feeds_.insert({input.feed->config().counters.get(), {input.feed, input.feed->rejected_rows()}});
   }
   spec.sink = sink_watch_->Watch(std::move(spec.sink));
@@ -119,7 +137,10 @@ Job::Job(JobOutline outline, engine::JobSpec spec, std::shared_ptr<storage::Catc
 }
 
 Job::Job(JobOutline outline, const SavedJob::Ending& ending, const RowTotals& rows, Keeping keeping)
-    : outline_(std::move(outline)), keeping_(std::move(keeping)), rejected_before_(outline_.inputs.size()) {
+    : outline_(std::move(outline)),
+      keeping_(std::move(keeping)),
+      samples_(std::make_shared<engine::JobSamples>(false)),
+      before_(outline_.inputs.size()) {
   auto status = std::make_shared<JobStatus>();
   status->state = ending.state;
   if (ending.state == JobState::kFailed) status->error = Error(ending.error, ending.hint);
@@ -189,6 +210,43 @@ std::shared_ptr<const JobStatus> Job::Status() const {
   return last_status_;
 }
 
+std::optional<JobInspection> Job::Inspect() const {
+  const std::shared_ptr<engine::Job> live = Live();
+  if (!live || live->state() != JobState::kRunning) return std::nullopt;
+  JobInspection found{
+      .job = live->Report(), .replays = Replay() != nullptr, .sink_silent_for = sink_watch_->silent_for()};
+  for (const PlanFeed& input : feeds_) found.inputs.push_back(input.feed.lock()->Report());
+  bool needs_disk = outline_.writes.has_value();
+  for (size_t i = 0; i < outline_.inputs.size(); ++i) {
+    const Table& table = *outline_.inputs[i];
+    needs_disk |= table.log() != nullptr;
+    found.producers_paused.emplace_back(table.counters->backpressure_nanoseconds.value() -
+                                        before_[i].backpressure_nanoseconds);
+  }
+  if (needs_disk) found.disk_trouble = disk_->trouble();
+  return found;
+}
+
+Analysis Job::Analyse() const {
+  std::unique_lock lock(mutex_);
+  if (!live_) return last_analysis_;
+  const std::shared_ptr<engine::Job> keeps_feeds = live_;
+  const std::shared_ptr<const engine::Plan> plan = plan_;
+  lock.unlock();
+  std::vector<std::chrono::nanoseconds> decoding;
+  decoding.reserve(feeds_.size());
+  for (const auto& [feed, before] : feeds_) decoding.push_back(feed.lock()->Report().decoding_time - before);
+  return plan->Analyse(decoding);
+}
+
+void Job::EndLosses() const {
+  for (size_t i = 0; i < feeds_.size(); ++i) {
+    engine::LossStream* const stream = outline_.plan_inputs[i]->losses;
+    if (const std::shared_ptr<engine::Feed> feed = feeds_[i].feed.lock(); feed && stream != nullptr)
+      stream->End(feed);
+  }
+}
+
 std::vector<std::string> Job::Notices(size_t first) const {
   const std::lock_guard lock(mutex_);
   return {notices_.begin() + static_cast<ptrdiff_t>(first), notices_.end()};
@@ -199,13 +257,16 @@ std::vector<std::string> Job::Losses() const {
   const std::shared_ptr<const JobStatus> status = Status();
   if (const uint64_t late = status->counters.late_rows.value(); late != 0)
     lines.push_back(RowsWere(late) + " late; a longer delay in the WATERMARK allows for more disorder");
+  const std::vector<Rejection> late_rows = samples_->late.Latest();
+  for (const Rejection& row : std::span(late_rows).last(std::min(late_rows.size(), kLateRowsShown)))
+    lines.push_back("late: " + WithText(row));
   if (const uint64_t withheld = status->counters.withheld_rows.value(); withheld != 0)
     lines.push_back(RowsWere(withheld) + " withheld, in windows that began before the job did");
   for (size_t i = 0; i < outline_.inputs.size(); ++i) {
     const std::optional<std::string> jump = DescribeJump(*outline_.inputs[i]);
     if (jump && status->counters.late_rows.value() != 0) lines.push_back(*jump);
     const RejectionLog& log = outline_.inputs[i]->counters->rejected;
-    const uint64_t rejected = log.count() - rejected_before_[i];
+    const uint64_t rejected = log.count() - before_[i].rejected;
     // The row that failed a job is already in its error.
     if (rejected == 0 ||
         (status->error && outline_.inputs[i]->connector->feed_config().errors == engine::ErrorPolicy::kFail))
@@ -214,7 +275,7 @@ std::vector<std::string> Job::Losses() const {
     const std::vector<Rejection> kept = log.Latest();
     const size_t first = kept.size() - std::min<uint64_t>(rejected, kept.size());
     for (size_t at = first; at < std::min(kept.size(), first + kRejectionsShown); ++at)
-      lines.push_back("rejected: " + kept[at].ToString());
+      lines.push_back("rejected: " + WithText(kept[at]));
   }
   return lines;
 }
@@ -256,9 +317,9 @@ void Job::CheckIdle() {
                      "read them as they come, or INSERT them into a file"));
     live->Stop(engine::StopMode::kCancel);
   }
-  for (const std::weak_ptr<engine::Feed>& own : own_feeds_) {
-    const std::shared_ptr<engine::Feed> feed = own.lock();
-    if (feed && feed->config().idle_timeout.count() != 0) feed->CheckIdle();
+  for (size_t i = 0; i < feeds_.size(); ++i) {
+    const std::shared_ptr<engine::Feed> own = outline_.plan_inputs[i]->fed ? nullptr : feeds_[i].feed.lock();
+    if (own && (own->config().idle_timeout.count() != 0 || own->config().quiet_timeout)) own->CheckIdle();
   }
 }
 
@@ -267,11 +328,14 @@ bool Job::Release() {
   if (!live) return false;
   std::shared_ptr<const JobStatus> status = Measure(*live);
   PENSTOCK_CHECK(status->state != JobState::kRunning);
+  Analysis analysis = Analyse();
   std::shared_ptr<storage::CatchUp> catch_up;
   const std::lock_guard lock(mutex_);
   if (!live_) return false;
   catch_up = std::move(catch_up_);
   last_status_ = std::move(status);
+  last_analysis_ = std::move(analysis);
+  plan_.reset();
   live_.reset();
   return true;
 }

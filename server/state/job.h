@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/pipeline/pipeline.h"
 #include "engine/runtime/job.h"
 #include "server/state/catalog.h"
 #include "server/store/job_keeper.h"
@@ -28,11 +29,28 @@ struct JobOutline {
   // Where its tables' paths led when it started.
   std::vector<std::filesystem::path> reads;
   std::optional<std::filesystem::path> writes;
+  // These are set as it is launched.
+  std::vector<TablePtr> plan_inputs;  // One for each feed.
+  Schema columns;                     // Of its results.
+  bool batch = false;
 
   bool bounded() const;
-  // Whether it reads a table that producers feed, so that slowing it slows others.
+  // Whether it reads one of the sys tables.
+  bool reads_losses() const;
+  // Whether it reads that or a table that producers feed, so that slowing it slows others.
   bool shares_input() const;
 };
+
+// Where a running job stands, with all that could be holding it up.
+struct JobInspection {
+  engine::JobReport job;
+  std::vector<engine::FeedReport> inputs;  // As JobOutline::plan_inputs.
+  bool replays = false;
+  std::chrono::nanoseconds sink_silent_for{};              // With a write unfinished.
+  std::optional<std::string> disk_trouble;                 // If it depends on the disk.
+  std::vector<std::chrono::nanoseconds> producers_paused;  // As JobOutline::inputs, since it started.
+};
+using Analysis = std::vector<engine::Plan::AnalysedLine>;
 
 struct JobStatus {
   engine::JobState state = engine::JobState::kRunning;
@@ -45,6 +63,9 @@ struct JobStatus {
 
 // "RUNNING", "FINISHED", "STOPPED" or "FAILED".
 std::string_view StateName(engine::JobState state);
+
+// Where it is and what is wrong with it, and then the row itself.
+std::string WithText(const Rejection& row);
 
 // Adds what it means that the job which failed so is dormant.
 Error AsDormant(const Error& error);
@@ -82,12 +103,19 @@ class Job {
   // Whether it is replaying a log, and producers are waiting for that.
   bool holds_up_producers() const;
   std::shared_ptr<const JobStatus> Status() const;
+  // Empty unless it is running.
+  std::optional<JobInspection> Inspect() const;
+  // Empty if it has not run since the daemon started.
+  Analysis Analyse() const;
+  const engine::JobSamples& samples() const { return *samples_; }
   // What the engine has had to say, from the `first` on. Only the earliest few are kept.
   std::vector<std::string> Notices(size_t first = 0) const;
   void AddNotice(const std::string& notice);
   // Lines about the rows that were late, withheld or rejected; none if there were none.
   std::vector<std::string> Losses() const;
 
+  // Ends the sys tables for it, after the rows that they have. Does not wait.
+  void EndLosses() const;
   // Does not wait.
   void RequestStop(engine::StopMode mode);
   // Waits for the end, and cancels the job if its sink or the disk stops taking rows. It first lets a replay
@@ -114,6 +142,15 @@ class Job {
     uint64_t rejected_before;
   };
 
+  struct CountsBefore {
+    uint64_t rejected = 0;
+    uint64_t backpressure_nanoseconds = 0;
+  };
+  struct PlanFeed {
+    std::weak_ptr<engine::Feed> feed;  // Likewise, or else its table does.
+    std::chrono::nanoseconds decoding_before;
+  };
+
   std::shared_ptr<engine::Job> Live() const;
   std::shared_ptr<storage::CatchUp> Replay() const;
   bool IsSettled(std::chrono::milliseconds timeout = {}) const;
@@ -123,8 +160,9 @@ class Job {
   const Keeping keeping_;
   const Disk* const disk_ = nullptr;
   const std::shared_ptr<SinkWatch> sink_watch_;
-  std::vector<uint64_t> rejected_before_;  // By input.
-  std::vector<std::weak_ptr<engine::Feed>> own_feeds_;
+  const std::shared_ptr<engine::JobSamples> samples_;
+  std::vector<CountsBefore> before_;                       // By input.
+  std::vector<PlanFeed> feeds_;                            // By input of the plan.
   std::map<const TableCounters*, TableFeed> table_feeds_;  // One of each table, though it be read twice.
   std::function<bool()> is_unread_;
   std::atomic<bool> cancelled_ = false;
@@ -132,6 +170,8 @@ class Job {
   mutable std::mutex mutex_;
   std::vector<std::string> notices_;
   std::shared_ptr<const JobStatus> last_status_;  // Set when `live_` is given up.
+  Analysis last_analysis_;                        // Likewise.
+  std::shared_ptr<const engine::Plan> plan_;
   std::shared_ptr<storage::CatchUp> catch_up_;
   std::shared_ptr<engine::Job> live_;  // Last, since it adds notices until it is destroyed.
 };

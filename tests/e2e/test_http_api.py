@@ -28,7 +28,9 @@ def test_a_reply_is_lines_of_one_key(daemon):
 
     stream = daemon.select("SELECT v FROM t")
     assert stream.schema == [{"name": "v", "type": "INT"}]
-    assert json.loads(stream.response.readline()) == {"heartbeat": {}}
+    assert json.loads(stream.response.readline())["heartbeat"]["status"].startswith(
+        "0 rows in, 0 out; waiting"
+    )
 
 
 def test_a_refusal_has_a_place_and_a_hint(daemon):

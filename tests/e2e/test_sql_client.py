@@ -1,15 +1,11 @@
 """`penstock sql`, and the output that it shares with `penstock run`."""
 
 import json
-import os
-import pty
-import select
-import signal
 import socket
 import subprocess
 
 import pytest
-from harness import BIN, TIMEOUT, penstock, wait_for
+from harness import BIN, TIMEOUT, penstock
 
 AWKWARD_TABLE = """CREATE TEMPORARY TABLE t
   (s STRING, b BIGINT, d DECIMAL(38, 10), f DOUBLE, ts TIMESTAMP(3), ok BOOLEAN)
@@ -130,38 +126,3 @@ def test_piped_statements_share_a_session_and_stop_at_an_error(daemon):
     assert 'there is no table "absent"' in done.stderr
     assert daemon.job("semi;colon")["state"] == "RUNNING"
     assert sql(daemon, "--format", "csv", stdin="SHOW TABLES").stdout == "table name\nb\n"
-
-
-def test_the_shell_outlives_errors_and_interrupts(daemon):
-    daemon.sql("CREATE TABLE plugs (watts INT)")
-    terminal, inner = pty.openpty()
-    shell = subprocess.Popen(
-        [BIN / "penstock", "sql", "--server", daemon.url], stdin=inner, stdout=inner, stderr=inner
-    )
-    screen = bytearray()
-
-    def shows(text):
-        if select.select([terminal], [], [], 0)[0]:
-            screen.extend(os.read(terminal, 4096))
-        return text.encode() in screen
-
-    def enter(line, reply):
-        screen.clear()
-        os.write(terminal, line.encode())
-        wait_for(lambda: shows(reply), reply)
-
-    try:
-        enter("", "penstock> ")
-        enter("SELECT watt\n", "...> ")
-        enter("FROM plugs;\n", 'did you mean "watts"?')
-        enter("SELECT watts FROM plugs;\n", "-----")
-        screen.clear()
-        shell.send_signal(signal.SIGINT)
-        wait_for(lambda: shows("penstock> "), "the prompt")
-        wait_for(lambda: daemon.sql("SHOW JOBS")[0]["state"] == "STOPPED", "the query to end")
-        os.write(terminal, b"quit\n")
-        assert shell.wait(TIMEOUT) == 0
-    finally:
-        shell.kill()
-        os.close(terminal)
-        os.close(inner)

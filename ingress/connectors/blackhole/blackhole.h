@@ -4,6 +4,13 @@
 
 namespace penstock::ingress {
 
+struct DiscardingSink final : engine::Sink {
+  void Encode(engine::Columns /*columns*/, size_t /*rows*/, std::string& /*out*/) const override {}
+  void Write(std::string /*bytes*/, Done done) override { done(std::nullopt); }
+  void Close(Done done) override { done(std::nullopt); }
+  void Cancel() override {}
+};
+
 // Has every column of the results computed, and discards them.
 class BlackholeConnector final : public BasicConnector {
  public:
@@ -12,16 +19,8 @@ class BlackholeConnector final : public BasicConnector {
 
   void CheckSink(bool /*overwrite*/) const override {}
   std::unique_ptr<engine::Sink> MakeSink(const SinkStart& /*start*/) const override {
-    return std::make_unique<Discard>();
+    return std::make_unique<DiscardingSink>();
   }
-
- private:
-  struct Discard final : engine::Sink {
-    void Encode(engine::Columns /*columns*/, size_t /*rows*/, std::string& /*out*/) const override {}
-    void Write(std::string /*bytes*/, Done done) override { done(std::nullopt); }
-    void Close(Done done) override { done(std::nullopt); }
-    void Cancel() override {}
-  };
 };
 
 inline ConnectorPtr MakeBlackholeConnector(const ConnectorSpec& spec) {

@@ -50,7 +50,8 @@ class ParallelRead : public std::enable_shared_from_this<ParallelRead> {
               FilePlace place = span_.place;
               place.offset = taken_until_;
               return place.Packed();
-            }};
+            },
+        .fraction_read = static_cast<double>(end) / static_cast<double>(span_.end)};
   }
 
  private:

@@ -8,6 +8,7 @@
 
 #include "engine/pipeline/event_time.h"
 #include "engine/runtime/engine.h"
+#include "engine/runtime/loss_stream.h"
 #include "ingress/storage/frames.h"
 
 namespace penstock::ingress {
@@ -173,8 +174,17 @@ void FileReader::Push(std::string_view piece) {
     delivery.decode = [format = format_, header = header_, payload = std::move(payload),
                        pool = &pump_.engine().pool()] { return format->Decode(payload, *header, *pool); };
   }
+  delivery.fraction_read = FractionRead();
   if (header_ != nullptr) delivery.locate = [place = place_] { return place.Packed(); };
   pump_.Push(std::move(delivery), block_bytes_);
+}
+
+// Of the bytes as they lie in the file, so it holds for a compressed one too.
+std::optional<double> FileReader::FractionRead() const {
+  struct stat status{};
+  if (::fstat(file_.descriptor, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0)
+    return std::nullopt;
+  return static_cast<double>(::lseek(file_.descriptor, 0, SEEK_CUR)) / static_cast<double>(status.st_size);
 }
 
 void FileReader::NoteHead(std::string_view piece) {
@@ -190,6 +200,7 @@ void FileReader::NoteHead(std::string_view piece) {
 // The start is decoded here because it settles the header and the size of the other pieces.
 engine::Decoded FileReader::DecodeStart(const Payload& payload) {
   const engine::Engine& engine = pump_.engine();
+  const engine::FullDetail detail(pump_.config().reports_losses && engine.rejected_rows().is_read());
   engine::Decoded decoded = format_->Decode(payload, std::nullopt, engine.pool());
   std::optional<FileHeader> found = format_->Header(payload.bytes);
   if (!found) return decoded;

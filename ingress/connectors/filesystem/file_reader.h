@@ -46,6 +46,7 @@ class FileReader {
   bool Fill();
   size_t Read(char* out, size_t most_bytes);
   void Push(std::string_view piece);
+  std::optional<double> FractionRead() const;
   void NoteHead(std::string_view piece);
   engine::Decoded DecodeStart(const Payload& payload);
   Error Changed() const;

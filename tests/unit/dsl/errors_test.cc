@@ -121,7 +121,7 @@ TEST_CASE("unsupported SQL is refused by name") {
       {"SET; {UPDATE} t SET a = 1", "UPDATE is not supported", "append-only"},
       {"{CREATE TEMPORARY FUNCTION} f AS 'F'", "CREATE FUNCTION is not supported"},
       {"{SHOW CREATE CATALOG} c", "SHOW CREATE CATALOG is not supported", "namespace"},
-      {"{EXPLAIN ANALYZE} SELECT 1", "EXPLAIN ANALYZE is not supported", "EXPLAIN"},
+      {"{EXPLAIN ANALYZE INSERT} INTO t SELECT 1", "EXPLAIN ANALYZE INSERT is not supported", "JOB"},
       {"CREATE TABLE t WITH ('a' = 'b') {AS} SELECT 1", "CREATE TABLE AS is not supported", "INSERT INTO"},
       {"CREATE TABLE t (a INT) {LIKE} u", "CREATE TABLE LIKE is not supported", "columns"},
       {"CREATE TABLE t (a INT) {PARTITIONED BY} (a)", "PARTITIONED BY is not supported"},

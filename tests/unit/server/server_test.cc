@@ -2,13 +2,13 @@
 #include <string>
 #include <vector>
 
-#include "server/cli/statement_splitter.h"
 #include "server/http/url.h"
 #include "server/results/text_table.h"
 #include "server/results/wire.h"
 #include "server/script/mailbox.h"
 #include "server/script/shared_sink.h"
 #include "server/settings/settings.h"
+#include "server/shell/statement_splitter.h"
 #include "tests/support/catch.h"
 
 namespace penstock::server {

@@ -1,0 +1,222 @@
+#include "server/state/job_words.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "engine/base/value_text.h"
+#include "server/results/quantities.h"
+
+namespace penstock::server {
+namespace {
+
+using namespace std::chrono_literals;
+using engine::FeedReport;
+using Wait = engine::JobReport::Wait;
+
+struct Activity {
+  std::string text;
+  bool is_busy = false;  // Then the text says what it is doing.
+};
+
+std::string SinceText(std::chrono::nanoseconds elapsed) {
+  std::string text;
+  AppendTimestamp(
+      (Clock::System().WallTime() - std::chrono::floor<std::chrono::milliseconds>(elapsed)).count(), 0, text);
+  return fmt::format("since {} UTC ({} ago)", text, SpanText(elapsed));
+}
+
+std::string NameOfProducer(const Table& table, const std::string& name) {
+  if (name.empty()) return table.fed ? "the unnamed producer" : "its source";
+  return (table.fed ? "producer " : table.connector->name() == "filesystem" ? "file " : "") + Quoted(name);
+}
+
+std::string WhatHoldsWatermark(const Table& table, const FeedReport& feed) {
+  if (feed.awaited_producers > 0) {
+    return fmt::format(
+        ", and stays there until {} heard from{}",
+        Counted(feed.awaited_producers, "more expected producer is", "more expected producers are"),
+        feed.awaited_for_another ? ", or for another " + SpanText(*feed.awaited_for_another) : "");
+  }
+  if (feed.follows_clock) return ", and follows the clock while the table is quiet";
+  if (!feed.laggard) return feed.heard_any ? ", and no producer is active" : ", since no row has come";
+  const FeedReport::Laggard& laggard = *feed.laggard;
+  std::string text = ", held by " + NameOfProducer(table, laggard.name);
+  if (feed.active_producers > 1) text += fmt::format(", the furthest behind of {},", feed.active_producers);
+  text += " " + SinceText(laggard.unmoved_for);
+  if (laggard.paused) return text + ", which is paused by back-pressure";
+  if (laggard.idle_in && feed.active_producers > 1)
+    text += ", which will count as idle in " + SpanText(*laggard.idle_in);
+  return text;
+}
+
+// Only where one row would do it.
+std::string WhatWouldEndWait(const Wait& wait, const Table& table, const FeedReport& feed) {
+  const std::optional<planner::Watermark>& watermark = table.definition->watermark;
+  if (!watermark || feed.awaited_producers > 0 || wait.watermark < feed.progress.watermark) return {};
+  return fmt::format("; that takes a row with {} at {} or later{}{}",
+                     table.definition->columns[watermark->column].column.name,
+                     TimestampText(wait.awaited + watermark->delay.count()),
+                     feed.active_producers > 1 ? " from each producer" : "", table.fed ? ", or a flush" : "");
+}
+
+std::string DescribeOperatorWait(const Wait& wait, const JobOutline& job, const JobInspection& found) {
+  const std::string window =
+      wait.window_end ? "the window that ends at " + TimestampText(*wait.window_end) + ", which closes when "
+                      : "";
+  const std::string_view reaches = wait.window_end ? "reaches" : "to reach";
+  if (wait.by_clock)
+    return fmt::format("{}the clock {} {} UTC", window, reaches, TimestampText(wait.awaited + 1));
+  if (job.batch) return "the end of its input, since in batch mode no window closes before that";
+  std::string text = wait.awaited <= kEarliestTimestamp
+                         ? "a watermark"
+                         : fmt::format("{}the watermark {} {}", window, reaches, TimestampText(wait.awaited));
+  if (!wait.input) return text;
+  const Table& table = *job.plan_inputs[*wait.input];
+  const FeedReport& feed = found.inputs[*wait.input];
+  if (feed.progress.watermark == kEndOfTime) return text;
+  text += feed.progress.watermark == kBeforeTime
+              ? fmt::format("; table {} has no watermark yet", Quoted(table.name()))
+              : fmt::format("; the watermark of table {} is at {}", Quoted(table.name()),
+                            TimestampText(feed.progress.watermark));
+  text += WhatHoldsWatermark(table, feed);
+  return wait.awaited <= kEarliestTimestamp ? text : text + WhatWouldEndWait(wait, table, feed);
+}
+
+// Nothing unless some regular file has more to give.
+std::optional<std::string> DescribeReading(const JobInspection& found) {
+  for (const FeedReport& feed : found.inputs) {
+    if (feed.fraction_read && feed.progress.watermark != kEndOfTime)
+      return fmt::format("reading {} ({:.0f}%)", Quoted(feed.reading),
+                         100 * std::min(*feed.fraction_read, 1.0));
+  }
+  return std::nullopt;
+}
+
+std::string DescribeWaitForRows(const JobOutline& job, const JobInspection& found, const JobStatus& status) {
+  std::vector<std::string> tables;
+  for (size_t i = 0; i < found.inputs.size(); ++i) {
+    if (found.inputs[i].progress.watermark != kEndOfTime)
+      tables.push_back(Quoted(job.plan_inputs[i]->name()));
+  }
+  const bool has_had_rows = status.counters.input_rows.value() != 0;
+  return fmt::format(
+      "{}rows from {} {}{}", has_had_rows ? "more " : "", tables.size() == 1 ? "table" : "tables",
+      fmt::join(tables, " and "),
+      has_had_rows || status.rejected_rows != 0 ? "" : "; none has come since the job started");
+}
+
+// For a job that has had no result: where its rows have gone.
+std::string WhereRowsEnd(const Job& job, const JobStatus& status) {
+  const RowTotals rows = status.counters.totals();
+  if (rows.output != 0) return {};
+  if (rows.input == 0 ? status.rejected_rows != 0 : rows.skipped >= rows.input) {
+    for (const TablePtr& table : job.outline().inputs) {
+      if (const std::vector<Rejection> latest = table->counters->rejected.Latest(); !latest.empty())
+        return "; every row so far was rejected, the latest at " + WithText(latest.back());
+    }
+  }
+  if (rows.input == 0) return {};
+  if (rows.late >= rows.input) return "; every row so far was late";
+  if (rows.late + rows.withheld >= rows.input)
+    return "; its rows so far were in windows that began before it did";
+  const Analysis lines = job.Analyse();
+  for (auto line = lines.begin(); line != lines.end(); ++line) {
+    const std::string_view text = Trimmed(line->text);
+    if (line->rows == 0 || !(text.starts_with("Select ") || text.starts_with("Join "))) continue;
+    const auto next =
+        std::find_if(line + 1, lines.end(), [](const auto& each) { return each.cost.has_value(); });
+    if (next == lines.end() || next->rows != 0 || next->text.starts_with("Pipeline")) continue;
+    return fmt::format("; no row has {}: {}",
+                       text.starts_with("Join") ? "found a match in the join" : "passed the filter",
+                       Trimmed(text.substr(text.find(' '))));
+  }
+  return {};
+}
+
+std::string DescribeSlowSink(const JobOutline& job, const JobInspection& found) {
+  return fmt::format(
+      "{} to take {} of results{}", job.target ? "table " + Quoted(job.target->name()) : "its reader",
+      BytesText(found.job.unwritten_bytes),
+      found.sink_silent_for < 1s ? "" : "; it has taken none " + SinceText(found.sink_silent_for));
+}
+
+bool SinkHoldsUp(const JobInspection& found) {
+  return found.job.waits_for_sink || found.sink_silent_for >= 1s;
+}
+
+Activity FindActivity(const Job& job, const JobInspection& found, const JobStatus& status) {
+  const JobOutline& outline = job.outline();
+  if (found.disk_trouble) return {"the disk: " + *found.disk_trouble};
+  if (SinkHoldsUp(found)) return {DescribeSlowSink(outline, found)};
+  if (found.replays) return {"catching up with the rows in its tables' logs", true};
+  if (!found.job.loading_inputs.empty()) {
+    return {
+        fmt::format("the end of the static table {}, which is read whole before any row is joined with it",
+                    Quoted(outline.plan_inputs[found.job.loading_inputs.front()]->name()))};
+  }
+  const std::optional<std::string> reading = DescribeReading(found);
+  if (reading && outline.bounded() && found.job.has_work) return {*reading, true};
+  if (found.job.wait)
+    return {DescribeOperatorWait(*found.job.wait, outline, found) + WhereRowsEnd(job, status)};
+  if (std::ranges::all_of(found.inputs,
+                          [](const FeedReport& feed) { return feed.progress.watermark == kEndOfTime; }))
+    return {"working out its last results", true};
+  if (reading) return {*reading, true};
+  return {DescribeWaitForRows(outline, found, status) + WhereRowsEnd(job, status)};
+}
+
+}  // namespace
+
+std::string DescribeWait(const Job& job, const JobInspection& found) {
+  const auto [text, is_busy] = FindActivity(job, found, *job.Status());
+  return is_busy ? "nothing: it is " + text : text;
+}
+
+std::optional<std::string> DescribeBackPressure(const Job& job, const JobInspection& found) {
+  const JobOutline& outline = job.outline();
+  std::vector<std::string> parts;
+  if (SinkHoldsUp(found)) parts.push_back("it waits for " + DescribeSlowSink(outline, found));
+  if (found.job.is_saving) parts.emplace_back("it stands still for a checkpoint");
+  for (size_t i = 0; i < found.inputs.size(); ++i) {
+    if (found.inputs[i].is_backed_up)
+      parts.push_back(fmt::format("rows for table {} are queuing behind its slowest job",
+                                  Quoted(outline.plan_inputs[i]->name())));
+  }
+  for (size_t i = 0; i < found.producers_paused.size(); ++i) {
+    if (found.producers_paused[i] < 1ms) continue;
+    parts.push_back(fmt::format("producers of table {} have been paused for {} in all since the job started",
+                                Quoted(outline.inputs[i]->name()), SpanText(found.producers_paused[i])));
+  }
+  return parts.empty() ? std::nullopt : std::optional(fmt::to_string(fmt::join(parts, "; ")));
+}
+
+std::string StatusTeller::Tell(const Job& job) {
+  const std::optional<JobInspection> found = job.Inspect();
+  if (!found) return {};
+  const std::shared_ptr<const JobStatus> status = job.Status();
+  const RowTotals rows = status->counters.totals();
+  const Instant now = Clock::System().Now();
+  if (last_.job != &job)
+    last_ = {&job, now - (Clock::System().WallTime() - std::chrono::milliseconds(job.started_at()))};
+  if (const std::chrono::duration<double> elapsed = now - last_.at; elapsed >= 900ms) {
+    rows_per_second_ = static_cast<double>(rows.input - last_.rows) / elapsed.count();
+    last_ = {&job, now, rows.input};
+  }
+
+  std::string text = Counted(rows.input, "row in", "rows in");
+  if (rows_per_second_ >= 1) text += " at " + RateText(rows_per_second_);
+  text += ", " + CountText(rows.output) + " out";
+  for (const auto& [count, what] : {std::pair(rows.late, "late"), std::pair(rows.withheld, "withheld"),
+                                    std::pair(status->rejected_rows + rows.skipped, "rejected")}) {
+    if (count != 0) text += fmt::format(", {} {}", CountText(count), what);
+  }
+  // A job on files never waits for long, whatever it is doing at this instant.
+  const std::optional<std::string> reading = DescribeReading(*found);
+  if (reading && job.outline().bounded() && !SinkHoldsUp(*found)) return text + "; " + *reading;
+  const Activity activity = FindActivity(job, *found, *status);
+  return text + (activity.is_busy ? "; " : "; waiting for ") + activity.text;
+}
+
+}  // namespace penstock::server
