@@ -125,7 +125,7 @@ def test_a_join_names_the_table_that_is_behind_and_says_when_nothing_matched(dae
     assert 'table "u" has no watermark yet, since no row has come' in waiting(daemon)
     daemon.post_rows("u", rows(2, 300).replace(",1", ",2"))
     assert f'table "t" is at {at(98)}' in waiting(daemon)
-    assert waiting(daemon).endswith("no row has found a match in the join: k = k, in each window")
+    assert waiting(daemon).endswith("no row has found a match in the join: t.k = u.k, in each window")
 
 
 def test_a_static_table_a_file_and_a_stuck_sink(daemon):
@@ -231,7 +231,7 @@ def test_the_latest_results_of_any_sink(start_daemon, bundle_rows):
 def test_the_latest_results_are_fewer_if_wide_and_never_have_a_gap(daemon):
     daemon.sql("""CREATE TABLE t (s STRING); CREATE TABLE o (s STRING) WITH ('connector' = 'blackhole');
                   SET 'pipeline.name' = 'j'; INSERT INTO o SELECT * FROM t""")
-    for sent, kept in [(["x" * 50_000] * 5, 2), (["y" * 200_000], 0), (["z"], 1)]:
+    for sent, kept in [(["x" * 100_000] * 5, 1), (["y" * 200_000], 0), (["z"], 1)]:
         daemon.post_rows("t", "\n".join(sent))
         assert get(daemon, "/v1/jobs/j/rows")["rows"] == [{"s": sent[0]}] * kept
 

@@ -178,7 +178,7 @@ def test_small_pushed_messages_json_and_packed(daemon):
 
     rows = [struct.pack("<qi", time, 7) for time in (600_000, 5, 1 << 62)]
     daemon.post_rows("p", b"".join(rows))
-    assert kept(daemon.files, "late")[-1]["raw_text"].endswith("00:00:00.005',7")
+    assert kept(daemon.files, "late")[-1]["raw_text"] == "1970-01-01 00:00:00.005,7"
     assert kept(daemon.files, "rejected")[-1]["raw_text"] == rows[2].hex()
 
 

@@ -125,7 +125,7 @@ def test_completion(daemon, shell):
     for typed, completed in [
         ("SEL", "SELECT"),
         ("select * from pl", "select * from plugs"),
-        ("SELECT hou", "SELECT house"),
+        ("SELECT hous", "SELECT house"),
         ("SELECT * FROM plugs p WHERE p.wa", "SELECT * FROM plugs p WHERE p.watts"),
         ("SELECT * FROM od", "SELECT * FROM `odd name`"),
         ("INSERT INTO `odd name` (`se", "INSERT INTO `odd name` (`select`"),

@@ -131,6 +131,37 @@ TEST_CASE("a table's watermark is the least of its active producers', and never 
   CHECK(table.tracker.remembered_producers() == 0);
 }
 
+TEST_CASE("the watermark of a quiet table follows the clock from where its producers left it") {
+  Producers table;
+  const auto wait = [&](std::chrono::seconds time, bool is_read = true) {
+    table.tracker.CheckQuiet(10s, is_read, table.now += time);
+    return table.watermark();
+  };
+  CHECK(wait(60s) == kBeforeTime);
+  table.Send("behind", 1);
+  table.Send("ahead", 5001);
+  CHECK(wait(9s) == 0);
+  CHECK(wait(1s) == 15'000);
+  CHECK(wait(2s, false) == 15'000);
+  CHECK(wait(1s) == 18'000);
+
+  SECTION("a late row only interrupts it") {
+    table.Send("behind", 2);
+    CHECK(wait(9s) == 18'000);
+    CHECK(wait(1s) == 28'000);
+  }
+  SECTION("a new row starts it afresh") {
+    table.Send("ahead", 20'001);
+    CHECK(wait(10s) == 30'000);
+  }
+  SECTION("a pause does not count") {
+    *table.paused = true;
+    CHECK(wait(100s) == 18'000);
+    *table.paused = false;
+    CHECK(wait(1s) == 19'000);
+  }
+}
+
 TEST_CASE("a silent producer times out, unless it is paused, has rows under way, or may never") {
   const int reason = GENERATE(0, 1, 2, 3);
   Producers table(0, reason == 3 ? 0s : 30s);
