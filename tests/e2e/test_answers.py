@@ -86,8 +86,8 @@ def test_the_next_window_and_the_producer_that_holds_it_back(daemon):
             f"^the window that ends at {at(30)}",
         ),
         (
-            f"""SELECT SUM(n) FROM (SELECT window_time AS wt, COUNT(*) AS n {MINUTES[MINUTES.index("FROM") :]},
-                window_time) GROUP BY TUMBLE(wt, INTERVAL '10' MINUTE)""",
+            f"""SELECT SUM(n) FROM (SELECT window_time AS wt, COUNT(*) AS n
+                {MINUTES[MINUTES.index("FROM") :]}, window_time) GROUP BY TUMBLE(wt, INTERVAL '10' MINUTE)""",
             [],
             rows(1, 100),
             f"^the window that ends at {at(600)}.* at 2024-01-31 09:10:01.999 or later",

@@ -81,7 +81,8 @@ def test_run_keeps_every_one_as_it_came_and_then_ends(tmp_path, line_end, settin
 def test_in_run_a_later_statement_gets_them_all_too(tmp_path):
     text, expected = mixed_file(6000, "\n")
     (tmp_path / "t.csv").write_bytes(text)
-    script = f"""CREATE TABLE t {COLUMNS} WITH ('connector' = 'filesystem', 'path' = 't.csv', 'errors' = 'skip');
+    script = f"""CREATE TABLE t {COLUMNS}
+        WITH ('connector' = 'filesystem', 'path' = 't.csv', 'errors' = 'skip');
         CREATE TABLE o (w TIMESTAMP(3), n BIGINT) WITH ('connector' = 'blackhole'); INSERT INTO o {MINUTES};
         SELECT line, raw_text FROM sys.late_rows; {KEEP}"""
     done = penstock("run", "--format", "csv", "-e", script, cwd=tmp_path)
@@ -104,7 +105,8 @@ def test_they_are_written_before_their_message_is_acknowledged_and_the_job_outla
 ):
     daemon = start_daemon(lasting=True)
     daemon.sql(f"""CREATE TABLE t {COLUMNS}; {KEEP}
-        CREATE TABLE o (w TIMESTAMP(3), n BIGINT) WITH ('connector' = 'blackhole'); INSERT INTO o {MINUTES}""")
+        CREATE TABLE o (w TIMESTAMP(3), n BIGINT) WITH ('connector' = 'blackhole');
+        INSERT INTO o {MINUTES}""")
     text, expected = mixed_file(20_000, "\n")
     (tmp_path / "t.csv").write_bytes(text)
     penstock("send", "--to", daemon.zmq, "--table", "t", tmp_path / "t.csv")
