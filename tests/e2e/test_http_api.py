@@ -123,7 +123,7 @@ def test_every_row_is_counted(daemon):
     assert stream.rows(2) == [[12], [3]]
 
     kept = json.loads(daemon.request("GET", "/v1/tables/a%20b%2Fc/rejected")[1])
-    assert kept == {"rejected": 1, "rejections": [rejection | {"source": "p"}]}
+    assert kept == {"rejected": 1, "rejections": [rejection | {"table": "a b/c", "source": "p"}]}
     wait_for(lambda: 'table "a b/c" rejected 1 row' in daemon.log(), "the log")
     assert json.loads(daemon.request("GET", "/v1/tables/a%20b%2Fc")[1])["columns"][0]["name"] == "v"
 

@@ -53,7 +53,7 @@ def test_stop_discards_open_windows_and_drain_emits_them(daemon):
     daemon.sql("STOP JOB 'plain'; STOP JOB 'drained' WITH DRAIN")
     assert written(daemon, "plain") == [(stamp(0), 2)]
     assert written(daemon, "drained") == [(stamp(0), 2), (stamp(10), 1)]
-    assert daemon.job("plain") == job | {"state": "STOPPED", "state_bytes": 0}
+    assert daemon.job("plain") == job | {"state": "STOPPED", "state_bytes": 0, "waiting_for": None}
     wait_for(lambda: 'job "plain" stopped' in daemon.log(), "the log")
 
     assert "already ended" in daemon.lines("STOP JOB 'plain'")[0]["notice"]

@@ -38,6 +38,9 @@ LABELS = {
     "penstock_withheld_rows_total": {"query"},
     "penstock_output_rows_total": {"query"},
     "penstock_state_bytes": {"query"},
+    "penstock_job_waiting_seconds": {"query"},
+    "penstock_job_watermark_timestamp_seconds": {"query"},
+    "penstock_target_delay_seconds": set(),
     "penstock_output_delay_seconds": {"query"},
     "penstock_job_state": {"query", "state"},
 }

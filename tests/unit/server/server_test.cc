@@ -106,7 +106,7 @@ class Transcript final : public Listener {
 TEST_CASE("a reply reads the same wherever it is cut") {
   const std::string rows =
       "{\"a\":1.0E10,\"a\":123456789012345678901234567890.10}\n{\"a\":null,\"a\":\"}\"}\n";
-  const std::string reply = wire::SchemaLine({{"a\"\n", "DOUBLE"}}) + wire::HeartbeatLine() +
+  const std::string reply = wire::SchemaLine({{"a\"\n", "DOUBLE"}}) + wire::HeartbeatLine("waiting") +
                             wire::RowLines(rows) + wire::NoticeLine("\x01\\") + wire::EndLine(1, {"job"});
   for (size_t cut = 0; cut <= reply.size(); ++cut) {
     Transcript transcript;
