@@ -1,11 +1,12 @@
 add_subdirectory(http)
+add_subdirectory(infer)
 add_subdirectory(send)
 add_subdirectory(shell)
 
 # What both programs share.
 penstock_library(server
   SOURCES
-    process/command_line.cc process/signals.cc
+    process/command_line.cc process/completion.cc process/signals.cc
     results/json.cc results/printer.cc results/quantities.cc results/status_line.cc results/text_table.cc results/wire.cc
     script/binding.cc script/check.cc script/execute.cc script/hints.cc script/listings.cc script/mailbox.cc
     script/recover.cc script/set_options.cc script/shared_sink.cc script/launch.cc script/resume_jobs.cc script/start_jobs.cc
@@ -18,7 +19,7 @@ set_source_files_properties(process/command_line.cc daemon/main.cc
   PROPERTIES COMPILE_DEFINITIONS "PENSTOCK_VERSION=\"${PROJECT_VERSION}\"")
 
 add_executable(penstock cli/keygen.cc cli/main.cc cli/run.cc cli/sql.cc)
-target_link_libraries(penstock PRIVATE penstock_send penstock_server penstock_shell penstock_warnings)
+target_link_libraries(penstock PRIVATE penstock_infer penstock_send penstock_server penstock_shell penstock_warnings)
 
 add_executable(penstockd daemon/api.cc daemon/gate.cc daemon/job_json.cc daemon/log.cc daemon/main.cc)
 target_link_libraries(penstockd PRIVATE penstock_metrics penstock_server penstock_warnings spdlog::spdlog)

@@ -4,10 +4,22 @@
 #include <system_error>
 
 #include "dsl/parser.h"
+#include "engine/base/descriptor.h"
 #include "server/cli/commands.h"
 #include "server/process/signals.h"
 
 namespace penstock::server {
+namespace {
+
+int PrintText(std::string_view text) {
+  const bool written =
+      std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
+  if (const int code = errno; !written && code != EPIPE)
+    throw SystemError("cannot write to standard output", code);
+  return kExitDone;
+}
+
+}  // namespace
 
 std::string ReadScript(const ScriptArgument& script) {
   if (script.text) return *script.text;
@@ -40,6 +52,8 @@ int main(int count, char** arguments) {
     if (const auto* run = std::get_if<RunCommand>(&command)) return Run(*run);
     if (const auto* sql = std::get_if<SqlCommand>(&command)) return Sql(*sql);
     if (const auto* send = std::get_if<SendOptions>(&command)) return Send(*send);
+    if (const auto* infer = std::get_if<InferOptions>(&command)) return PrintText(InferScript(*infer));
+    if (const auto* print = std::get_if<PrintCommand>(&command)) return PrintText(print->text);
     if (const auto* keygen = std::get_if<KeygenCommand>(&command)) return Keygen(*keygen);
     return std::get<Exit>(command).status;
   } catch (...) {

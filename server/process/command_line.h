@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "server/http/client.h"
+#include "server/infer/infer.h"
 #include "server/results/printer.h"
 #include "server/send/send.h"
 #include "server/settings/settings.h"
@@ -45,8 +46,15 @@ struct KeygenCommand {
   std::string file;
 };
 
-std::variant<Exit, RunCommand, SqlCommand, SendOptions, KeygenCommand> ParseClientArguments(int count,
-                                                                                            char** arguments);
+// All that is left to do is to put this on standard output.
+struct PrintCommand {
+  std::string text;
+};
+
+using ClientCommand =
+    std::variant<Exit, RunCommand, SqlCommand, SendOptions, InferOptions, KeygenCommand, PrintCommand>;
+
+ClientCommand ParseClientArguments(int count, char** arguments);
 std::variant<Exit, Settings> ParseDaemonArguments(int count, char** arguments);
 
 // Prints `error` on standard error, at its place in `script` if it has one.
