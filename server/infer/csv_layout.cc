@@ -45,7 +45,7 @@ Cell::Kind KindOf(std::string_view text) {
 SampleRows ReadSample(const CsvDialect& dialect, std::string_view text, uint64_t first_line, bool is_whole) {
   SampleRows rows;
   CsvScanner scanner(dialect, text);
-  scanner.MoveTo(text.data(), first_line);
+  scanner.MoveTo(scanner.position(), first_line);
   bool follows_blank = false;
   for (size_t counted = 0; counted < kSampleRows && scanner.StartRow();) {
     SampleRow row{.follows_blank = follows_blank, .starts_with_hash = *scanner.position() == '#'};

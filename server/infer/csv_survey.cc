@@ -8,6 +8,7 @@
 #include "server/infer/csv_layout.h"
 #include "server/infer/sample_file.h"
 #include "server/infer/survey.h"
+#include "server/results/quantities.h"
 
 namespace penstock::server::infer {
 namespace {
@@ -71,7 +72,7 @@ void TallyRow(ingress::CsvScanner& scanner, uint64_t first_data_line, CsvTally& 
     if (line < first_data_line) continue;
     if (width == kMostColumns)
       throw Error(fmt::format("line {} has more fields than the {} that a table may have", line,
-                              Counted(kMostColumns, "column")));
+                              Counted(kMostColumns, "column", "columns")));
     if (width == tally.fields.size()) tally.fields.emplace_back();
     tally.fields[width++].Add(text, ValueProfile::Source::kCsv, line);
     const bool is_flawed = scanner.flaw() != ingress::CsvScanner::Flaw::kNone;
@@ -95,7 +96,8 @@ CsvTally TallyRows(const SampleFile& file, const ingress::CsvDialect& dialect, u
   file.ReadPieces(ingress::Wrapping::kText, whole_rows, [&](std::string_view piece) {
     TallyEncoding(piece, tally);
     ingress::CsvScanner scanner(dialect, piece);
-    for (scanner.MoveTo(piece.data(), line); scanner.StartRow();) TallyRow(scanner, first_data_line, tally);
+    for (scanner.MoveTo(scanner.position(), line); scanner.StartRow();)
+      TallyRow(scanner, first_data_line, tally);
     line = scanner.line();
     return true;
   });
@@ -189,7 +191,7 @@ void AddColumns(const CsvLayout& layout, std::vector<ValueProfile> fields, Surve
 
 void AllowOtherWidths(const CsvTally& tally, size_t usual_width, size_t width, Survey& survey) {
   const auto describe = [](CsvTally::Rows rows) {
-    return fmt::format("{}, from line {}", Counted(rows.count, "row"), rows.first_line);
+    return fmt::format("{}, from line {}", Counted(rows.count, "row", "rows"), rows.first_line);
   };
   if (width > usual_width) {
     survey.notes.push_back(
@@ -224,7 +226,7 @@ Survey SurveyCsv(const SampleFile& file, std::string_view start) {
   if (!std::ranges::all_of(layout.names, ingress::IsUtf8))
     throw Error("its header is not in UTF-8, though other lines are");
   if (survey.has_names && layout.titles != 0)
-    survey.notes.push_back("Skipped above the header: " + Counted(layout.titles, "line") + ".");
+    survey.notes.push_back("Skipped above the header: " + Counted(layout.titles, "line", "lines") + ".");
   if (layout.header_is_a_guess)
     survey.notes.emplace_back("All is text, so that the first row is a header is a guess.");
 

@@ -9,6 +9,7 @@
 #include "ingress/formats/text_fields.h"
 #include "server/infer/script.h"
 #include "server/infer/trial.h"
+#include "server/results/quantities.h"
 
 namespace penstock::server {
 namespace infer {
@@ -81,7 +82,7 @@ std::string ScriptFor(const InferOptions& options) {
                 "some of its values are no times");
   if (options.time_column && options.producers && times[0].disorder.missing != 0) {
     throw Error("column " + Quoted(*options.time_column) + " is NULL in " +
-                    Counted(times[0].disorder.missing, "row") +
+                    Counted(times[0].disorder.missing, "row", "rows") +
                     ", which the event time of a stream cannot be",
                 "remove those rows, or choose another column");
   }

@@ -116,7 +116,8 @@ Survey SurveyJson(const SampleFile& file) {
           piece.remove_prefix(std::min(row.size() + 1, piece.size()));
           ++line;
           if (row.starts_with(ingress::kByteOrderMark)) row.remove_prefix(ingress::kByteOrderMark.size());
-          if ((row = Trimmed(row)).empty()) continue;
+          row = Trimmed(row);
+          if (row.empty()) continue;
           ++survey.rows;
           if (row[0] != '{')
             throw Error(fmt::format("line {} is not a JSON object: {}", line, Quoted(row)),

@@ -91,7 +91,8 @@ void SampleFile::ReadPieces(ingress::Wrapping wrapping,
     unwrapper.Put({block.data(), static_cast<size_t>(count)});
     if (ended) unwrapper.End();
     for (std::string_view more; !(more = unwrapper.Next()).empty();) {
-      if ((text += more).size() < wanted_bytes) continue;
+      text += more;
+      if (text.size() < wanted_bytes) continue;
       const std::string_view rows = std::string_view(text).substr(0, ingress::kMostRowBytes);
       const size_t whole = whole_rows(rows);
       if (whole == 0 && rows.size() == ingress::kMostRowBytes) {

@@ -8,6 +8,7 @@
 
 #include "dsl/parser.h"
 #include "engine/base/value_text.h"
+#include "server/results/quantities.h"
 
 namespace penstock::server::infer {
 namespace {
@@ -63,7 +64,7 @@ std::string ShortTimestamp(EventTime time) {
 
 std::string OrderText(const Disorder& disorder) {
   if (disorder.behind == 0) return "in order";
-  return fmt::format("{} behind an earlier one, by up to {}", Counted(disorder.behind, "row"),
+  return fmt::format("{} behind an earlier one, by up to {}", Counted(disorder.behind, "row", "rows"),
                      DurationText(disorder.largest_lag_ms));
 }
 
@@ -134,7 +135,7 @@ Timing TimingBy(const TimeCandidate& time, const Survey& survey, bool for_produc
   const std::string column = is_stored ? time.expression : UnusedName("event_time", survey.columns);
   std::string expression = time.expression;
   if (disorder.missing != 0) {
-    const std::string lack = "It is NULL in " + Counted(disorder.missing, "row");
+    const std::string lack = "It is NULL in " + Counted(disorder.missing, "row", "rows");
     if (for_producers) {
       notes.push_back(lack + ", so the table has no event time. To have one, and such rows rejected, add:");
       notes.push_back("  " + (is_stored ? "" : column + " AS " + expression + ", ") +
@@ -216,10 +217,10 @@ std::string WriteScript(const Survey& survey, const std::vector<TimeCandidate>& 
     const Disorder& disorder = times[i].disorder;
     notes.push_back(
         fmt::format("--time could also name {}: {}{}.", times[i].column, OrderText(disorder),
-                    disorder.missing == 0 ? "" : "; NULL in " + Counted(disorder.missing, "row")));
+                    disorder.missing == 0 ? "" : "; NULL in " + Counted(disorder.missing, "row", "rows")));
   }
 
-  std::string script = "-- Read " + Counted(survey.rows, "row") + ".\n";
+  std::string script = "-- Read " + Counted(survey.rows, "row", "rows") + ".\n";
   for (const std::string& note : notes) script += "-- " + note + '\n';
   if (timing.is_batch) script += "SET 'execution.runtime-mode' = 'batch';\n";
   return script + CreateStatement(survey, timing.elements, destination);

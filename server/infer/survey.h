@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -62,13 +63,6 @@ inline std::string UnusedName(const std::string& name, const std::vector<Shape>&
   for (int number = 2; std::ranges::find(columns, unused, &Shape::name) != columns.end(); ++number)
     unused = name + "_" + std::to_string(number);
   return unused;
-}
-
-// As in "1 row" and "6,433 rows".
-inline std::string Counted(uint64_t count, const std::string& noun) {
-  std::string text = std::to_string(count);
-  for (size_t end = text.size(); end > 3;) text.insert(end -= 3, ",");
-  return text + " " + noun + (count == 1 ? "" : "s");
 }
 
 }  // namespace penstock::server::infer

@@ -7,6 +7,7 @@
 #include "ingress/formats/format.h"
 #include "planner/planner.h"
 #include "server/infer/script.h"
+#include "server/results/quantities.h"
 
 namespace penstock::server::infer {
 namespace {
@@ -70,9 +71,9 @@ uint64_t TryReading(const SampleFile& file, const Survey& survey, std::vector<Ti
         return true;
       });
   if (rows < survey.rows || rows > survey.rows + survey.blank_rows) {
-    throw Error(
-        fmt::format("it seems to have {}, but a table would read {}", Counted(survey.rows, "row"), rows),
-        "remove any lines above its header");
+    throw Error(fmt::format("it seems to have {}, but a table would read {}",
+                            Counted(survey.rows, "row", "rows"), rows),
+                "remove any lines above its header");
   }
   return rows;
 }
