@@ -7,7 +7,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
-option(PENSTOCK_TESTS "Build the tests" ON)
+set(PENSTOCK_TESTS AUTO CACHE STRING "Build the tests: ON, OFF, or AUTO for where their libraries are installed")
 option(PENSTOCK_WERROR "Treat compiler warnings as errors" OFF)
 set(PENSTOCK_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
 
@@ -23,7 +23,12 @@ add_subdirectory(ingress)
 add_subdirectory(metrics)
 add_subdirectory(server)
 
-if(PENSTOCK_TESTS)
+# An instrumented build is for the tests alone.
+if(NOT PENSTOCK_SANITIZERS)
+  include(scripts/cmake/install.cmake)
+endif()
+
+if(build_tests)
   enable_testing()
   add_subdirectory(tests)
 endif()

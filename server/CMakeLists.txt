@@ -21,5 +21,5 @@ set_source_files_properties(process/command_line.cc daemon/main.cc
 add_executable(penstock cli/keygen.cc cli/main.cc cli/run.cc cli/sql.cc)
 target_link_libraries(penstock PRIVATE penstock_infer penstock_send penstock_server penstock_shell penstock_warnings)
 
-add_executable(penstockd daemon/api.cc daemon/gate.cc daemon/job_json.cc daemon/log.cc daemon/main.cc)
+add_executable(penstockd daemon/api.cc daemon/gate.cc daemon/job_json.cc daemon/log.cc daemon/main.cc daemon/notify.cc)
 target_link_libraries(penstockd PRIVATE penstock_metrics penstock_server penstock_warnings spdlog::spdlog)

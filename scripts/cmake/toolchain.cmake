@@ -24,6 +24,10 @@ endif()
 # A fused multiply-add would make results depend on the architecture.
 add_compile_options(-ffp-contract=off)
 
+# Keeps the checkout's path out of the programs, which also lets ccache serve one checkout from another.
+add_compile_options("-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=")
+add_link_options(LINKER:-z,relro,-z,now)
+
 if(PENSTOCK_SANITIZERS)
   add_compile_options(-fsanitize=${PENSTOCK_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${PENSTOCK_SANITIZERS})

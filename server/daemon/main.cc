@@ -6,6 +6,7 @@
 #include "ingress/transports/endpoints.h"
 #include "server/daemon/api.h"
 #include "server/daemon/log.h"
+#include "server/daemon/notify.h"
 #include "server/http/server.h"
 #include "server/process/command_line.h"
 #include "server/process/signals.h"
@@ -114,6 +115,7 @@ void Serve(const Settings& settings) {
     Log(Severity::kWarning,
         endpoint + " is open to other machines with no credentials, as endpoints.insecure allows");
   LogInfo("ready");
+  NotifyReady();
 
   LogInfo(fmt::format("shutting down on {}", AwaitStopSignal()));
   http.StopReading();
