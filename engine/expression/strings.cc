@@ -180,7 +180,7 @@ std::string_view ToBase64(std::string& out, std::string_view text) {
   return out;
 }
 
-std::string_view FromBase64(std::string& out, std::string_view text) {
+std::string_view DecodeBase64(std::string& out, std::string_view text) {
   // OpenSSL insists on the padding, which Java does not, and decodes it as zeros.
   thread_local std::string padded;
   const std::string_view digits = text.substr(0, text.find_last_not_of('=') + 1);
@@ -192,6 +192,11 @@ std::string_view FromBase64(std::string& out, std::string_view text) {
     throw Error(Quoted(text) + " is not Base64");
   }
   out.resize(digits.size() * 3 / 4);
+  return out;
+}
+
+std::string_view FromBase64(std::string& out, std::string_view text) {
+  DecodeBase64(out, text);
   RepairUtf8(out);
   return out;
 }

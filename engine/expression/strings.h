@@ -31,7 +31,8 @@ bool IsAlphabetic(std::string_view text);
 void RepairUtf8(std::string& text);
 
 std::string_view ToBase64(std::string& out, std::string_view text);
-// Throws Error if `text` is not Base64.
+// Both throw Error if `text` is not Base64. The first gives any bytes, and the second mends them into UTF-8.
+std::string_view DecodeBase64(std::string& out, std::string_view text);
 std::string_view FromBase64(std::string& out, std::string_view text);
 
 enum class Digest : uint8_t { kMd5, kSha1, kSha224, kSha256, kSha384, kSha512 };

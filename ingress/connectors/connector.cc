@@ -4,6 +4,7 @@
 #include "ingress/connectors/blackhole/blackhole.h"
 #include "ingress/connectors/datagen/datagen.h"
 #include "ingress/connectors/filesystem/filesystem.h"
+#include "ingress/connectors/filesystem/location.h"
 #include "ingress/connectors/print/print.h"
 #include "ingress/connectors/producers/producers.h"
 #include "ingress/connectors/threads.h"
@@ -42,6 +43,11 @@ engine::ErrorPolicy ReadErrorPolicy(Options& options, engine::ErrorPolicy fallba
   }
   if (!skip) return fallback;
   return *skip ? engine::ErrorPolicy::kSkip : engine::ErrorPolicy::kFail;
+}
+
+SettledOptions SettleOptions(Options options, const FileRoot& root) {
+  return SettleFormatOptions(options,
+                             [&](const std::string& path) { return Location(path, root).ReadWhole(); });
 }
 
 ConnectorPtr MakeConnector(const Schema& stored_columns, bool has_event_time, Options& options,

@@ -68,6 +68,9 @@ class Connector {
 };
 using ConnectorPtr = std::shared_ptr<const Connector>;
 
+// SettleFormatOptions, with the files that lie under `root`.
+SettledOptions SettleOptions(Options options, const FileRoot& root);
+
 // Reads every option that the connector and its format know, and touches no file. The caller
 // refuses the options that are left. `has_event_time` is whether the table declares a watermark.
 ConnectorPtr MakeConnector(const Schema& stored_columns, bool has_event_time, Options& options,

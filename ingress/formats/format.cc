@@ -8,9 +8,10 @@ namespace {
 
 struct FormatEntry {
   std::string_view name;
-  FormatPtr (*make)(const Schema&, Options&, bool has_event_time);  // Null if it is not supported yet.
+  FormatPtr (*make)(const Schema&, Options&, bool has_event_time);
   std::string_view skip_option;
   bool holds_nested = false;
+  SettledOptions (*settle)(Options&, const ReadWholeFile&) = nullptr;  // If its options name files.
 };
 
 // The first is the default.
@@ -18,7 +19,7 @@ constexpr FormatEntry kFormats[] = {
     {"csv", MakeCsvFormat, "csv.ignore-parse-errors"},
     {"json", MakeJsonFormat, "json.ignore-parse-errors", true},
     {"packed", MakePackedFormat, ""},
-    {"protobuf", nullptr, ""},
+    {"protobuf", MakeProtobufFormat, "protobuf.ignore-parse-errors", true, SettleProtobufOptions},
 };
 
 const FormatEntry& ChosenFormat(Options& options) {
@@ -27,12 +28,9 @@ const FormatEntry& ChosenFormat(Options& options) {
   std::string hint;
   for (const FormatEntry& entry : kFormats) {
     if (EqualsIgnoringCase(entry.name, name)) chosen = &entry;
-    if (entry.make != nullptr) hint += (hint.empty() ? "the formats are " : ", ") + std::string(entry.name);
+    hint += (hint.empty() ? "the formats are " : ", ") + std::string(entry.name);
   }
   if (chosen == nullptr) options.Refuse("format", "there is no format " + Quoted(name), hint);
-  if (chosen->make == nullptr) {
-    options.Refuse("format", "the format " + Quoted(name) + " is not supported yet", hint);
-  }
   return *chosen;
 }
 
@@ -49,6 +47,24 @@ std::optional<bool> IgnoresParseErrors(Options& options) {
   return key.empty() ? std::nullopt : options.Boolean(key);
 }
 
+SettledOptions SettleFormatOptions(Options& options, const ReadWholeFile& read) {
+  // An unknown format is left for the connector to refuse, since it may take none at all.
+  const std::string name = options.String("format").value_or("");
+  for (const FormatEntry& entry : kFormats) {
+    if (entry.settle != nullptr && EqualsIgnoringCase(entry.name, name)) return entry.settle(options, read);
+  }
+  return {};
+}
+
+Options WithSettled(const Options& options, const SettledOptions& settled) {
+  std::vector<Option> all = options.all();
+  std::erase_if(all, [&](const Option& option) { return settled.contains(option.key); });
+  for (const auto& [key, value] : settled) {
+    if (value) all.push_back({key, *value});
+  }
+  return Options(std::move(all));
+}
+
 FormatPtr MakeFormat(const Schema& columns, Options& options, bool has_event_time) {
   if (columns.empty()) throw Error("a table with a format needs a column that is not computed");
   IgnoresParseErrors(options);  // The connector acts on it, but it is one of the format's options.
@@ -57,7 +73,7 @@ FormatPtr MakeFormat(const Schema& columns, Options& options, bool has_event_tim
     if (!column.type.IsNested() || format.holds_nested) continue;
     throw Error("the " + std::string(format.name) + " format cannot hold column " + Quoted(column.name) +
                     " of type " + column.type.ToString(),
-                "arrays, maps and rows need 'format' = 'json'");
+                "arrays, maps and rows need 'format' = 'json' or 'protobuf'");
   }
   return format.make(columns, options, has_event_time);
 }

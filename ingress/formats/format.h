@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -38,6 +40,16 @@ struct FileHeader {
 // No row of a file or line of JSON is longer, so that one unclosed quote cannot take all memory.
 inline constexpr size_t kMostRowBytes = size_t{16} << 20;
 
+// What tells one row from the next.
+enum class RowBounds : uint8_t {
+  kLineEnd,
+  kFixedSize,
+  kLength,  // A varint before each. No row's start can be found but from the one before.
+  // A transport's message is one row, so no file can hold them. WholeRows finds none. Encode writes kLength,
+  // for the sink to cut at.
+  kMessage,
+};
+
 // How a table's rows are written as bytes. Immutable: any number of threads may use one.
 class Format {
  public:
@@ -50,7 +62,12 @@ class Format {
   // and more may follow. 0 if the first row is not complete. From anywhere else it is a guess. With no
   // `header` it is the start of an input, whose rows are not whole while they may yet be titles above one.
   virtual size_t WholeRows(std::string_view bytes, std::optional<std::string_view> header) const = 0;
+  // The cause, if the row that `bytes` start with shows that neither it nor any after it can be found.
+  virtual std::string WhyNeverWhole(std::string_view /*bytes*/) const { return {}; }
   virtual Wrapping wrapping() const = 0;
+  virtual RowBounds row_bounds() const {
+    return FixedRowBytes() ? RowBounds::kFixedSize : RowBounds::kLineEnd;
+  }
   // The length of every row, in a format where they are all alike.
   virtual std::optional<size_t> FixedRowBytes() const { return std::nullopt; }
   // Of an input that starts with the whole rows in `bytes`. Nothing if they are only blank lines and
@@ -85,7 +102,18 @@ using FormatPtr = std::shared_ptr<const Format>;
 // Whether the format's options ask, in Flink's words, for bad rows to be skipped.
 std::optional<bool> IgnoresParseErrors(Options& options);
 
-// Reads 'format' and that format's own options. Throws Error if they, or the columns, do not suit it.
+// New values of some options. A key with none is removed.
+using SettledOptions = std::map<std::string, std::optional<std::string>>;
+// Of a path as the user wrote it. Throws Error.
+using ReadWholeFile = std::function<std::string(const std::string& path)>;
+
+// Reads the files that the format's options name, and says the same in options that need no file. A table
+// keeps those, so that it outlasts the files, and a client can make its format too. Throws Error.
+SettledOptions SettleFormatOptions(Options& options, const ReadWholeFile& read);
+Options WithSettled(const Options& options, const SettledOptions& settled);
+
+// Reads 'format' and that format's own options, once they are settled. Throws Error if they, or the columns,
+// do not suit it.
 // `has_event_time` matters to Decode alone: it makes a row of nothing but separators blank.
 FormatPtr MakeFormat(const Schema& columns, Options& options, bool has_event_time = false);
 

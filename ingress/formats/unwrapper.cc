@@ -135,7 +135,7 @@ struct Unwrapper::Stage {
 Unwrapper::Unwrapper(Wrapping wrapping) {
   if (wrapping == Wrapping::kNone) return;
   layers_.push_back({std::make_unique<GzipLayer>()});
-  layers_.push_back({std::make_unique<Utf16Layer>()});
+  if (wrapping != Wrapping::kGzip) layers_.push_back({std::make_unique<Utf16Layer>()});
   if (wrapping == Wrapping::kJson) layers_.push_back({MakeJsonLinesLayer()});
 }
 

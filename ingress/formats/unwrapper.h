@@ -12,6 +12,7 @@ namespace penstock::ingress {
 // What may stand between a file's bytes and a format's rows.
 enum class Wrapping : uint8_t {
   kNone,
+  kGzip,
   kText,  // gzip, and then UTF-16.
   kJson,  // Those, and then an array around the objects, or line ends within them.
 };

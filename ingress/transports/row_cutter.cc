@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ingress/formats/protobuf_wire.h"
 #include "ingress/protocol/wire.h"
 
 namespace penstock::ingress {
@@ -15,14 +16,18 @@ constexpr size_t kLongRowBytes = size_t{4} << 20;
 
 RowCutter::RowCutter(FormatPtr format, const std::vector<Option>& options)
     : format_(std::move(format)),
-      framing_(
-          static_cast<Framing>(Options(options).Choice("format", {"csv", "json", "packed"}).value_or(0))) {}
+      framing_(static_cast<Framing>(
+          Options(options).Choice("format", {"csv", "json", "packed", "protobuf"}).value_or(0))) {}
 
 void RowCutter::Append(std::string_view bytes) {
   if (pending_bytes() > protocol::kMaxPayloadBytes) {
     throw Error("the row that starts on line " + std::to_string(lines_ + 1) + " is longer than " +
                     std::to_string(protocol::kMaxPayloadBytes >> 20) + " MiB",
                 "is a quote left open, or is the data in another format than the table's?");
+  }
+  if (const std::string why = format_->WhyNeverWhole(pending()); !why.empty()) {
+    throw Error("row " + std::to_string(lines_ + 1) + ": " + why,
+                "the data is damaged there or in the row before, or is not in the table's format");
   }
   buffer_.erase(0, start_);
   start_ = 0;
@@ -58,6 +63,7 @@ size_t RowCutter::NextLine(std::string_view text, size_t from) const {
 size_t RowCutter::LengthOfRows(std::string_view whole, size_t rows) const {
   if (rows >= whole.size()) return whole.size();
   if (framing_ == Framing::kPacked) return std::min(whole.size(), rows * format_->layout()->stride);
+  if (framing_ == Framing::kProtobuf) return LengthOfDelimited(whole, rows);
   size_t length = 0;
   for (size_t next_line = 0; rows > 0;) {
     next_line = NextLine(whole, next_line);

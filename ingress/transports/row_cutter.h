@@ -32,7 +32,7 @@ class RowCutter {
   RowCutter(FormatPtr format, const std::vector<Option>& options);
 
   // Call it once all whole rows have been cut. Throws Error, naming the line, if the row that is
-  // left has already outgrown the largest message.
+  // left has already outgrown the largest message, or can never be whole.
   void Append(std::string_view bytes);
   // Up to `most_rows` whole rows; no bytes if there is none.
   Piece Cut(size_t most_rows = std::numeric_limits<size_t>::max());
@@ -46,7 +46,7 @@ class RowCutter {
   size_t header_bytes() const { return header_ ? header_->size() : 0; }
 
  private:
-  enum class Framing : uint8_t { kCsv, kJson, kPacked };  // In CSV alone, a lone CR ends a line.
+  enum class Framing : uint8_t { kCsv, kJson, kPacked, kProtobuf };  // In CSV alone, a lone CR ends a line.
 
   std::string_view pending() const { return std::string_view(buffer_).substr(start_); }
   // The offset just after the first line end at or after `from`, or npos.

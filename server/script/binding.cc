@@ -13,6 +13,12 @@ Catalog::Entry DefineTable(const dsl::CreateTable& create, DefinitionPtr origin,
                        instance.engine(),
                        create.temporary ? nullptr : instance.config().store};
   setting.files.checks_at_once = !restored;
+  if (!restored) {
+    const auto settled = std::make_shared<Definition>(*origin);
+    settled->settled = Table::Settle(create, setting.files);
+    origin = settled;
+  }
+  setting.settled = origin->settled;
   if (setting.store != nullptr) setting.folder = setting.store->FolderOf(*origin);
   return {.table = Table::Define(create, setting),
           .definition = std::make_shared<std::string>(dsl::MaskSecrets(create.definition)),

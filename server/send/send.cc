@@ -213,15 +213,15 @@ class Sender {
 
   // A row that the input leaves unfinished may be whole in that of a later run.
   void SendEnd(const RowCutter::Piece& rest) {
-    const bool fixed_length = cutter_.format().FixedRowBytes().has_value();
-    if (options_.resume && !rest.bytes.empty()) {
+    const ingress::RowBounds bounds = cutter_.format().row_bounds();
+    const bool sized = bounds == ingress::RowBounds::kFixedSize || bounds == ingress::RowBounds::kLength;
+    if (options_.resume && !rest.bytes.empty() && bounds != ingress::RowBounds::kMessage) {
       GiveUp(Error(fmt::format("{} ends in the middle of {} {}, which was not sent", input_.name(),
-                               fixed_length ? "row" : "line", rest.lines_before + 1),
-                   fixed_length
-                       ? "resume once the rest of it is there"
-                       : "resume once the rest of it is there; if it is whole, end it with a newline"));
+                               sized ? "row" : "line", rest.lines_before + 1),
+                   sized ? "resume once the rest of it is there"
+                         : "resume once the rest of it is there; if it is whole, end it with a newline"));
     }
-    if (fixed_length) bookmark_.reset();  // Part of such a row is always rejected, so it is still to be sent.
+    if (sized) bookmark_.reset();  // Part of such a row is always rejected, so it is still to be sent.
     Send(rest, {.goodbye = true, .flush = options_.flush});
   }
 

@@ -70,9 +70,13 @@ engine::FeedConfig FeedConfigOf(const Table& table) {
 
 }  // namespace
 
+ingress::SettledOptions Table::Settle(const dsl::CreateTable& statement, const ingress::FileRoot& files) {
+  return ingress::SettleOptions(OptionsOf(statement, {}), files);
+}
+
 TablePtr Table::Define(const dsl::CreateTable& statement, const TableSetting& setting) {
   planner::Table definition = planner::BindTable(statement, *setting.defaults.zone);
-  Options options = OptionsOf(statement, setting.defaults);
+  Options options = ingress::WithSettled(OptionsOf(statement, setting.defaults), setting.settled);
   auto table = std::make_shared<Table>();
   table->connector =
       ingress::MakeConnector(definition.stored, definition.watermark.has_value(), options, setting.files);

@@ -35,10 +35,13 @@ struct TableSetting {
   // Null if it is not to outlast the process. Otherwise its log, if it has one, goes in `folder`.
   const DataFolder* store = nullptr;
   std::filesystem::path folder;
+  ingress::SettledOptions settled;  // What Table::Settle gave when the table was created.
 };
 
 // A table with its way in and out. Immutable, and shared between threads.
 struct Table {
+  // Reads the files that the table's meaning depends on, such as protobuf's descriptors. Throws Error.
+  static ingress::SettledOptions Settle(const dsl::CreateTable& statement, const ingress::FileRoot& files);
   // Starts nothing, and touches no file but the log that it had before a restart. Throws Error for a mistake
   // in the columns or the options, or if that log cannot be read.
   static std::shared_ptr<const Table> Define(const dsl::CreateTable& statement, const TableSetting& setting);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,8 @@ struct Definition {
   std::string statement;
   std::map<std::string, std::string> options;  // Of SET.
   std::vector<std::shared_ptr<const Definition>> uses;
+  // Of a table: the options that stand for the files that were read to define it.
+  std::map<std::string, std::optional<std::string>> settled;
 };
 using DefinitionPtr = std::shared_ptr<const Definition>;
 

@@ -27,6 +27,16 @@ def files(texts: list[str]) -> Iterator[bytes]:
                 yield bytes([table, 40]) + saved
 
 
+def messages() -> Iterator[bytes]:
+    body = bytes.fromhex(
+        "0a020801 1002 190100000000000000 2a0161 3a01ff 4001 4a050d0000803f 52020102 5801"
+        "62070a016b12025001 6b08016c 320632021002 7200"
+    )
+    run = (bytes([len(body)]) + body + b"\x08\x0a\x02\x08\x01\x10\x02\x40\x01") * 5
+    for table in range(6):
+        yield from (bytes([table, 4]) + saved for saved in (body, run, gzip.compress(run)))
+
+
 def requests() -> Iterator[bytes]:
     def request(kind: int, flags: int, session: int, sequence: int, rows: bytes = b"") -> bytes:
         header = struct.pack(
@@ -62,6 +72,7 @@ SEEDS = {
     ),
     "json": files([(json.dumps(ROW) + "\n") * 6, json.dumps([ROW, ROW], indent=1)]),
     "packed": files(["abcd" * 25]),
+    "protobuf": messages(),
     "wire": requests(),
     "log": segments(),
 }

@@ -38,6 +38,10 @@ void FileReader::PushFrom(FilePlace from) {
     const std::string_view filled(data(), filled_bytes_);
     const size_t whole = format_->WholeRows(filled, header());
     if (whole != 0) Push(filled.substr(0, whole));
+    if (const std::string why = format_->WhyNeverWhole(filled.substr(whole)); !why.empty()) {
+      throw Error(file_.name + ", byte " + std::to_string(place_.offset) + ": " + why,
+                  "the file is damaged there or in the row before, or is not in the table's format");
+    }
     if (!more) {
       // On its own, so that a format cannot hold a last, partial row against the rows before it.
       if (whole != filled.size()) Push(filled.substr(whole));
@@ -94,7 +98,7 @@ bool FileReader::SkipAhead() {
 // False if this is not the time. Otherwise the descriptor is at the start of the next row.
 bool FileReader::LetWorkersRead() {
   constexpr size_t kLongestPause = 256;
-  if (++pieces_in_sequence_ < pause_pieces_) return false;
+  if (format_->row_bounds() == RowBounds::kLength || ++pieces_in_sequence_ < pause_pieces_) return false;
   const uint64_t size = SeekableSize();
   const uint64_t begin = place_.offset;
   if (size < begin + 2 * piece_bytes_) return false;

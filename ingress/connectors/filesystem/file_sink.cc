@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "engine/base/value_text.h"
 #include "ingress/connectors/filesystem/file_ends.h"
@@ -72,7 +73,8 @@ class FileOutlet final : public LedgerOutlet {
     if (keeps_ledger && start.mark) Rewind(file_.get(), name_, FileMark::Parse(*start.mark), start, format);
     struct stat status{};
     if (::fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size != 0) {
-      opening_ = Continuation(format, status.st_size);
+      const bool is_as_left = start.mark && std::cmp_equal(FileMark::Parse(*start.mark).size, status.st_size);
+      opening_ = Continuation(format, status.st_size, is_as_left);
     }
     if (!keeps_ledger) return;
     // Now, so that no mark can fall within it.
@@ -105,7 +107,7 @@ class FileOutlet final : public LedgerOutlet {
     return static_cast<bool>(file_);
   }
 
-  std::string Continuation(const Format& format, off_t size) const {
+  std::string Continuation(const Format& format, off_t size, bool is_as_left) const {
     constexpr off_t kStartBytes = 64 << 10;
     int code = 0;
     const Descriptor file = location_.TryOpen(O_RDONLY | O_NONBLOCK, code);
@@ -116,6 +118,11 @@ class FileOutlet final : public LedgerOutlet {
         ::pread(file.get(), &last, 1, size - 1) != 1)
       return {};
     try {
+      // Part of such a row would hide all that follow it, and shows only from the start of the file.
+      if (format.row_bounds() == RowBounds::kLength && !is_as_left) {
+        if (const uint64_t end = EndOfReadableRows(file.get(), name_, format); std::cmp_less(end, size))
+          throw Error("the row at byte " + std::to_string(end) + " is cut short or damaged");
+      }
       return format.Continuation({start, last, static_cast<uint64_t>(size)});
     } catch (const Error& error) {
       throw Error("cannot append to " + name_ + ": " + error.what(), "INSERT OVERWRITE replaces the file");

@@ -41,6 +41,10 @@ class FilesystemConnector final : public BasicConnector {
         errors_(ReadErrorPolicy(spec.options, engine::ErrorPolicy::kFail, IgnoresParseErrors(spec.options))) {
     Options& options = spec.options;
     RefuseUnsupportedOptions(options);
+    if (format_->row_bounds() == RowBounds::kMessage) {
+      options.Refuse("protobuf.framing", "in a file, nothing but their lengths can tell messages apart",
+                     "remove 'protobuf.framing', and write each message after its length as a varint");
+    }
     rolling_.file_bytes = options.Size("sink.rolling-policy.file-size").value_or(rolling_.file_bytes);
     rolling_.interval = options.Duration("sink.rolling-policy.rollover-interval").value_or(rolling_.interval);
     // These change no row: a file is never idle, and rolling is checked at every write.

@@ -138,6 +138,21 @@ Descriptor Location::Open(int flags) const {
   return file;
 }
 
+std::string Location::ReadWhole() const {
+  constexpr off_t kMostBytes = 64 << 20;
+  const Descriptor file = Open(O_RDONLY | O_NONBLOCK);
+  struct stat status{};
+  if (::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode))
+    throw Error(Quoted(text_) + " is not a regular file");
+  if (status.st_size > kMostBytes)
+    throw Error(Quoted(text_) + " is larger than " + std::to_string(kMostBytes >> 20) + " MiB");
+  std::string bytes(static_cast<size_t>(status.st_size), '\0');
+  const ssize_t count = ::read(file.get(), bytes.data(), bytes.size());
+  if (const int code = errno; count < 0) throw SystemError("cannot read " + Quoted(text_), code);
+  bytes.resize(static_cast<size_t>(count));
+  return bytes;
+}
+
 Error Location::CannotOpen(int error_code) const {
   const bool relative = !WithoutScheme(text_).starts_with('/');
   return Error(SystemError("cannot open " + Quoted(text_), error_code).what(),

@@ -37,6 +37,8 @@ class Location {
   // the path itself is. If it fails, the result is empty and `error_code` is the reason.
   Descriptor TryOpen(int flags, int& error_code) const;
   Descriptor Open(int flags) const;
+  // Of a regular file that is small enough to hold in memory.
+  std::string ReadWhole() const;
   Error CannotOpen(int error_code) const;
 
  private:

@@ -72,6 +72,17 @@ void Rewind(int file, const std::string& name, const FileMark& mark, const SinkS
   throw SystemError("cannot cut " + name, code);
 }
 
+uint64_t EndOfReadableRows(int file, const std::string& name, const Format& format) {
+  constexpr uint64_t kUsualBytes = 256 << 10;
+  for (uint64_t start = 0;;) {
+    size_t whole = format.WholeRows(BytesBefore(file, name, start + kUsualBytes, kUsualBytes), "");
+    if (whole == 0)
+      whole = format.WholeRows(BytesBefore(file, name, start + kMostRowBytes, kMostRowBytes), "");
+    if (whole == 0) return start;
+    start += whole;
+  }
+}
+
 void FileLedger::Follow(int file, std::string name, int64_t part) {
   if (file_ != nullptr) Sync();
   Descriptor copy(::fcntl(file, F_DUPFD_CLOEXEC, 0));

@@ -30,6 +30,9 @@ std::string NotAsLeft(const std::string& name);
 void Rewind(int file, const std::string& name, const FileMark& mark, const SinkStart& start,
             const Format& format);
 
+// Reads `file` from its start up to the first row that is not whole, or to its end. Throws Error.
+uint64_t EndOfReadableRows(int file, const std::string& name, const Format& format);
+
 // The ledger of the regular file that a sink is writing, or of one part file after another.
 class FileLedger final : public engine::SinkLedger {
  public:
