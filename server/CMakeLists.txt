@@ -1,5 +1,6 @@
 add_subdirectory(http)
 add_subdirectory(infer)
+add_subdirectory(page)
 add_subdirectory(send)
 add_subdirectory(shell)
 
@@ -22,4 +23,4 @@ add_executable(penstock cli/keygen.cc cli/main.cc cli/run.cc cli/sql.cc)
 target_link_libraries(penstock PRIVATE penstock_infer penstock_send penstock_server penstock_shell penstock_warnings)
 
 add_executable(penstockd daemon/api.cc daemon/gate.cc daemon/job_json.cc daemon/log.cc daemon/main.cc daemon/notify.cc)
-target_link_libraries(penstockd PRIVATE penstock_metrics penstock_server penstock_warnings spdlog::spdlog)
+target_link_libraries(penstockd PRIVATE penstock_metrics penstock_page penstock_server penstock_warnings spdlog::spdlog)

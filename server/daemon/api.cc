@@ -13,6 +13,7 @@
 #include "metrics/exposition.h"
 #include "server/daemon/job_json.h"
 #include "server/daemon/log.h"
+#include "server/page/page.h"
 #include "server/results/wire.h"
 #include "server/script/execute.h"
 
@@ -179,6 +180,7 @@ void Api::Handle(http::Exchange& exchange) {
       {"GET", {"v1", "jobs", "*", "late"}, {}, &Api::GetLateRows},
       {"GET", {"metrics"}, {}, &Api::GetMetrics},
       {"GET", {"healthz"}, {}, &Api::GetHealth},
+      {"GET", {}, {}, &Api::GetPage},
   };
 
   gate_.CheckSite(exchange);
@@ -193,8 +195,9 @@ void Api::Handle(http::Exchange& exchange) {
         candidate.path, request.target.segments,
         [](const std::string& want, const std::string& got) { return want == "*" || want == got; });
   });
-  // Probes seldom can carry one.
-  if (route == routes.end() || route->handle != &Api::GetHealth) gate_.CheckToken(exchange);
+  // Probes seldom can carry one. The page holds no data, and is what asks its user for the token.
+  if (route == routes.end() || (route->handle != &Api::GetHealth && route->handle != &Api::GetPage))
+    gate_.CheckToken(exchange);
   if (route == routes.end()) {
     throw Refusal(404, Error("there is nothing at " + Quoted(exchange.target()),
                              "scripts go to POST /v1/sql, and rows to POST /v1/tables/NAME/rows"));
@@ -362,6 +365,8 @@ void Api::GetHealth(const Request& request) {
                            : Error("the daemon is not well", "the token shows why"));
   request.exchange.Reply(kJson, JsonObject().Text("status", "ok").Line());
 }
+
+void Api::GetPage(const Request& request) { request.exchange.Reply("text/html; charset=utf-8", Page()); }
 
 JobPtr Api::JobOf(const Request& request) const {
   if (JobPtr job = instance_.FindJob(request.name())) return job;

@@ -42,6 +42,7 @@ class Api {
   void GetLateRows(const Request& request);
   void GetMetrics(const Request& request);
   void GetHealth(const Request& request);
+  void GetPage(const Request& request);
 
   JobPtr JobOf(const Request& request) const;
   TablePtr TableOf(const Request& request) const;

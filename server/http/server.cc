@@ -180,8 +180,10 @@ class Conversation final : public Exchange {
     Drain();
     replied_ = true;
     const std::string_view reason = beast::http::obsolete_reason(beast::http::int_to_status(status));
-    return fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\nConnection: {}\r\n{}\r\n", status, reason,
-                       content_type, keep_alive_ ? "keep-alive" : "close", more_fields);
+    // Another site could otherwise frame a page, and steer its user's clicks.
+    return fmt::format(
+        "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nConnection: {}\r\nX-Frame-Options: DENY\r\n{}\r\n", status,
+        reason, content_type, keep_alive_ ? "keep-alive" : "close", more_fields);
   }
 
   void Reply(unsigned status, std::string_view content_type, std::string_view body,
