@@ -50,7 +50,7 @@ def test_the_readmes_file_gives_the_same_counts_with_and_without_the_daemon(daem
     days = re.findall(r"(2013\S+ \S+) +(\d+)", alone)
     assert sum(int(flights) for _, flights in days) == 6099
     assert (daemon.files / "daily.csv").read_text().splitlines() == list(map(",".join, days))
-    assert 'waiting_for          more rows from table "flights"' in streamed and "KeyedReduce" in streamed
+    assert 'waiting_for          more rows from table "flights"' in streamed and "UnkeyedReduce" in streamed
 
 
 def test_the_tutorial_prints_what_it_says(tmp_path):
