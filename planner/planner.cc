@@ -127,6 +127,10 @@ Error UnknownTable(const dsl::Name& name, const Catalog& catalog) {
                  DidYouMean(name.text, catalog.Names()));
 }
 
+bool IsAboutRetraction(const Error& error) {
+  return std::string_view(error.what()).ends_with(WouldRetract(""));
+}
+
 std::vector<std::string> FunctionNames() {
   std::vector<std::string> names;
   for (const Function& function : NamedFunctions()) names.emplace_back(function.name);

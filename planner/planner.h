@@ -53,6 +53,9 @@ QueryPlan PlanInsert(const dsl::Insert& insert, const Catalog& catalog, const Pl
 // What the plan will run, a line at a time.
 std::vector<std::string> Explain(const QueryPlan& plan);
 
+// Whether a query was refused because its results would not be final.
+bool IsAboutRetraction(const Error& error);
+
 // Of the scalar and the aggregate functions.
 std::vector<std::string> FunctionNames();
 

@@ -23,7 +23,7 @@ groups:
         annotations:
           summary: >-
             Job {{ $labels.query }} has failed. DESCRIBE JOB '{{ $labels.query }}' gives the error to mend.
-            This alert ends once a job of that name runs again.
+            This alert ends once STOP JOB dismisses it, or a job of that name runs again.
 
       - alert: PenstockDiskStalled
         expr: penstock_disk_stalled == 1

@@ -38,8 +38,8 @@ tests:
           - exp_labels: {query: loads, state: failed, severity: critical}
             exp_annotations:
               summary: >-
-                Job loads has failed. DESCRIBE JOB 'loads' gives the error to mend. This alert ends once a job
-                of that name runs again.
+                Job loads has failed. DESCRIBE JOB 'loads' gives the error to mend. This alert ends once STOP
+                JOB dismisses it, or a job of that name runs again.
       - {alertname: PenstockJobFailed, eval_time: 2m}
 
   - name: a disk stalls for more than a moment

@@ -23,7 +23,7 @@ std::string Rejection::ToString() const {
 }
 
 Rejection Rejection::Brief() const {
-  return {source, line, column, cause, ValidPrefix(text, kBriefTextBytes), table};
+  return {source, line, column, cause, ValidPrefix(text, kBriefTextBytes), table, job};
 }
 
 void RejectionLog::Add(uint64_t rows, const std::vector<Rejection>& examples) {

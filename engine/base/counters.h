@@ -47,6 +47,7 @@ struct Rejection {
   std::string cause;
   std::string text;  // The row as it came, or the start of that, where there is any.
   std::string table;
+  std::string job;  // Unless it was lost to all that read its table.
 
   // With only the start of its text.
   Rejection Brief() const;

@@ -9,7 +9,7 @@ namespace penstock::engine {
 // The last byte of all is left out, since no row starts after it.
 size_t SourceText::CountLineEnds(size_t begin, size_t end) const {
   return Vectorised([text = bytes_.data(), begin, end = std::min(end, bytes_.size() - 1),
-                     other_end = row_length_ ? '\r' : '\n'] {
+                     other_end = read_row_ ? '\r' : '\n'] {
     uint16_t count = 0;
     for (size_t at = begin; at < end; ++at)
       count += static_cast<uint8_t>(text[at] == '\n') |
@@ -18,7 +18,7 @@ size_t SourceText::CountLineEnds(size_t begin, size_t end) const {
   });
 }
 
-std::string_view SourceText::RowAt(uint64_t line) const {
+std::string SourceText::RowAt(uint64_t line) const {
   std::call_once(indexed_, [this] {
     std::vector<uint32_t> index;
     uint32_t ends = 0;
@@ -32,7 +32,7 @@ std::string_view SourceText::RowAt(uint64_t line) const {
   for (uint64_t ends = at == 0 ? 0 : block[-1]; ends < line - 1; ++at)
     ends += bytes_[at] == '\n' || bytes_[at] == '\r' ? CountLineEnds(at, at + 1) : 0;
   const std::string_view rest = bytes_.substr(at);
-  return rest.substr(0, row_length_ ? row_length_(rest) : rest.find('\n'));
+  return read_row_ ? read_row_(rest) : std::string(rest.substr(0, rest.find('\n')));
 }
 
 }  // namespace penstock::engine

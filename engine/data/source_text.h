@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -15,16 +16,16 @@ namespace penstock::engine {
 // out late or cannot be computed is shown as it came. Thread-safe.
 class SourceText {
  public:
-  // The length of the row at the start of some text.
-  using RowLength = std::function<size_t(std::string_view)>;
+  // Gives the row at the start of some text, in UTF-8.
+  using ReadRow = std::function<std::string(std::string_view)>;
 
-  // `owner` keeps `bytes` alive. With no `row_length`, a row is a line, which only LF ends. With one, so does
+  // `owner` keeps `bytes` alive. With no `read_row`, a row is a line, which only LF ends. With one, so does
   // a lone CR.
-  SourceText(std::string_view bytes, std::shared_ptr<const void> owner, RowLength row_length = {})
-      : bytes_(bytes), owner_(std::move(owner)), row_length_(std::move(row_length)) {}
+  SourceText(std::string_view bytes, std::shared_ptr<const void> owner, ReadRow read_row = {})
+      : bytes_(bytes), owner_(std::move(owner)), read_row_(std::move(read_row)) {}
 
   // The row that starts on that line, from 1, perhaps with its line end. The first call reads all the text.
-  std::string_view RowAt(uint64_t line) const;
+  std::string RowAt(uint64_t line) const;
 
  private:
   static constexpr size_t kBlockBytes = 256;
@@ -33,7 +34,7 @@ class SourceText {
 
   const std::string_view bytes_;
   const std::shared_ptr<const void> owner_;
-  const RowLength row_length_;
+  const ReadRow read_row_;
   mutable std::once_flag indexed_;
   mutable std::vector<uint32_t> line_ends_through_;  // By block.
 };

@@ -118,10 +118,11 @@ void SessionWindows::Consume(size_t port, WindowRange windows, const KeyedRows& 
   const auto* places = rows.columns[first_leading + 2]->values<int64_t>();
   const size_t most_bytes =
       FullDetail::is_wanted() ? task.workspace.allocator.pool->limit_bytes() / 64 : 1 << 18;
-  for (size_t row = 0; task.arrival != nullptr && row < rows.size(); ++row) {
+  for (size_t row = 0; row < rows.size(); ++row) {
     if (ClosesAt(times[row] + gap_ms_) >= release_times[row]) continue;
     const std::lock_guard lock(suspects_mutex_);
-    if (suspect_bytes_ > most_bytes) break;
+    ++suspect_count_;
+    if (task.arrival == nullptr || suspect_bytes_ > most_bytes) continue;
     Rejection suspect = task.arrival->Describe(rows.frame->RecordOf(row), {});
     suspect_bytes_ += BytesOf(suspect);
     suspects_.emplace(std::tuple(input(0).shape.keyed() ? rows.keys[row] : 0, times[row], places[row]),
@@ -132,6 +133,7 @@ void SessionWindows::Consume(size_t port, WindowRange windows, const KeyedRows& 
 
 std::optional<Rejection> SessionWindows::TakeSuspect(const Pair& row) {
   const std::lock_guard lock(suspects_mutex_);
+  suspect_count_ -= std::min<size_t>(suspect_count_, 1);  // Those of a checkpoint were never counted.
   auto found = suspects_.extract({row.key, input(0).TimeOf(row.record, 1), input(0).TimeOf(row.record, 2)});
   if (found.empty()) return std::nullopt;
   suspect_bytes_ -= BytesOf(found.mapped());
@@ -147,8 +149,12 @@ Rejection SessionWindows::DescribeLate(const Pair& row, EventTime watermark) {
 
 std::optional<Operator::Awaited> SessionWindows::NextOutput(bool cursors_are_done) {
   const EventTime due = cursors_are_done ? sessions_.NextDue() : kEndOfTime;
-  if (due == kEndOfTime || sessions_.size() == 0) return OrderedOperator::NextOutput(cursors_are_done);
-  return Awaited{due};
+  std::optional<Awaited> next = due != kEndOfTime && sessions_.size() != 0
+                                    ? Awaited{due}
+                                    : OrderedOperator::NextOutput(cursors_are_done);
+  const std::lock_guard lock(suspects_mutex_);
+  if (next) next->doubtful_rows = suspect_count_;
+  return next;
 }
 
 CursorPtr SessionWindows::CursorFor(Turn turn) {

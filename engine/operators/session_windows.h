@@ -88,6 +88,7 @@ class SessionWindows final : public OrderedOperator {
   std::mutex suspects_mutex_;
   std::multimap<std::tuple<uint64_t, EventTime, int64_t>, Rejection> suspects_;
   size_t suspect_bytes_ = 0;
+  size_t suspect_count_ = 0;  // With those that there was no room to describe.
 };
 
 }  // namespace penstock::engine

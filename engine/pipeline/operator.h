@@ -72,6 +72,7 @@ class Operator {
   struct Awaited {
     EventTime watermark;
     std::optional<EventTime> window_end;  // Of the window that it closes, if it is known to close one.
+    size_t doubtful_rows = 0;             // That are behind the watermark, and not yet known to be late.
   };
   // What it has to wait for before it can do more with the rows that it holds, for telling users. Likewise.
   virtual std::optional<Awaited> NextOutput(bool /*cursors_are_done*/) { return std::nullopt; }

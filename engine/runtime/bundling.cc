@@ -173,6 +173,7 @@ Publication Stamp(Bundles& bundles, const Verdict& verdict, const FeedConfig& co
   for (Rejection& rejection : decoded.rejections) {
     rejection.source = origin->source;
     rejection.table = config.table;
+    rejection.job = config.job;
     if (rejection.line != 0) rejection.line += origin->lines_before;
   }
   Publication publication{.after = verdict.after};

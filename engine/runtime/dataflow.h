@@ -88,6 +88,8 @@ class Dataflow {
   // `inputs` is how far each has got.
   JobReport Report(const std::vector<Progress>& inputs);
   bool IsEmpty() const;
+  // Whether some job that keeps its late or skipped rows has yet to write them.
+  bool HasUnwrittenLosses() const { return *unwritten_losses_ != 0; }
   // Whether some operator keeps its rows until a watermark comes.
   bool WaitsForWatermark(size_t input) const;
   bool FillsLookupTable(size_t input) const;
@@ -122,6 +124,7 @@ class Dataflow {
   std::vector<Queue> queues_;  // By pipeline.
   std::vector<Node> nodes_;    // By operator.
   std::atomic<bool> abandoned_ = false;
+  const std::shared_ptr<size_t> unwritten_losses_ = std::make_shared<size_t>();
   bool waits_for_sink_ = true;
   size_t queued_output_bytes_ = 0;
   EventTime clock_time_ = kBeforeTime;  // Never goes back.

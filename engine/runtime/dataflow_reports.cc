@@ -1,6 +1,7 @@
 // What a Dataflow has to tell about its rows and its waiting.
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "engine/base/value_text.h"
@@ -9,6 +10,29 @@
 #include "engine/runtime/loss_stream.h"
 
 namespace penstock::engine {
+
+namespace {
+
+// Keeps some rows' delivery from being acknowledged, and their job from being saved past them.
+class LossLease {
+ public:
+  LossLease(std::shared_ptr<const void> of_delivery, std::shared_ptr<size_t> count, Dataflow::Owner& owner)
+      : of_delivery_(std::move(of_delivery)), count_(std::move(count)), owner_(owner.Retain()) {
+    ++*count_;
+  }
+  LossLease(const LossLease&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): a job that never heard of it could not be saved again.
+  ~LossLease() {
+    owner_->Post([count = count_] { --*count; });
+  }
+
+ private:
+  const std::shared_ptr<const void> of_delivery_;
+  const std::shared_ptr<size_t> count_;
+  const std::shared_ptr<Dataflow::Owner> owner_;
+};
+
+}  // namespace
 
 // The entry is the first of its queue, so this is in the order of the input.
 void Dataflow::PassOnSamples(const Queue& queue, Entry& entry) {
@@ -19,9 +43,13 @@ void Dataflow::PassOnSamples(const Queue& queue, Entry& entry) {
   const auto add = [&](uint64_t count, std::vector<Rejection> rows, RejectionLog& log, LossStream& stream) {
     for (Rejection& row : rows) {
       if (row.table.empty() && queue.table != nullptr) row.table = queue.table->table;
+      row.job = environment_.job_name;
     }
     log.Add(count, rows);
-    if (environment_.reports_losses) stream.Add(count, std::move(rows), environment_.job_name, lease);
+    if (environment_.reports_losses)
+      stream.Add(count, std::move(rows),
+                 stream.is_read() ? std::make_shared<LossLease>(lease, unwritten_losses_, environment_.owner)
+                                  : nullptr);
   };
   for (auto& [results, late_count, late, skipped_count, skipped] : std::exchange(entry.samples, {})) {
     if (queue.broken) break;
@@ -43,15 +71,17 @@ std::optional<JobReport::Wait> Dataflow::WaitOf(const Node& node, const std::vec
   if (!next) return std::nullopt;
   JobReport::Wait wait{node.watermark, next->watermark, next->window_end};
   wait.moved_at = node.moved_at;
+  wait.doubtful_rows = next->doubtful_rows;
   for (const Queue* from = node.inputs[0]; !wait.by_clock;) {
     wait.by_clock = from->pipeline->pace == Pace::kClock;
     if (!from->pipeline->from_operator) break;
     from = nodes_[*from->pipeline->from_operator].inputs[0];
   }
-  // As Advance has it: the least of those that are active, or else the greatest of those that are idle.
+  // As Advance has it: the least of those that are active, or else the greatest of those that are idle. One
+  // that has been flushed waits for the others' flushes.
   const auto rank = [&](size_t input) {
     const Progress& its = inputs[input];
-    return std::pair(its.idle, its.idle ? ~its.watermark : its.watermark);
+    return std::tuple(its.idle, its.resting_at_flush != 0, its.idle ? ~its.watermark : its.watermark);
   };
   for (const size_t input : node.output->inputs) {
     if (inputs[input].watermark != kEndOfTime && (!wait.input || rank(input) < rank(*wait.input)))

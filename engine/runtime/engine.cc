@@ -46,7 +46,12 @@ size_t Engine::in_flight_bytes(size_t stages) const {
   constexpr size_t kBytesPerWorker = size_t{4} << 20;
   // Decoded rows can be several times the size of their text.
   constexpr size_t kShareOfLimit = 64;
-  return std::min(*config_.threads * kBytesPerWorker * stages, pool_.limit_bytes() / kShareOfLimit);
+  const size_t bytes =
+      std::min(*config_.threads * kBytesPerWorker * stages, pool_.limit_bytes() / kShareOfLimit);
+  if (!late_rows_->is_read() && !rejected_rows_->is_read()) return bytes;
+  // Every row may then be described, which for a short one takes a hundred times its size.
+  constexpr size_t kShareWhenDescribed = 1024;
+  return std::min(bytes, pool_.limit_bytes() / kShareWhenDescribed);
 }
 
 void Engine::ObserveOutputDelay(std::chrono::nanoseconds delay) {

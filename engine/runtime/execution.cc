@@ -259,7 +259,7 @@ void Execution::FreezeIfQuiet() {
   if (!wanted_snapshot_) return;
   if (dataflow_ == nullptr || failure_ || stop_mode_)
     return std::exchange(wanted_snapshot_, std::nullopt)->set_value(std::nullopt);
-  if (!dataflow_->IsEmpty() || outbox_.unwritten_bytes() != 0) return;
+  if (!dataflow_->IsEmpty() || outbox_.unwritten_bytes() != 0 || dataflow_->HasUnwrittenLosses()) return;
   for (size_t i = 0; i < inputs_.size(); ++i) {
     if (dataflow_->FillsLookupTable(i) && !inputs_[i].closed) return;
   }

@@ -351,7 +351,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
         std::make_shared<Lease>(shared_from_this(), delivery.producer, delivery.bytes,
                                 std::move(delivery.done), std::move(receipt), std::move(attempt.counted));
     if (decoded.rejected != 0 && config_.reports_losses)
-      engine_.rejected_rows().Add(decoded.rejected, std::move(decoded.rejections), config_.job, lease);
+      engine_.rejected_rows().Add(decoded.rejected, std::move(decoded.rejections), lease);
     Publish(std::move(turn), std::move(publication), lease);
   }
 

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/base/counters.h"
@@ -18,7 +21,7 @@ namespace penstock::engine {
 class Engine;
 
 // The late rows, or the rejected rows, of all tables and jobs, as a stream that other jobs can read. A reader
-// starts with the latest that came before it, and then misses none. Thread-safe, and no call blocks. It must
+// starts with the latest that came before it, and then misses none. Thread-safe. It must
 // outlive its sources.
 class LossStream {
  public:
@@ -28,13 +31,21 @@ class LossStream {
 
   // Then rows have to be described in FullDetail.
   bool is_read() const { return readers_ != 0 || keeps_all_; }
-  // `rows` describe some or all of `count`. `job` is empty if no one job lost them. `lease` is held until the
+  // `rows` describe some or all of `count`. `lease` is held until the
   // readers have written them, so that a slow one slows the input that they came from.
-  void Add(uint64_t count, std::vector<Rejection> rows, std::string job, std::shared_ptr<const void> lease);
+  void Add(uint64_t count, std::vector<Rejection> rows, std::shared_ptr<const void> lease);
 
   std::unique_ptr<Source> MakeSource();
   // Ends a source's feed, after all that has been added.
   void End(std::shared_ptr<Feed> feed);
+
+  struct Stall {
+    std::string job;
+    std::chrono::nanoseconds length;
+  };
+  // The reader that has gone longest without finishing with any of the rows that it has been given. This
+  // alone waits, for a moment, so do not call it from a callback of the engine.
+  std::optional<Stall> LongestStall();
 
   // For readers that are yet to start: keeps as many rows as fit in a sixteenth of memory.limit.
   void KeepAll() { keeps_all_ = true; }
@@ -43,15 +54,19 @@ class LossStream {
 
  private:
   class Reader;
-  struct Loss {
-    EventTime noted_at;
-    std::string job;
-    Rejection row;
+  struct Losses {
+    std::vector<Rejection> rows;
+    std::vector<EventTime> noted_at;  // Of each.
   };
-  using Losses = std::shared_ptr<const std::vector<Loss>>;
+  struct Outlet {
+    std::shared_ptr<Feed> feed;
+    std::atomic<size_t> unfinished = 0;  // Deliveries.
+    std::atomic<Instant> moved_at;
+  };
 
-  void Keep(uint64_t count, const std::vector<Loss>& losses);
-  void Push(Feed& feed, const Losses& losses, const std::shared_ptr<const void>& lease) const;
+  void Keep(uint64_t count, const Losses& losses);
+  void Push(const std::shared_ptr<Outlet>& outlet, const std::shared_ptr<const Losses>& losses,
+            const std::shared_ptr<const void>& lease) const;
 
   Engine& engine_;
   const LayoutPtr layout_;
@@ -60,8 +75,8 @@ class LossStream {
   Counter forgotten_rows_;
 
   Strand strand_;
-  std::vector<std::shared_ptr<Feed>> feeds_;
-  std::deque<Loss> kept_;
+  std::vector<std::shared_ptr<Outlet>> outlets_;
+  std::deque<std::pair<Rejection, EventTime>> kept_;
   size_t kept_bytes_ = 0;
 };
 

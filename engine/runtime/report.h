@@ -48,6 +48,7 @@ struct JobReport {
     bool by_clock = false;
     std::optional<size_t> input;  // That holds it back.
     Instant moved_at;
+    size_t doubtful_rows = 0;  // See Operator::Awaited.
   };
 
   std::optional<Wait> wait;

@@ -5,6 +5,7 @@
 #include "engine/data/source_text.h"
 #include "ingress/formats/csv_decoder.h"
 #include "ingress/formats/formats.h"
+#include "ingress/formats/spellings.h"
 #include "ingress/formats/text_fields.h"
 
 namespace penstock::ingress {
@@ -60,14 +61,16 @@ class CsvFormat final : public Format {
                          memory::Pool& pool) const override {
     const CsvHeader found = FindHeader(header.value_or(payload.bytes));
     engine::Decoded decoded = DecodeCsv(variants_[found.variant], found, payload.bytes, !header, pool);
-    const auto row_length = [dialect = variants_[found.variant].dialect](std::string_view text) {
+    const auto read_row = [dialect = variants_[found.variant].dialect,
+                           is_latin1 = settings_.is_latin1](std::string_view text) {
       CsvScanner scanner(dialect, text);
       scanner.StartRow();
       scanner.SkipRow();
-      return static_cast<size_t>(scanner.position() - text.data());
+      const std::string_view row(text.data(), scanner.position());
+      return is_latin1 ? FromLatin1(row) : std::string(row);
     };
     if (payload.owner != nullptr)
-      decoded.texts = {std::make_shared<engine::SourceText>(payload.bytes, payload.owner, row_length)};
+      decoded.texts = {std::make_shared<engine::SourceText>(payload.bytes, payload.owner, read_row)};
     return decoded;
   }
 

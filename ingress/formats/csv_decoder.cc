@@ -6,6 +6,7 @@
 #include "ingress/formats/csv_columns.h"
 #include "ingress/formats/csv_fields.h"
 #include "ingress/formats/quick_values.h"
+#include "ingress/formats/spellings.h"
 #include "ingress/formats/text_fields.h"
 
 namespace penstock::ingress {
@@ -242,7 +243,7 @@ class CsvDecoder {
       blame(CsvField(), [&] { return WhyWrongWidth(fields, row); });
     if (!bad) return true;
 
-    if (explain) rejection.text = engine::ShownText(row);
+    if (explain) rejection.text = Shown(row);
     if (explain && MayBeUnknownHeader(rejection, row)) {
       rejection.cause +=
           "; if this row is a header, name the columns as it does or set "
@@ -250,6 +251,10 @@ class CsvDecoder {
     }
     decoded_.Reject(std::move(rejection));
     return false;
+  }
+
+  std::string Shown(std::string_view row) const {
+    return settings_.is_latin1 ? engine::ShownText(FromLatin1(row)) : engine::ShownText(row);
   }
 
   bool MayBeUnknownHeader(const Rejection& rejection, std::string_view row) const {
@@ -261,13 +266,13 @@ class CsvDecoder {
   void RejectAll() {
     const uint64_t rows = CountRows([&](uint64_t line, std::string_view row) {
       if (engine::FullDetail::is_wanted())
-        decoded_.Reject({{}, line, header_.fault_column, header_.fault, engine::ShownText(row)});
+        decoded_.Reject({{}, line, header_.fault_column, header_.fault, Shown(row)});
     });
     if (decoded_.rejected != 0 || (!at_start_ && rows == 0)) return;
     decoded_.Reject({.line = at_start_ ? header_.line : 1,
                      .column = header_.fault_column,
                      .cause = header_.fault,
-                     .text = engine::ShownText(bytes_.substr(0, bytes_.find('\n')))});
+                     .text = Shown(bytes_.substr(0, bytes_.find('\n')))});
     decoded_.rejected = std::max<uint64_t>(rows, 1);
   }
 

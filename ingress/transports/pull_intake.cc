@@ -32,7 +32,7 @@ void PullIntake::Take(std::string_view table_name, std::string_view producer, Pa
                               .cause = error.what(),
                               .table = table->name};
     counters->rejected.Add(rows, {rejection});
-    table->feed->engine().rejected_rows().Add(rows, {rejection}, {}, nullptr);
+    table->feed->engine().rejected_rows().Add(rows, {rejection}, nullptr);
     throw Error("table " + Quoted(table->name) + ": " + error.what());
   }
 

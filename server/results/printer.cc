@@ -1,10 +1,12 @@
 #include "server/results/printer.h"
 
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <system_error>
+#include <utility>
 
 #include "ingress/connectors/connector.h"
 #include "server/results/status_line.h"
@@ -15,17 +17,47 @@ namespace {
 // A little under the second between a daemon's heartbeats.
 constexpr std::chrono::milliseconds kQuietBeforeStatus{900};
 
+bool IsOutputPiped() {
+  struct stat output{};
+  return ::fstat(STDOUT_FILENO, &output) == 0 && (S_ISFIFO(output.st_mode) || S_ISSOCK(output.st_mode));
+}
+
+void MakeWayForRows(std::atomic<Instant>& status_due) {
+  status_due = Clock::System().Now() + kQuietBeforeStatus;
+  ClearStatus();
+}
+
 }  // namespace
 
-Printer::Printer(OutputFormat format) : format_(format), prints_to_terminal_(::isatty(STDOUT_FILENO) != 0) {}
+class Printer::AnnouncingSink final : public engine::Sink {
+ public:
+  AnnouncingSink(std::unique_ptr<engine::Sink> sink, std::shared_ptr<std::atomic<Instant>> status_due)
+      : sink_(std::move(sink)), status_due_(std::move(status_due)) {}
 
-void Printer::OnAccepted() { status_due_ = Clock::System().Now() + kQuietBeforeStatus; }
+  void Encode(engine::Columns columns, size_t rows, std::string& out) const override {
+    sink_->Encode(columns, rows, out);
+  }
+  void Write(std::string bytes, Done done) override {
+    MakeWayForRows(*status_due_);
+    sink_->Write(std::move(bytes), std::move(done));
+  }
+  void Close(Done done) override { sink_->Close(std::move(done)); }
+  void Cancel() override { sink_->Cancel(); }
+
+ private:
+  const std::unique_ptr<engine::Sink> sink_;
+  const std::shared_ptr<std::atomic<Instant>> status_due_;
+};
+
+Printer::Printer(OutputFormat format)
+    : format_(format),
+      prints_to_terminal_(::isatty(STDOUT_FILENO) != 0),
+      may_reach_terminal_(prints_to_terminal_ || IsOutputPiped()) {}
+
+void Printer::OnAccepted() { *status_due_ = Clock::System().Now() + kQuietBeforeStatus; }
 
 void Printer::Print(std::string_view bytes) {
-  if (prints_to_terminal_) {
-    ClearStatus();
-    status_due_ = Clock::System().Now() + kQuietBeforeStatus;
-  }
+  if (may_reach_terminal_) MakeWayForRows(*status_due_);
   while (!bytes.empty()) {
     const ssize_t written = ::write(STDOUT_FILENO, bytes.data(), bytes.size());
     if (written >= 0) {
@@ -94,16 +126,18 @@ void Printer::OnWait(const Status& status) {
   constexpr std::chrono::milliseconds kRefresh{250};
   if (IsOutputClosed()) throw OutputClosed();
   const Instant now = Clock::System().Now();
-  if (now < status_due_ || shares_terminal_) return;
-  status_due_ = now + kRefresh;
+  if (now < status_due_->load() || shares_terminal_) return;
+  *status_due_ = now + kRefresh;
   if (CanShowStatus()) ShowStatus(status());
 }
 
 std::unique_ptr<engine::Sink> Printer::MakeSink(const Schema& columns) {
   if (format_ == OutputFormat::kTable || prints_to_terminal_) return nullptr;
   const auto style = format_ == OutputFormat::kCsv ? ingress::ResultStyle::kCsv : ingress::ResultStyle::kJson;
-  return ingress::MakeDescriptorSink(STDOUT_FILENO, "standard output",
-                                     ingress::MakeResultFormat(columns, style));
+  std::unique_ptr<engine::Sink> sink = ingress::MakeDescriptorSink(STDOUT_FILENO, "standard output",
+                                                                   ingress::MakeResultFormat(columns, style));
+  if (!may_reach_terminal_) return sink;
+  return std::make_unique<AnnouncingSink>(std::move(sink), status_due_);
 }
 
 }  // namespace penstock::server

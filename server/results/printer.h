@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <exception>
 #include <memory>
@@ -34,17 +35,20 @@ class Printer : public Listener {
   void OnSchema(const std::vector<ResultColumn>& columns, bool may_stall) override;
   void OnRows(std::string_view lines) override;
   void OnWait(const Status& status) override;
-  void OnPrintingJob() override { shares_terminal_ = prints_to_terminal_; }
+  void OnPrintingJob() override { shares_terminal_ = may_reach_terminal_; }
   std::unique_ptr<engine::Sink> MakeSink(const Schema& columns) override;
 
  private:
+  class AnnouncingSink;
+
   void Print(std::string_view bytes);
   void AppendCsvRow(const std::vector<JsonMember>& values, std::string& out);
 
   const OutputFormat format_;
   const bool prints_to_terminal_;
+  const bool may_reach_terminal_;  // Also through a pipe.
   bool shares_terminal_ = false;
-  Instant status_due_;
+  const std::shared_ptr<std::atomic<Instant>> status_due_ = std::make_shared<std::atomic<Instant>>();
   JsonReader json_;
   size_t column_count_ = 0;
   std::optional<TextTable> table_;

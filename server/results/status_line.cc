@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <mutex>
 #include <string>
+#include <utility>
 
 #include "engine/base/utf8.h"
 #include "server/results/text_table.h"
@@ -16,13 +17,11 @@ namespace penstock::server {
 namespace {
 
 std::mutex status_mutex;
-size_t status_rows = 0;  // That it takes now. The cursor is at the end of the last.
+// The cursor then waits at its start, so that erasing it can take nothing that others have written since.
+bool status_is_shown = false;
 
 void EraseStatus() {
-  if (status_rows == 0) return;
-  if (status_rows > 1) std::fprintf(stderr, "\x1b[%zuA", status_rows - 1);
-  std::fputs("\r\x1b[J", stderr);
-  status_rows = 0;
+  if (std::exchange(status_is_shown, false)) std::fputs("\r\x1b[J", stderr);
 }
 
 // The longest start of `text` that fits, ending at a space if it can.
@@ -58,16 +57,17 @@ void ShowStatus(std::string_view text) {
   std::string shown;
   size_t rows = 0;
   for (std::string_view rest = printable; !rest.empty() && rows < most_rows; ++rows) {
-    // Short of the edge, so that neither a row nor the echo of a Ctrl-C after it wraps.
-    const std::string_view row = FirstRow(rest, size.ws_col - 3);
+    // Short of the edge, where terminals differ in whether they wrap.
+    const std::string_view row = FirstRow(rest, size.ws_col - 1);
     shown.append(rows == 0 ? "" : "\n").append(row);
     rest.remove_prefix(row.size());
     if (rest.starts_with(' ')) rest.remove_prefix(1);
   }
+  if (rows > 1) shown += "\x1b[" + std::to_string(rows - 1) + "A";
   const std::lock_guard lock(status_mutex);
   EraseStatus();
-  std::fputs(shown.c_str(), stderr);
-  status_rows = rows;
+  status_is_shown = rows != 0;
+  if (status_is_shown) std::fputs((shown + "\r").c_str(), stderr);
 }
 
 void ClearStatus() {

@@ -325,7 +325,14 @@ class Checker final : private planner::Catalog {
       const std::vector<dsl::Hint>& hints,
       const std::function<planner::QueryPlan(const planner::PlanSettings&)>& make_plan) const {
     planner::PlanSettings settings = PlanSettingsOf(session_.options, instance_);
-    PlannedJob job{.query = Permitted(make_plan(settings)), .batch = IsBatchMode(session_.options)};
+    PlannedJob job{.batch = IsBatchMode(session_.options)};
+    try {
+      job.query = Permitted(make_plan(settings));
+    } catch (const Error& error) {
+      if (!job.batch || !planner::IsAboutRetraction(error)) throw;
+      throw Error(std::string("batch mode takes only the SQL that a stream could run, where ") + error.what(),
+                  error.hint(), error.position());
+    }
     for (const planner::TablePtr& input : job.query.inputs) job.inputs.push_back({TableOf(input)});
     ApplyHints(hints, job.inputs);
     for (const PlannedInput& input : job.inputs) {
@@ -339,7 +346,7 @@ class Checker final : private planner::Catalog {
   planner::QueryPlan Permitted(planner::QueryPlan plan) const {
     const bool batch = IsBatchMode(session_.options);
     for (const planner::TablePtr& input : plan.inputs) {
-      if (!batch || input->bounded) continue;
+      if (!batch || input->bounded || dsl::IsSystemName(input->name)) continue;
       throw Error("table " + Quoted(input->name) + " is unbounded, so it cannot be read in batch mode",
                   "SET 'execution.runtime-mode' = 'streaming'");
     }

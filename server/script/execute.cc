@@ -195,6 +195,11 @@ class Execution {
       job->keeping().keeper->GiveUp();
       return Notify("job " + Quoted(stop.job.text) + " is given up, with any other that wrote its table");
     }
+    if (const std::optional<Error> error = job ? job->Status()->error : std::nullopt) {
+      instance_.Dismiss(job);
+      return Notify("job " + Quoted(stop.job.text) +
+                    " is no longer listed. It had already ended, by failing: " + error->what());
+    }
     if (!job || !job->running()) return Notify("job " + Quoted(stop.job.text) + " had already ended");
     stopping_ = {job, stop.drain ? engine::StopMode::kDrain : engine::StopMode::kDiscard};
   }

@@ -78,14 +78,6 @@ Cell Latest(const RejectionLog& log) {
   return rows.empty() ? std::nullopt : Cell(WithText(rows.back()));
 }
 
-Cell LatestRejected(const JobOutline& job, const JobStatus& status) {
-  if (status.rejected_rows == 0 && status.counters.skipped_rows.value() == 0) return std::nullopt;
-  for (const TablePtr& table : job.inputs) {
-    if (Cell row = Latest(table->counters->rejected)) return row;
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 Listing ListLines(const std::string& heading, const std::vector<std::string>& lines) {
@@ -139,6 +131,7 @@ Listing ListJobs(const std::vector<JobPtr>& jobs) {
 Listing ListJobDetails(const Job& job) {
   const std::shared_ptr<const JobStatus> status = job.Status();
   const std::vector<std::string> notices = job.Notices();
+  const std::optional<Rejection> rejected = job.LatestRejected();
   const std::optional<JobInspection> found = job.Inspect();
   const std::vector<std::pair<Column, Cell>> details = {
       {{"name", kText}, job.name()},
@@ -155,7 +148,7 @@ Listing ListJobDetails(const Job& job) {
       {{std::string(kWaitingFor), kText}, found ? Cell(DescribeWait(job, *found)) : std::nullopt},
       {{"back_pressure", kText}, found ? DescribeBackPressure(job, *found) : std::nullopt},
       {{"latest_late_row", kText}, Latest(job.samples().late)},
-      {{"latest_rejected_row", kText}, LatestRejected(job.outline(), *status)},
+      {{"latest_rejected_row", kText}, rejected ? Cell(WithText(*rejected)) : std::nullopt},
       {{"notice", kText}, notices.empty() ? std::nullopt : Cell(notices.back())},
       {{"error", kText}, ErrorOf(*status)},
   };

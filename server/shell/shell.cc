@@ -28,7 +28,7 @@ constexpr const char* kShellHelp = R"(End a statement with a semicolon; it may t
 To look around:
   SHOW TABLES;   DESCRIBE name;          EXPLAIN SELECT ...;
   SHOW JOBS;     DESCRIBE JOB 'name';    EXPLAIN ANALYZE JOB 'name';
-  SELECT * FROM sys.late_rows;           SELECT * FROM sys.rejected_rows;
+  SELECT line, raw_text, reason FROM sys.late_rows;   -- or sys.rejected_rows
 )";
 
 std::atomic<bool> shell_interrupted = false;

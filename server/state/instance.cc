@@ -64,20 +64,24 @@ JobPtr Instance::FindJob(const std::string& name) const {
 }
 
 void Instance::AddJob(const JobPtr& job) {
-  const JobPtr namesake = FindJob(job->name());
-  if (namesake) Retire(namesake);
-  if (namesake) Forget(*namesake);
+  if (const JobPtr namesake = FindJob(job->name())) Dismiss(namesake);
   {
     const std::lock_guard lock(mutex_);
-    std::erase_if(jobs_, [&](const ListedJob& listed) { return listed.job == namesake; });
-    std::erase(ended_inserts_, namesake);
-    std::erase(ended_selects_, namesake);
     jobs_.push_back({job});
   }
   if (job->released()) return KeepAmongEnded(job);
   if (!close_reason()) return;
   if (job->keeping().keeper != nullptr) job->keeping().keeper->Suspend();
   job->Stop(engine::StopMode::kCancel);
+}
+
+void Instance::Dismiss(const JobPtr& job) {
+  Retire(job);
+  Forget(*job);
+  const std::lock_guard lock(mutex_);
+  std::erase_if(jobs_, [&](const ListedJob& listed) { return listed.job == job; });
+  std::erase(ended_inserts_, job);
+  std::erase(ended_selects_, job);
 }
 
 void Instance::Retire(const JobPtr& job) {
@@ -123,20 +127,26 @@ void Instance::Close(const std::string& reason, std::chrono::milliseconds grace)
     if (!close_reason_) close_reason_ = reason;
   }
   const std::vector<JobPtr> jobs = Jobs();
-  std::vector<std::shared_ptr<JobKeeper>> keepers;
-  for (const JobPtr& job : jobs) {
-    if (job->keeping().keeper != nullptr) keepers.emplace_back(job->keeping().keeper)->Suspend();
-  }
-  Instant deadline = Clock::System().Now() + grace;
+  Instant deadline;
   const auto left = [&] {
     return std::max(std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::System().Now()), 0ms);
   };
-  for (const std::shared_ptr<JobKeeper>& keeper : keepers) {
-    const std::optional<Error> failure =
-        keeper->AwaitSuspended(left()) ? keeper->suspension_failure() : Error("it took too long");
-    if (failure)
-      Log(Severity::kWarning,
-          fmt::format("a job has no last checkpoint, and will recover as from a crash: {}", failure->what()));
+  // Those that keep late rows come last, since the others' checkpoints wait for them.
+  for (const bool read_losses : {false, true}) {
+    std::vector<std::shared_ptr<JobKeeper>> keepers;
+    for (const JobPtr& job : jobs) {
+      if (job->keeping().keeper != nullptr && job->outline().reads_losses() == read_losses)
+        keepers.emplace_back(job->keeping().keeper)->Suspend();
+    }
+    deadline = Clock::System().Now() + grace;
+    for (const std::shared_ptr<JobKeeper>& keeper : keepers) {
+      const std::optional<Error> failure =
+          keeper->AwaitSuspended(left()) ? keeper->suspension_failure() : Error("it took too long");
+      if (failure)
+        Log(Severity::kWarning,
+            fmt::format("a job has no last checkpoint, and will recover as from a crash: {}",
+                        failure->what()));
+    }
   }
   for (const JobPtr& job : jobs) job->RequestStop(engine::StopMode::kDiscard);
   deadline = Clock::System().Now() + grace;

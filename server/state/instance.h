@@ -80,6 +80,8 @@ class Instance {
   void AddJob(const JobPtr& job);
   // Frees what an ended job holds now, which would otherwise happen within a tick.
   void Retire(const JobPtr& job);
+  // Takes a job that has ended, and is not dormant, off the list for good.
+  void Dismiss(const JobPtr& job);
 
   // Stops every job, and returns once all have ended. Those that are kept get a last checkpoint, and the
   // others discard their open windows. A step that takes longer than `grace` is cut short. Scripts end with

@@ -6,8 +6,6 @@
 #include <array>
 #include <utility>
 
-#include "engine/runtime/loss_stream.h"
-
 namespace penstock::server {
 namespace {
 
@@ -118,6 +116,7 @@ Job::Job(JobOutline outline, engine::JobSpec spec, std::shared_ptr<storage::Catc
     : outline_(std::move(outline)),
       keeping_(std::move(keeping)),
       disk_(&disk),
+      engine_(&engine),
       sink_watch_(std::make_shared<SinkWatch>()),
       samples_(spec.samples),
       plan_(spec.plan),
@@ -223,6 +222,14 @@ std::optional<JobInspection> Job::Inspect() const {
     found.producers_paused.emplace_back(table.counters->backpressure_nanoseconds.value() -
                                         before_[i].backpressure_nanoseconds);
   }
+  const std::shared_ptr<const JobStatus> status = Measure(*live);
+  const RowTotals rows = status->counters.totals();
+  for (const auto& [lost, stream] :
+       {std::pair(rows.late, &engine_->late_rows()),
+        std::pair(status->rejected_rows + rows.skipped, &engine_->rejected_rows())}) {
+    if (lost != 0 && !found.keeper_stall && !outline_.reads_losses())
+      found.keeper_stall = stream->LongestStall();
+  }
   if (needs_disk) found.disk_trouble = disk_->trouble();
   return found;
 }
@@ -237,6 +244,25 @@ Analysis Job::Analyse() const {
   decoding.reserve(feeds_.size());
   for (const auto& [feed, before] : feeds_) decoding.push_back(feed.lock()->Report().decoding_time - before);
   return plan->Analyse(decoding);
+}
+
+std::optional<Rejection> Job::LatestRejected() const {
+  const std::shared_ptr<const JobStatus> status = Status();
+  if (status->rejected_rows == 0 && status->counters.skipped_rows.value() == 0) return std::nullopt;
+  for (size_t i = 0; i < outline_.inputs.size(); ++i) {
+    const std::vector<Rejection> own = RejectedSinceStart(i);
+    if (!own.empty()) return own.back();
+  }
+  return std::nullopt;
+}
+
+std::vector<Rejection> Job::RejectedSinceStart(size_t input) const {
+  const RejectionLog& log = outline_.inputs[input]->counters->rejected;
+  std::vector<Rejection> rows = log.Latest();
+  const uint64_t fresh = std::min<uint64_t>(log.count() - before_[input].rejected, rows.size());
+  rows.erase(rows.begin(), rows.end() - static_cast<ptrdiff_t>(fresh));
+  std::erase_if(rows, [&](const Rejection& row) { return !row.job.empty() && row.job != name(); });
+  return rows;
 }
 
 void Job::EndLosses() const {
@@ -272,10 +298,9 @@ std::vector<std::string> Job::Losses() const {
         (status->error && outline_.inputs[i]->connector->feed_config().errors == engine::ErrorPolicy::kFail))
       continue;
     lines.push_back(RowsWere(rejected) + " rejected from table " + Quoted(outline_.inputs[i]->name()));
-    const std::vector<Rejection> kept = log.Latest();
-    const size_t first = kept.size() - std::min<uint64_t>(rejected, kept.size());
-    for (size_t at = first; at < std::min(kept.size(), first + kRejectionsShown); ++at)
-      lines.push_back("rejected: " + WithText(kept[at]));
+    const std::vector<Rejection> kept = RejectedSinceStart(i);
+    for (const Rejection& row : std::span(kept).first(std::min(kept.size(), kRejectionsShown)))
+      lines.push_back("rejected: " + WithText(row));
   }
   return lines;
 }

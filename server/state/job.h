@@ -14,6 +14,7 @@
 
 #include "engine/pipeline/pipeline.h"
 #include "engine/runtime/job.h"
+#include "engine/runtime/loss_stream.h"
 #include "server/state/catalog.h"
 #include "server/store/job_keeper.h"
 
@@ -46,8 +47,9 @@ struct JobInspection {
   engine::JobReport job;
   std::vector<engine::FeedReport> inputs;  // As JobOutline::plan_inputs.
   bool replays = false;
-  std::chrono::nanoseconds sink_silent_for{};              // With a write unfinished.
-  std::optional<std::string> disk_trouble;                 // If it depends on the disk.
+  std::chrono::nanoseconds sink_silent_for{};             // With a write unfinished.
+  std::optional<engine::LossStream::Stall> keeper_stall;  // Of a job that keeps rows which this one has lost.
+  std::optional<std::string> disk_trouble;                // If it depends on the disk.
   std::vector<std::chrono::nanoseconds> producers_paused;  // As JobOutline::inputs, since it started.
 };
 using Analysis = std::vector<engine::Plan::AnalysedLine>;
@@ -108,6 +110,8 @@ class Job {
   // Empty if it has not run since the daemon started.
   Analysis Analyse() const;
   const engine::JobSamples& samples() const { return *samples_; }
+  // Of the rows that its inputs rejected or that it could not compute, since it started.
+  std::optional<Rejection> LatestRejected() const;
   // What the engine has had to say, from the `first` on. Only the earliest few are kept.
   std::vector<std::string> Notices(size_t first = 0) const;
   void AddNotice(const std::string& notice);
@@ -153,12 +157,14 @@ class Job {
 
   std::shared_ptr<engine::Job> Live() const;
   std::shared_ptr<storage::CatchUp> Replay() const;
+  std::vector<Rejection> RejectedSinceStart(size_t input) const;
   bool IsSettled(std::chrono::milliseconds timeout = {}) const;
   std::shared_ptr<const JobStatus> Measure(const engine::Job& live) const;
 
   const JobOutline outline_;
   const Keeping keeping_;
   const Disk* const disk_ = nullptr;
+  const engine::Engine* const engine_ = nullptr;
   const std::shared_ptr<SinkWatch> sink_watch_;
   const std::shared_ptr<engine::JobSamples> samples_;
   std::vector<CountsBefore> before_;                       // By input.

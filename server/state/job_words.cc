@@ -15,6 +15,8 @@ using namespace std::chrono_literals;
 using engine::FeedReport;
 using Wait = engine::JobReport::Wait;
 
+constexpr int64_t kLongestSpanMs = INT64_MAX / 1'000'000;
+
 struct Activity {
   std::string text;
   bool is_busy = false;  // Then the text says what it is doing.
@@ -55,10 +57,18 @@ std::string WhatHoldsWatermark(const Table& table, const FeedReport& feed) {
 std::string WhatWouldEndWait(const Wait& wait, const Table& table, const FeedReport& feed) {
   const std::optional<planner::Watermark>& watermark = table.definition->watermark;
   if (!watermark || feed.awaited_producers > 0 || wait.watermark < feed.progress.watermark) return {};
-  return fmt::format("; that takes a row with {} at {} or later{}{}",
+  if (feed.follows_clock)
+    return "; that takes another " + SpanText(std::chrono::milliseconds(std::clamp<int64_t>(
+                                         wait.awaited - feed.progress.watermark, 0, kLongestSpanMs)));
+  const std::string by_clock =
+      table.quiet_timeout
+          ? ", or else the clock, once the table has been quiet for " + SpanText(*table.quiet_timeout)
+          : "";
+  return fmt::format("; that takes a row with {} at {} or later{}{}{}",
                      table.definition->columns[watermark->column].column.name,
                      TimestampText(wait.awaited + watermark->delay.count()),
-                     feed.active_producers > 1 ? " from each producer" : "", table.fed ? ", or a flush" : "");
+                     feed.active_producers > 1 ? " from each producer" : "", table.fed ? ", or a flush" : "",
+                     by_clock);
 }
 
 std::string DescribeOperatorWait(const Wait& wait, const JobOutline& job, const JobInspection& found) {
@@ -81,7 +91,10 @@ std::string DescribeOperatorWait(const Wait& wait, const JobOutline& job, const 
               : fmt::format("; the watermark of table {} is at {}", Quoted(table.name()),
                             TimestampText(feed.progress.watermark));
   text += WhatHoldsWatermark(table, feed);
-  return wait.awaited <= kEarliestTimestamp ? text : text + WhatWouldEndWait(wait, table, feed);
+  if (wait.awaited > kEarliestTimestamp) text += WhatWouldEndWait(wait, table, feed);
+  if (wait.doubtful_rows == 0) return text;
+  return text + "; " + Counted(wait.doubtful_rows, "row has", "rows have") +
+         " come behind the watermark, and will be late when it next moves, unless within an open session";
 }
 
 // Nothing unless some regular file has more to give.
@@ -96,15 +109,19 @@ std::optional<std::string> DescribeReading(const JobInspection& found) {
 
 std::string DescribeWaitForRows(const JobOutline& job, const JobInspection& found, const JobStatus& status) {
   std::vector<std::string> tables;
+  std::string flushed;
   for (size_t i = 0; i < found.inputs.size(); ++i) {
-    if (found.inputs[i].progress.watermark != kEndOfTime)
-      tables.push_back(Quoted(job.plan_inputs[i]->name()));
+    const engine::Progress& progress = found.inputs[i].progress;
+    if (progress.watermark != kEndOfTime) tables.push_back(Quoted(job.plan_inputs[i]->name()));
+    if (progress.flushed_through > progress.watermark && status.counters.late_rows.value() != 0)
+      flushed = "; a flush has closed the windows through " + TimestampText(progress.flushed_through) +
+                ", so rows for those are late";
   }
   const bool has_had_rows = status.counters.input_rows.value() != 0;
   return fmt::format(
       "{}rows from {} {}{}", has_had_rows ? "more " : "", tables.size() == 1 ? "table" : "tables",
       fmt::join(tables, " and "),
-      has_had_rows || status.rejected_rows != 0 ? "" : "; none has come since the job started");
+      has_had_rows || status.rejected_rows != 0 ? flushed : "; none has come since the job started");
 }
 
 // For a job that has had no result: where its rows have gone.
@@ -112,16 +129,17 @@ std::string WhereRowsEnd(const Job& job, const JobStatus& status) {
   const RowTotals rows = status.counters.totals();
   if (rows.output != 0) return {};
   if (rows.input == 0 ? status.rejected_rows != 0 : rows.skipped >= rows.input) {
-    for (const TablePtr& table : job.outline().inputs) {
-      if (const std::vector<Rejection> latest = table->counters->rejected.Latest(); !latest.empty())
-        return "; every row so far was rejected, the latest at " + WithText(latest.back());
-    }
+    if (const std::optional<Rejection> latest = job.LatestRejected())
+      return "; every row so far was rejected, the latest at " + WithText(*latest);
   }
   if (rows.input == 0) return {};
-  if (rows.late >= rows.input) return "; every row so far was late";
-  if (rows.late + rows.withheld >= rows.input)
-    return "; its rows so far were in windows that began before it did";
   const Analysis lines = job.Analyse();
+  const auto keeps_rows = [](const auto& line) {
+    return line.rows != 0 && (line.text.ends_with("[early]") || line.text.ends_with("[fused with Extract]"));
+  };
+  if (rows.late + rows.withheld != 0 && std::ranges::none_of(lines, keeps_rows))
+    return rows.withheld == 0 ? "; its rows so far were late"
+                              : "; its rows so far were in windows that began before it did";
   for (auto line = lines.begin(); line != lines.end(); ++line) {
     const std::string_view text = Trimmed(line->text);
     if (line->rows == 0 || !(text.starts_with("Select ") || text.starts_with("Join "))) continue;
@@ -146,10 +164,18 @@ bool SinkHoldsUp(const JobInspection& found) {
   return found.job.waits_for_sink || found.sink_silent_for >= 1s;
 }
 
+// Nothing unless another job holds it up.
+std::optional<std::string> DescribeSlowKeeper(const JobInspection& found) {
+  if (!found.keeper_stall || found.keeper_stall->length < 1s) return std::nullopt;
+  return fmt::format("job {} to write the late or rejected rows that it reads, which it has not done {}",
+                     Quoted(found.keeper_stall->job), SinceText(found.keeper_stall->length));
+}
+
 Activity FindActivity(const Job& job, const JobInspection& found, const JobStatus& status) {
   const JobOutline& outline = job.outline();
   if (found.disk_trouble) return {"the disk: " + *found.disk_trouble};
   if (SinkHoldsUp(found)) return {DescribeSlowSink(outline, found)};
+  if (const std::optional<std::string> keeper = DescribeSlowKeeper(found)) return {*keeper};
   if (found.replays) return {"catching up with the rows in its tables' logs", true};
   if (!found.job.loading_inputs.empty()) {
     return {
@@ -178,6 +204,8 @@ std::optional<std::string> DescribeBackPressure(const Job& job, const JobInspect
   const JobOutline& outline = job.outline();
   std::vector<std::string> parts;
   if (SinkHoldsUp(found)) parts.push_back("it waits for " + DescribeSlowSink(outline, found));
+  if (const std::optional<std::string> keeper = DescribeSlowKeeper(found))
+    parts.push_back("it waits for " + *keeper);
   if (found.job.is_saving) parts.emplace_back("it stands still for a checkpoint");
   for (size_t i = 0; i < found.inputs.size(); ++i) {
     if (found.inputs[i].is_backed_up)

@@ -128,6 +128,28 @@ def test_a_join_names_the_table_that_is_behind_and_says_when_nothing_matched(dae
     assert waiting(daemon).endswith("no row has found a match in the join: t.k = u.k, in each window")
 
 
+def test_after_a_flush_a_join_waits_for_the_other_table_and_late_rows_are_put_down_to_it(daemon):
+    daemon.sql(table("u"))
+    start(
+        daemon, f"CREATE VIEW v AS SELECT * FROM t UNION ALL SELECT * FROM u; {MINUTES.replace('E t', 'E v')}"
+    )
+    daemon.post_rows("u", rows(20))
+    daemon.post_rows("t", rows(10), flush=True)
+    assert f'table "u" is at {at(18)}' in waiting(daemon)
+    daemon.post_rows("u", "", flush=True)
+    daemon.post_rows("u", rows(20))
+    assert f"a flush has closed the windows through {at(20)}, so rows for those are late" in waiting(daemon)
+
+
+def test_rows_are_called_late_only_if_none_was_kept(daemon):
+    start(daemon, "SELECT a.k FROM t a JOIN t b ON a.k = b.k + 1 AND a.ts = b.ts")
+    daemon.post_rows("t", rows(100, 1))
+    assert daemon.job("j")["late_rows"] == 2 and "late" not in waiting(daemon).replace("later", "")
+    daemon.select(f"SET 'pipeline.name' = 'second'; {MINUTES}")
+    daemon.post_rows("t", rows(1))
+    assert daemon.job("second")["waiting_for"].endswith("; its rows so far were late")
+
+
 def test_a_static_table_a_file_and_a_stuck_sink(daemon):
     for name in ("static", "stream", "sink"):
         os.mkfifo(daemon.files / name)
@@ -285,3 +307,23 @@ def test_explain_analyze_runs_a_query_that_ends(tmp_path):
         map(json.loads, penstock("run", "--format", "json", "-e", script, cwd=tmp_path).stdout.splitlines())
     )
     assert (lines[0]["rows_in"], lines[-1]["rows_in"]) == (3, 2)
+
+
+def test_stop_job_dismisses_one_that_has_failed(start_daemon):
+    daemon = start_daemon(lasting=True)
+    daemon.sql("""CREATE TABLE t (n INT) WITH ('errors' = 'fail');
+        CREATE TABLE o (n INT) WITH ('connector' = 'blackhole'); INSERT INTO o SELECT n FROM t""")
+    daemon.post_rows("t", "x")
+    wait_for(lambda: daemon.metric("penstock_job_state", state="failed") == 1, "the failure")
+    assert '"x" is not an INT' in daemon.lines("STOP JOB 'insert-into-o'")[0]["notice"]
+    assert daemon.metric("penstock_job_state") is None
+    daemon.stop()
+    daemon.start()
+    assert daemon.sql("SHOW JOBS") == []
+
+
+def test_batch_mode_says_why_it_too_needs_a_window(tmp_path):
+    script = table("t", "'connector' = 'filesystem'", "'path' = 't'")
+    script += "SET 'execution.runtime-mode' = 'batch'; SELECT COUNT(*) FROM t"
+    stderr = penstock("run", "-e", script, cwd=tmp_path).stderr
+    assert "batch mode takes only the SQL that a stream could run" in stderr and "TUMBLE" in stderr

@@ -202,9 +202,57 @@ def test_a_slow_sink_for_them_holds_up_the_producer(daemon):
         post = pool.submit(daemon.post_rows, "t", f"{AHEAD}\n{LATE}")
         wait_for(lambda: "has taken none" in daemon.job("keep")["waiting_for"], "the sink to stall")
         assert not post.done()
+        wait_for(
+            lambda: daemon.job("j")["waiting_for"].startswith('job "keep" to write the late'), "the word"
+        )
         with (daemon.files / "kept.json").open() as pipe:
             assert json.loads(pipe.readline())["raw_text"] == LATE
             assert post.result()["accepted"] == 2
+
+
+@pytest.mark.parametrize("end", ["kill", "stop"])
+def test_no_checkpoint_passes_a_late_row_that_is_not_yet_written(start_daemon, end):
+    daemon = start_daemon(*set_flags("data.checkpoint_interval=10ms"), lasting=True)
+    os.mkfifo(daemon.files / "kept.json")
+    daemon.sql(f"""CREATE TABLE t {COLUMNS}; {KEEP}
+        CREATE TABLE o (w TIMESTAMP(3), n BIGINT) WITH ('connector' = 'blackhole');
+        INSERT INTO o {MINUTES}""")
+    with ThreadPoolExecutor() as pool:
+        pool.submit(daemon.post_rows, "t", f"{AHEAD}\n{LATE}")
+        wait_for(lambda: "has taken none" in daemon.job("keep")["waiting_for"], "the sink to stall")
+        getattr(daemon, end)()
+    with open(os.open(daemon.files / "kept.json", os.O_RDWR | os.O_NONBLOCK)) as pipe:
+        daemon.start()
+        assert json.loads(wait_for(pipe.readline, "the row"))["raw_text"] == LATE
+
+
+def test_a_session_counts_the_rows_that_it_has_yet_to_judge(daemon):
+    daemon.select(
+        f"CREATE TABLE t {COLUMNS}; {KEEP} SELECT COUNT(*) FROM t GROUP BY SESSION(ts, INTERVAL '1' MINUTE)"
+    )
+    daemon.post_rows("t", f"{AHEAD}\n" + f"{LATE}\n" * 1000)
+    assert "; 1,000 rows have come behind the watermark" in daemon.job("j")["waiting_for"]
+    daemon.post_rows("t", "2024-01-31 10:00:01,next,0")
+    assert "behind" not in daemon.job("j")["waiting_for"]
+    assert [row["raw_text"] for row in kept(daemon.files, "late")] == [LATE] * 1000
+
+
+def test_a_job_shows_no_row_that_only_another_could_not_compute(daemon):
+    daemon.sql(f"CREATE TABLE t {COLUMNS}")
+    for name, value in [("divides", "1 / n"), ("casts", "CAST(note AS INT)")]:
+        daemon.select(f"SET 'pipeline.name' = '{name}'; SELECT {value} FROM t")
+    daemon.post_rows("t", AHEAD)
+    for column in ("latest_rejected_row", "waiting_for"):
+        assert "division by zero" in daemon.job("divides")[column] and "cast" in daemon.job("casts")[column]
+
+
+def test_batch_mode_may_read_them_and_latin_1_stays_readable(tmp_path):
+    (tmp_path / "t.csv").write_bytes("x,café,1\n,thé,2\n".encode("latin-1"))
+    script = f"""SET 'execution.runtime-mode' = 'batch'; CREATE TABLE t {COLUMNS}
+        WITH ('connector' = 'filesystem', 'path' = 't.csv', 'errors' = 'skip', 'csv.charset' = 'latin1');
+        {KEEP} {MINUTES}"""
+    assert penstock("run", "-e", script, cwd=tmp_path).returncode == 0
+    assert [row["raw_text"] for row in kept(tmp_path, "rejected")] == ["x,café,1", ",thé,2"]
 
 
 def test_the_sys_tables_can_only_be_read(daemon):

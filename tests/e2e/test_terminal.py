@@ -19,9 +19,9 @@ COUNTS = (
 class Terminal:
     """Runs one command, and then shows its exit status."""
 
-    def __init__(self, home, arguments, columns):
+    def __init__(self, home, arguments, columns, then):
         self.folder = tempfile.TemporaryDirectory()  # A socket's path has to be short.
-        command = f"{shlex.join(map(str, [BIN / 'penstock', *arguments]))}; echo status $?; exec cat"
+        command = f"{shlex.join(map(str, [BIN / 'penstock', *arguments]))}{then}; echo status $?; exec cat"
         environment = ["-e", f"HOME={home}", "-e", "XDG_STATE_HOME=", "-e", "LC_ALL=C"]
         self.tmux(
             "new-session", "-d", "-x", columns, "-y", 60, *environment, "bash", "-c", f"trap : INT; {command}"
@@ -60,8 +60,8 @@ class Terminal:
 def terminal(tmp_path):
     opened = []
 
-    def start(*arguments, columns=100):
-        opened.append(Terminal(tmp_path, arguments, columns))
+    def start(*arguments, columns=100, then=""):
+        opened.append(Terminal(tmp_path, arguments, columns, then))
         return opened[-1]
 
     yield start
@@ -185,6 +185,21 @@ def test_run_shows_its_progress(terminal, tmp_path):
         term.shows("1,500 rows in.*, 0 out; waiting for more rows .* passed the filter: n > 2000$")
         print("2001", file=pipe)
     term.shows("^n 2001 status 0$")
+
+
+@pytest.mark.parametrize("reader", ["cat", "while read -r row; do sleep 1.2; echo $row; done"])
+def test_the_status_takes_no_row_with_it_that_comes_through_a_pipe(terminal, tmp_path, reader):
+    os.mkfifo(tmp_path / "in")
+    table = f"CREATE TABLE t (s STRING) WITH ('connector' = 'filesystem', 'path' = '{tmp_path}/in')"
+    term = terminal(
+        "run", "--format", "json", "-e", f"{table}; SELECT s FROM t", columns=30, then=f"| {reader}"
+    )
+    with (tmp_path / "in").open("w") as pipe:
+        for count, word in enumerate(["first", "second"], 1):
+            print(word, file=pipe, flush=True)
+            term.shows(f"{word}.* {count} rows? in")
+    term.shows("first.*second.* status 0$")
+    assert reader != "cat" or term.screen() == '{"s":"first"}\n{"s":"second"}\nstatus 0'
 
 
 def test_send_shows_its_progress(daemon, terminal, tmp_path):

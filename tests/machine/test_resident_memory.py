@@ -95,3 +95,16 @@ def test_many_uploads_behind_a_stuck_sink_keep_to_the_limit(tmp_path):
         assert most_resident_mib(daemon) <= 128 + 128
     finally:
         daemon.stop()
+
+
+def test_keeping_every_rejected_row_keeps_to_the_limit(tmp_path):
+    daemon = Daemon(tmp_path, ["--set", "memory.limit=64MiB"])
+    try:
+        daemon.sql("""CREATE TABLE t (n INT); CREATE TABLE o (s STRING) WITH ('connector' = 'blackhole');
+                      INSERT INTO o SELECT raw_text FROM sys.rejected_rows""")
+        assert daemon.post_rows("t", "x\n" * 1_000_000)["rejected"] == 1_000_000
+        assert daemon.job("insert-into-o")["rows_out"] == 1_000_000
+        print(f"at most {most_resident_mib(daemon)} MiB resident")
+        assert most_resident_mib(daemon) <= 64 + 32
+    finally:
+        daemon.stop()

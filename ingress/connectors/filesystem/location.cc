@@ -78,7 +78,9 @@ fs::path Location::Resolve() const {
   const fs::path root = FollowLinks(root_.folder);
   if (std::mismatch(root.begin(), root.end(), resolved.begin(), resolved.end()).first != root.end()) {
     throw Error("the path " + Quoted(text_) + " leads outside files.root",
-                "write a relative path, which starts at " + root.string());
+                "write a relative path, which starts at " + root.string() +
+                    "; for a file elsewhere, penstock send feeds a table with no 'connector', as penstock "
+                    "infer --producers prints");
   }
   return resolved;
 }
