@@ -11,6 +11,9 @@ set_target_properties(penstock penstockd PROPERTIES INSTALL_RPATH_USE_LINK_PATH 
 
 install(FILES conf/penstock.toml DESTINATION "${data}/penstock")
 install(DIRECTORY conf/demo conf/monitoring DESTINATION "${data}/penstock" OPTIONAL)
+# As source, for pip to install into any environment.
+install(FILES ingress/python/pyproject.toml DESTINATION "${data}/penstock/python")
+install(DIRECTORY ingress/python/penstock DESTINATION "${data}/penstock/python" PATTERN __pycache__ EXCLUDE)
 install(FILES conf/penstock.sysusers DESTINATION lib/sysusers.d RENAME penstock.conf)
 install(FILES README.md DESTINATION "${docs}")
 install(DIRECTORY docs DESTINATION "${docs}" PATTERN man EXCLUDE)

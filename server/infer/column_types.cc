@@ -14,6 +14,7 @@ struct Conventions {
   std::optional<std::string> null_literal;
   std::optional<char> decimal_separator;
   std::optional<bool> day_first;
+  bool has_decimal_points = false;
 };
 
 struct Typing {
@@ -77,6 +78,11 @@ Typing TypeOfValues(const ValueProfile& values, const Conventions& conventions, 
                 "does its comma mark decimals or thousands? For a number, set 'csv.decimal-separator' = ',' "
                 "or '.'"};
   if (numbers.HasNumbers()) return TypeOfNumbers(numbers);
+  if (values.has_comma && values.with_comma.HasNumbers() && !conventions.decimal_separator &&
+      !conventions.has_decimal_points)
+    return {
+        .note =
+            "is it a list, or does its comma mark decimals? For a number, set 'csv.decimal-separator' = ','"};
   if (values.with_point.HasNumbers() || (values.has_comma && values.with_comma.HasNumbers()))
     return {.note = "its decimal separator is not that of the other columns"};
   return {};
@@ -97,6 +103,8 @@ std::optional<char> ChooseDecimalSeparator(const Scalars& scalars, char delimite
   for (const Shape* scalar : scalars) {
     const ValueProfile& values = scalar->values;
     const bool point = values.with_point.HasNumbers(), comma = values.Numbers(',').HasNumbers();
+    // Between commas, "1,2" and "101,205" are as likely lists, whatever the other columns hold.
+    if (delimiter == ',' && values.has_comma && !values.has_point && comma) continue;
     if (values.has_comma && point) ++grouped;
     if (values.has_comma && comma) ++(point ? either : commas);
     // Between commas, 1.234 is taken at its word.
@@ -106,6 +114,17 @@ std::optional<char> ChooseDecimalSeparator(const Scalars& scalars, char delimite
   if (points > 0) return grouped > 0 ? std::optional('.') : std::nullopt;
   // A spreadsheet writes semicolons because its commas are taken.
   return either > 0 && delimiter == ';' ? std::optional(',') : std::nullopt;
+}
+
+// For a column of numbers whose own values leave open what the table's `separator` makes of them.
+std::string NoteOnSeparator(const ValueProfile& values, char separator, char delimiter) {
+  const bool fits_either = values.with_point.HasNumbers() && values.with_comma.HasNumbers();
+  if (values.has_comma && (fits_either || (delimiter == ',' && !values.has_point)))
+    return fmt::format("a guess: its commas are taken to mark {}",
+                       separator == ',' ? "decimals" : "thousands");
+  return values.has_point && fits_either && separator == ','
+             ? "a guess: its points are taken to mark thousands"
+             : "";
 }
 
 // The word that stands between the most columns and a type.
@@ -145,6 +164,9 @@ void AssignTypes(Survey& survey) {
   Conventions conventions{.day_first = ChooseDayFirst(scalars)};
   if (survey.format == "csv") {
     conventions.decimal_separator = ChooseDecimalSeparator(scalars, survey.delimiter);
+    conventions.has_decimal_points = std::ranges::any_of(scalars, [](const Shape* scalar) {
+      return scalar->values.has_point && scalar->values.with_point.HasNumbers();
+    });
     conventions.null_literal = ChooseNullLiteral(scalars, conventions);
   }
   for (Shape* scalar : scalars) {
@@ -153,7 +175,13 @@ void AssignTypes(Survey& survey) {
     if (typing.type.IsReal() && survey.delimiter == ';' && !conventions.decimal_separator &&
         scalar->values.has_point && scalar->values.with_comma.HasNumbers())
       typing.note = "if its points mark thousands, set 'csv.decimal-separator' = ','";
-    if (!typing.note.empty()) scalar->note += (scalar->note.empty() ? "" : "; ") + typing.note;
+    const auto add_note = [&](const std::string& note) {
+      if (!note.empty()) scalar->note += (scalar->note.empty() ? "" : "; ") + note;
+    };
+    add_note(typing.note);
+    if (const std::optional<char> separator = conventions.decimal_separator;
+        separator && !typing.type.IsText() && scalar->values.Numbers(*separator).HasNumbers())
+      add_note(NoteOnSeparator(scalar->values, *separator, survey.delimiter));
   }
   if (conventions.null_literal) survey.options.push_back({"csv.null-literal", *conventions.null_literal});
   if (const std::optional<char> separator = conventions.decimal_separator) {

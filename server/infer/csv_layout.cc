@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 
 #include "engine/base/value_text.h"
 #include "server/infer/survey.h"
@@ -20,6 +21,7 @@ struct Cell {
 
   std::string text;  // Trimmed.
   Kind kind;
+  bool is_time;  // A date or a timestamp.
 };
 
 struct SampleRow {
@@ -35,10 +37,14 @@ struct SampleRow {
 };
 using SampleRows = std::vector<SampleRow>;
 
-Cell::Kind KindOf(std::string_view text) {
+Cell CellOf(std::string_view text) {
   ValueProfile values;
   values.Add(text, ValueProfile::Source::kCsv, 1);
-  return values.count == 0 ? Cell::Kind::kBlank : values.IsText() ? Cell::Kind::kWord : Cell::Kind::kValue;
+  return {std::string(Trimmed(text)),
+          values.count == 0 ? Cell::Kind::kBlank
+          : values.IsText() ? Cell::Kind::kWord
+                            : Cell::Kind::kValue,
+          values.count != 0 && values.times.fits()};
 }
 
 // Those that are not blank.
@@ -54,7 +60,7 @@ SampleRows ReadSample(const CsvDialect& dialect, std::string_view text, uint64_t
       const std::string_view field = scanner.ReadField();
       row.is_padded &= row.cells.empty() || field.empty() || field[0] == ' ';
       follows_blank &= Trimmed(field).empty();
-      if (row.width() <= kMostColumns) row.cells.push_back({std::string(Trimmed(field)), KindOf(field)});
+      if (row.width() <= kMostColumns) row.cells.push_back(CellOf(field));
     } while (scanner.NextField());
     row.next_line = scanner.line();
     if (follows_blank || (!is_whole && scanner.position() == scanner.end() && !rows.empty())) continue;
@@ -93,15 +99,18 @@ bool IsUnlikeAName(std::string_view text) {
 // Which of the rows under one delimiter is their header. Borrows them.
 class HeaderFinder {
  public:
-  HeaderFinder(const SampleRows& rows, size_t width) : rows_(rows), width_(width), is_typed_(width) {
+  HeaderFinder(const SampleRows& rows, size_t width)
+      : rows_(rows), width_(width), is_typed_(width), is_time_(width) {
     for (size_t column = 0; column < width; ++column) {
-      size_t values = 0, words = 0;
+      size_t values = 0, words = 0, times = 0;
       for (size_t i = std::min(kMostTitles + 1, rows.size() / 2); i < rows.size(); ++i) {
         if (column >= rows[i].width() || IsLoneCell(rows[i], Cell::Kind::kWord)) continue;
         values += rows[i].cells[column].kind == Cell::Kind::kValue ? 1 : 0;
         words += rows[i].cells[column].kind == Cell::Kind::kWord ? 1 : 0;
+        times += rows[i].cells[column].is_time ? 1 : 0;
       }
       is_typed_[column] = values > 0 && values >= words;
+      is_time_[column] = is_typed_[column] && 2 * times > values;
     }
   }
 
@@ -143,6 +152,20 @@ class HeaderFinder {
            CountInTypedColumns(row, Cell::Kind::kValue) > CountInTypedColumns(row, Cell::Kind::kWord);
   }
 
+  // No column of times is named by one. A title may have a date there too, but then a header follows.
+  bool IsDatedData(size_t index) const {
+    const SampleRow& row = rows_[index];
+    const auto below = std::span(rows_).first(std::min(rows_.size(), kMostTitles + 1)).subspan(index + 1);
+    for (size_t column = 0; column < std::min(row.width(), width_); ++column) {
+      if (!is_time_[column] || !row.cells[column].is_time) continue;
+      return std::ranges::none_of(below, [&](const SampleRow& other) {
+        return other.width() >= width_ && other.cells[column].kind == Cell::Kind::kWord &&
+               !IsLoneCell(other, Cell::Kind::kWord) && other.Count(Cell::Kind::kValue) == 0;
+      });
+    }
+    return false;
+  }
+
   // Rows above the header are skipped, so a row of data must not pass for a better one.
   bool IsTitleOf(const SampleRow& above, const SampleRow& row) const {
     return (above.width() != width_ && row.width() == width_ && row.Count(Cell::Kind::kValue) == 0) ||
@@ -156,7 +179,7 @@ class HeaderFinder {
     for (size_t i = 0; i < std::min(rows_.size(), kMostTitles + 1); ++i) {
       const SampleRow& row = rows_[i];
       const bool names_years = NamesYears(row) && !NamesYears(rows_.back());
-      if (!names_years && IsData(row)) break;
+      if (!names_years && (IsData(row) || IsDatedData(i))) break;
       if (IsLoneCell(row, Cell::Kind::kWord) ||
           (!names_years && CountInTypedColumns(row, Cell::Kind::kWord) == 0))
         continue;
@@ -186,6 +209,7 @@ class HeaderFinder {
   const SampleRows& rows_;
   const size_t width_;
   std::vector<bool> is_typed_;
+  std::vector<bool> is_time_;
 };
 
 // The first rows under one delimiter.
@@ -207,7 +231,8 @@ struct Reading {
   }
 };
 
-Reading ReadWith(char delimiter, std::string_view text, uint64_t first_line, bool is_whole) {
+Reading ReadWith(char delimiter, std::string_view text, uint64_t first_line, bool is_whole,
+                 bool may_have_comments) {
   Reading reading{
       {.dialect = {.delimiter = delimiter, .trim_spaces = delimiter == ' ', .joins_spaces = delimiter == ' '},
        .first_data_line = first_line}};
@@ -215,7 +240,7 @@ Reading ReadWith(char delimiter, std::string_view text, uint64_t first_line, boo
   CsvDialect& dialect = layout.dialect;
   SampleRows rows = ReadSample(dialect, text, first_line, is_whole);
   if (rows.empty()) return reading;
-  dialect.allow_comments = HasComments(rows);
+  dialect.allow_comments = may_have_comments && HasComments(rows);
   if (dialect.allow_comments) rows = ReadSample(dialect, text, first_line, is_whole);
   if (rows.empty()) return reading;
   if (!dialect.trim_spaces && rows.back().Filled() > 1 && std::ranges::all_of(rows, &SampleRow::is_padded)) {
@@ -254,7 +279,7 @@ Reading ReadWith(char delimiter, std::string_view text, uint64_t first_line, boo
 
 }  // namespace
 
-CsvLayout FindCsvLayout(std::string_view start, bool is_whole) {
+CsvLayout FindCsvLayout(std::string_view start, bool is_whole, bool may_have_comments) {
   constexpr std::string_view kSeparatorKey = "sep=";
   CsvScanner scanner({}, start);
   scanner.StartRow();
@@ -262,13 +287,13 @@ CsvLayout FindCsvLayout(std::string_view start, bool is_whole) {
   if (const size_t end = kSeparatorKey.size() + 1;
       text.starts_with(kSeparatorKey) && text.find_first_of("\r\n") == end)
     return ReadWith(text[end - 1], text.substr(end + (text.substr(end).starts_with("\r\n") ? 2 : 1)), 2,
-                    is_whole)
+                    is_whole, may_have_comments)
         .layout;
 
   std::optional<Reading> best, unsplit;
   // The rarer in ordinary text wins a tie. The last is for one column that holds all the others.
   for (const char delimiter : {'\t', '|', ';', ',', ' ', '\x01'}) {
-    Reading reading = ReadWith(delimiter, start, 1, is_whole);
+    Reading reading = ReadWith(delimiter, start, 1, is_whole, may_have_comments);
     if (reading.IsTable()) {
       if (!best || reading.Score() > best->Score()) best = std::move(reading);
     } else if (delimiter != ' ' && reading.split_share == 0 && (!unsplit || delimiter != '\x01')) {
@@ -280,7 +305,18 @@ CsvLayout FindCsvLayout(std::string_view start, bool is_whole) {
       unsplit && unsplit->value_share > 0.9 &&
       (!best || best->layout.dialect.joins_spaces || (unsplit->header_fits && !best->header_fits));
   if (best && !is_one_value) return best->layout;
-  return unsplit ? unsplit->layout : ReadWith(',', start, 1, is_whole).layout;
+  return unsplit ? unsplit->layout : ReadWith(',', start, 1, is_whole, may_have_comments).layout;
+}
+
+bool IsLikeARow(const CsvLayout& layout, std::string_view line) {
+  CsvDialect dialect = layout.dialect;
+  dialect.allow_comments = false;
+  const SampleRows rows = ReadSample(dialect, line, 1, true);
+  if (rows.empty() || rows[0].width() != layout.width) return false;
+  for (size_t i = 0; i < layout.is_typed.size(); ++i) {
+    if (layout.is_typed[i] && rows[0].cells[i].kind == Cell::Kind::kWord) return false;
+  }
+  return true;
 }
 
 }  // namespace penstock::server::infer

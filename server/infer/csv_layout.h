@@ -22,6 +22,9 @@ struct CsvLayout {
 };
 
 // `start` is text. Unless it `is_whole`, its last row may be cut short.
-CsvLayout FindCsvLayout(std::string_view start, bool is_whole);
+CsvLayout FindCsvLayout(std::string_view start, bool is_whole, bool may_have_comments);
+
+// Whether a line that starts with # has the fields of a row, and no word where others have a value.
+bool IsLikeARow(const CsvLayout& layout, std::string_view line);
 
 }  // namespace penstock::server::infer

@@ -16,6 +16,10 @@ namespace {
 // All the rows of a file under one dialect.
 struct CsvTally {
   struct Rows {
+    void Add(uint64_t line) {
+      if (count++ == 0) first_line = line;
+    }
+
     uint64_t count = 0;
     uint64_t first_line = 0;
   };
@@ -37,6 +41,9 @@ struct CsvTally {
   std::vector<Rows> by_width = std::vector<Rows>(kMostColumns + 1);
   uint64_t rows = 0;
   uint64_t blank_rows = 0;
+  LastLines last;
+  Rows comments;
+  Rows comments_like_rows;     // Of those below the first row.
   uint64_t quoted_fields = 0;  // Properly.
   bool has_bad_quote = false;
   bool has_utf8 = false;  // Beyond ASCII.
@@ -82,10 +89,27 @@ void TallyRow(ingress::CsvScanner& scanner, uint64_t first_data_line, CsvTally& 
   } while (scanner.NextField());
   if (width == 0) return;
   ++(is_blank ? tally.blank_rows : tally.rows);
-  if ((!is_blank || width > 1) && tally.by_width[width].count++ == 0) tally.by_width[width].first_line = line;
+  if (!is_blank) tally.last.Add(line);
+  if (!is_blank || width > 1) tally.by_width[width].Add(line);
 }
 
-CsvTally TallyRows(const SampleFile& file, const ingress::CsvDialect& dialect, uint64_t first_data_line) {
+// As CsvScanner::StartRow, but it counts the comments that it passes.
+bool StartRowPastComments(ingress::CsvScanner& scanner, const CsvLayout& layout, CsvTally& tally) {
+  const char* const start = scanner.position();
+  uint64_t line = scanner.line();
+  const bool has_row = scanner.StartRow();
+  for (std::string_view passed(start, scanner.position()); passed.find('#') != std::string_view::npos;
+       ++line) {
+    const std::string_view comment = passed.substr(0, passed.find_first_of("\r\n"));
+    tally.comments.Add(line);
+    if (tally.rows != 0 && IsLikeARow(layout, comment)) tally.comments_like_rows.Add(line);
+    passed.remove_prefix(comment.size());
+    passed.remove_prefix(std::min<size_t>(passed.starts_with("\r\n") ? 2 : 1, passed.size()));
+  }
+  return has_row;
+}
+
+CsvTally TallyRows(const SampleFile& file, const ingress::CsvDialect& dialect, const CsvLayout& layout) {
   CsvTally tally{dialect};
   uint64_t line = 1;
   const auto whole_rows = [&](std::string_view text) {
@@ -96,8 +120,8 @@ CsvTally TallyRows(const SampleFile& file, const ingress::CsvDialect& dialect, u
   file.ReadPieces(ingress::Wrapping::kText, whole_rows, [&](std::string_view piece) {
     TallyEncoding(piece, tally);
     ingress::CsvScanner scanner(dialect, piece);
-    for (scanner.MoveTo(scanner.position(), line); scanner.StartRow();)
-      TallyRow(scanner, first_data_line, tally);
+    for (scanner.MoveTo(scanner.position(), line); StartRowPastComments(scanner, layout, tally);)
+      TallyRow(scanner, layout.first_data_line, tally);
     line = scanner.line();
     return true;
   });
@@ -106,7 +130,7 @@ CsvTally TallyRows(const SampleFile& file, const ingress::CsvDialect& dialect, u
 
 // Quotes that break RFC 4180 may be escaped with backslashes, or be ordinary characters.
 CsvTally TallyWithFittingQuotes(const SampleFile& file, const CsvLayout& layout) {
-  CsvTally usual = TallyRows(file, layout.dialect, layout.first_data_line);
+  CsvTally usual = TallyRows(file, layout.dialect, layout);
   if (!usual.has_bad_quote) return usual;
   ingress::CsvDialect escaped = layout.dialect, unquoted = layout.dialect;
   escaped.escape = '\\';
@@ -114,12 +138,22 @@ CsvTally TallyWithFittingQuotes(const SampleFile& file, const CsvLayout& layout)
   for (const ingress::CsvDialect& dialect : {escaped, unquoted}) {
     // Where fields are often quoted, a stray quote is damage.
     if (!dialect.quote && 2 * usual.quoted_fields >= usual.rows) break;
-    CsvTally other = TallyRows(file, dialect, layout.first_data_line);
+    CsvTally other = TallyRows(file, dialect, layout);
     const size_t width = layout.names.empty() ? layout.width : layout.names.size();
     if (!other.has_bad_quote && other.by_width[std::min(width, kMostColumns)].count >= other.rows)
       return other;
   }
   return usual;
+}
+
+std::string CommentsNote(const CsvTally& tally) {
+  std::string note = fmt::format("skips {} with # first, from line {}",
+                                 Counted(tally.comments.count, "line", "lines"), tally.comments.first_line);
+  if (const CsvTally::Rows& rows = tally.comments_like_rows; rows.count != 0)
+    note += fmt::format(
+        "; {} of them may be data, from line {}: to read those, remove the others and this option",
+        rows.count, rows.first_line);
+  return note;
 }
 
 void AddDialect(const CsvTally& tally, bool has_header, Survey& survey) {
@@ -136,8 +170,7 @@ void AddDialect(const CsvTally& tally, bool has_header, Survey& survey) {
                                                   : std::string(1, delimiter)});
   }
   if (dialect.trim_spaces && !dialect.joins_spaces) options.push_back({"csv.trim-spaces", "true"});
-  if (dialect.allow_comments)
-    options.push_back({"csv.allow-comments", "true", "lines that start with # are skipped"});
+  if (dialect.allow_comments) options.push_back({"csv.allow-comments", "true", CommentsNote(tally)});
   if (dialect.escape) options.push_back({"csv.escape-character", "\\"});
   if (!dialect.quote)
     options.push_back({"csv.disable-quote-character", "true", "its quotes do not enclose fields"});
@@ -209,12 +242,23 @@ void AllowOtherWidths(const CsvTally& tally, size_t usual_width, size_t width, S
 }  // namespace
 
 Survey SurveyCsv(const SampleFile& file, std::string_view start) {
-  CsvLayout layout = FindCsvLayout(start, start.size() < SampleFile::kStartBytes);
-  const CsvTally tally = TallyWithFittingQuotes(file, layout);
+  const bool is_whole = start.size() < SampleFile::kStartBytes;
+  CsvLayout layout = FindCsvLayout(start, is_whole, true);
+  CsvTally tally = TallyWithFittingQuotes(file, layout);
+  if (tally.comments_like_rows.count != 0) {
+    // They are data, if all the true comments can pass for titles instead.
+    CsvLayout plain = FindCsvLayout(start, is_whole, false);
+    if (plain.names == layout.names && plain.dialect.delimiter == layout.dialect.delimiter &&
+        plain.titles >= tally.comments.count - tally.comments_like_rows.count) {
+      layout = std::move(plain);
+      tally = TallyWithFittingQuotes(file, layout);
+    }
+  }
   Survey survey{.format = "csv",
                 .has_names = !layout.names.empty(),
                 .rows = tally.rows,
-                .blank_rows = tally.blank_rows};
+                .blank_rows = tally.blank_rows,
+                .last = tally.last};
   if (tally.rows == 0)
     throw Error(survey.has_names ? "it has a header, but no rows to take types from" : "it has no rows");
 

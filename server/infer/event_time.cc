@@ -208,6 +208,32 @@ std::vector<TimeCandidate> FindTimeCandidates(const Survey& survey,
   return candidates;
 }
 
+std::optional<std::string> NoteOnFooter(const Survey& survey) {
+  const auto& lines = survey.last.lines;
+  for (const Shape& column : survey.columns) {
+    const ValueProfile& values = column.values;
+    const uint64_t others = survey.rows - values.typed_count;
+    if (others == 0 || others >= lines.size() || others >= values.typed_count ||
+        values.last_typed_line != lines[others])
+      continue;
+    const NumberProfile& numbers = values.with_point;
+    const bool had_epoch_times = numbers.least <= numbers.greatest && SuggestsTime(column.name) &&
+                                 UnitOf(numbers, column.name, false) != nullptr;
+    if (!values.had_times && !had_epoch_times) continue;
+    if (others == 1) {
+      return fmt::format(
+          "Only the last row, line {}, has no time in {}. If it is a total or a footer, remove it and infer "
+          "again.",
+          lines[0], column.name);
+    }
+    return fmt::format(
+        "Only the last rows, lines {} and {}, have no time in {}. If they are totals or a footer, remove "
+        "them and infer again.",
+        lines[1], lines[0], column.name);
+  }
+  return std::nullopt;
+}
+
 void RankTimeCandidates(std::vector<TimeCandidate>& candidates) {
   std::erase_if(candidates, [](const TimeCandidate& candidate) {
     const Disorder& disorder = candidate.disorder;

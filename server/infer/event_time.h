@@ -51,6 +51,9 @@ struct TimeCandidate {
 // With `wanted`, that column alone; it throws Error if there is none such, or it holds no times.
 std::vector<TimeCandidate> FindTimeCandidates(const Survey& survey, const std::optional<std::string>& wanted);
 
+// A note on the last row or two, if they alone have no time in some column, as a total has none.
+std::optional<std::string> NoteOnFooter(const Survey& survey);
+
 // Once they have been measured: drops those that are no times after all, and puts the best first.
 void RankTimeCandidates(std::vector<TimeCandidate>& candidates);
 

@@ -73,6 +73,7 @@ std::string TableNameFor(std::string_view path) {
 std::string ScriptFor(const InferOptions& options) {
   const SampleFile file(options.file);
   Survey survey = SurveyFile(file);
+  if (const std::optional<std::string> note = NoteOnFooter(survey)) survey.notes.push_back(*note);
   std::vector<TimeCandidate> times = FindTimeCandidates(survey, options.time_column);
   uint64_t rows = TryReading(file, survey, times);
   const bool tried_with_time = !times.empty();

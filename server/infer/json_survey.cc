@@ -119,6 +119,7 @@ Survey SurveyJson(const SampleFile& file) {
           row = Trimmed(row);
           if (row.empty()) continue;
           ++survey.rows;
+          survey.last.Add(line);
           if (row[0] != '{')
             throw Error(fmt::format("line {} is not a JSON object: {}", line, Quoted(row)),
                         "rows are objects, one a line or in one array");

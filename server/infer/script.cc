@@ -122,6 +122,7 @@ std::string CreateStatement(const Survey& survey, const Lines& more, const Desti
 struct Timing {
   std::vector<std::string> notes;
   Lines elements;
+  std::string column;  // In SQL. Empty if there is no watermark.
   bool is_batch = false;
 };
 
@@ -154,11 +155,27 @@ Timing TimingBy(const TimeCandidate& time, const Survey& survey, bool for_produc
                                        "is late, and results come at the end.");
   }
   timing.is_batch = !for_producers && (disorder.missing != 0 || disorder.IsInNoOrder());
+  if (timing.is_batch)
+    notes.emplace_back("Aggregates still need a window in batch mode, as in the query below.");
+  timing.column = column;
   const int64_t delay_ms = timing.is_batch ? 0 : disorder.DelayMs();
   if (!is_stored) timing.elements.push_back({column + " AS " + expression, time.note});
   timing.elements.push_back(
       {WatermarkClause(column, delay_ms), delay_ms == 1 ? "for rows that share a time" : ""});
   return timing;
+}
+
+// As a comment. Its windows are of the largest unit that the file spans twice.
+std::string ExampleQuery(const std::string& table, const std::string& column, const Disorder& disorder) {
+  const TimeUnit& unit = *std::find_if(kTimeUnits.begin(), kTimeUnits.end() - 1, [&](const TimeUnit& each) {
+    return disorder.latest - disorder.earliest >= 2 * each.ms;
+  });
+  return fmt::format(
+      "-- A query to start from:\n"
+      "--   SELECT window_start, COUNT(*) AS row_count\n"
+      "--   FROM TUMBLE(TABLE {}, DESCRIPTOR({}), INTERVAL '1' {})\n"
+      "--   GROUP BY window_start, window_end;\n",
+      SqlName(table), column, unit.keyword);
 }
 
 // The one row of a document such as GeoJSON, whose real rows are in an array.
@@ -223,7 +240,9 @@ std::string WriteScript(const Survey& survey, const std::vector<TimeCandidate>& 
   std::string script = "-- Read " + Counted(survey.rows, "row", "rows") + ".\n";
   for (const std::string& note : notes) script += "-- " + note + '\n';
   if (timing.is_batch) script += "SET 'execution.runtime-mode' = 'batch';\n";
-  return script + CreateStatement(survey, timing.elements, destination);
+  script += CreateStatement(survey, timing.elements, destination);
+  if (!timing.column.empty()) script += ExampleQuery(destination.table, timing.column, times[0].disorder);
+  return script;
 }
 
 }  // namespace penstock::server::infer

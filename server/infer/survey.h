@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -33,6 +34,13 @@ struct TableOption {
   std::string note;
 };
 
+// The lines on which the last few rows start, the last first.
+struct LastLines {
+  void Add(uint64_t line) { lines = {line, lines[0], lines[1]}; }
+
+  std::array<uint64_t, 3> lines = {};
+};
+
 struct Survey {
   std::string format;
   char delimiter = 0;
@@ -42,6 +50,7 @@ struct Survey {
   bool has_names = true;
   uint64_t rows = 0;
   uint64_t blank_rows = 0;  // Apart from those. Whether they count depends on the table.
+  LastLines last;
 };
 
 // These read the whole file, and leave malformed rows for the trial to report. They throw Error if it has no

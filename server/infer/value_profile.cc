@@ -192,7 +192,12 @@ void ValueProfile::Add(std::string_view text, Source source, uint64_t line) {
   if (with_point.fits || with_comma.fits) AddNumber(*this, text);
   if (times.fits()) times.Add(text);
   if (patterns != 0) patterns = PatternsThatFit(text, patterns);
-  if (!IsText()) return;
+  if (!IsText()) {
+    typed_count = count;
+    last_typed_line = line;
+    had_times = times.fits() || patterns != 0;
+    return;
+  }
   misfit = Quoted(text);
   misfit_line = line;
   // Fewer may be numbers by chance.

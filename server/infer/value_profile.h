@@ -70,6 +70,11 @@ struct ValueProfile {
   TimeProfile times;
   uint32_t patterns = UINT32_MAX;  // A bit for each that still fits.
 
+  // Of the values before it became text, if it did.
+  uint64_t typed_count = 0;
+  uint64_t last_typed_line = 0;
+  bool had_times = false;
+
   // The value that made it text.
   std::string misfit;
   uint64_t misfit_line = 0;

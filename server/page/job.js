@@ -1,4 +1,4 @@
-// The job that is chosen: what it waits for, its latest results and late rows, and its plan.
+// The job that is chosen: what it waits for, its latest results, late and rejected rows, and its plan.
 import { getText } from "./api.js";
 import { byId, element, setText } from "./dom.js";
 import { formatRows } from "./format.js";
@@ -24,8 +24,13 @@ const FACTS = [
     style: "warning",
     text: (job) => job.skipped_rows && `${formatRows(job.skipped_rows)} that it could not compute`,
   },
+  { title: "Last rejected", style: "warning", text: (job) => job.latest_rejected_row },
   { title: "Started", text: (job) => job.started && `${job.started} UTC` },
 ];
+
+// A line of the plan starts with four figures, aligned to the right. Its own text may hold NULL too.
+const PLAN_FIGURES = /^(?: *(?:NULL|[\d.]+) ){4}/;
+const withDashes = (line) => line.replace(PLAN_FIGURES, (figures) => figures.replaceAll("NULL", "   -"));
 
 // Rows that are replaced at each refresh. The table is kept while it can be, and with it the user's place and focus.
 class LatestRows {
@@ -40,7 +45,7 @@ class LatestRows {
   show(columns, rows) {
     const next = { columns: JSON.stringify(columns), rows: rows.join() };
     if (rows.length === 0) {
-      this.#holder.replaceChildren(element("p", "quiet", "None."));
+      this.#holder.replaceChildren(element("p", "quiet", "None since the daemon started."));
       this.#shown = {};
       return;
     }
@@ -80,7 +85,7 @@ export class JobDetails {
       this.#facts[index].hidden = !text(job);
       setText(this.#facts[index].lastChild, text(job) || "");
     });
-    setText(byId("job-plan"), job.plan.join("\n"));
+    setText(byId("job-plan"), job.plan.map(withDashes).join("\n"));
     this.#results.show(JSON.parse(results).schema, jsonParts(jsonMember(results, "rows")));
     byId("job-late-part").hidden = !late;
     if (!late) return;

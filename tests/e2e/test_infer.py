@@ -108,6 +108,24 @@ def test_layouts(infer, layout):
     [
         ("a;1,5\nb;2,5\n", ["column1", "column2"], [["a", 1.5], ["b", 2.5]]),
         ("a,NA\nb,2\n", ["column1", "column2"], [["a", None], ["b", 2]]),
+        (
+            "2024-01-01,ERR\n2024-01-02,1\n2024-01-03,2\n",
+            ["column1", "column2", "event_time"],
+            [
+                [f"2024-01-0{i + 1}", n, f"2024-01-0{i + 1} 00:00:00.000"]
+                for i, n in enumerate(["ERR", "1", "2"])
+            ],
+        ),
+        (
+            f"ERR,ERR,{at(0)}\n1,2,{at(1)}\n3,4,{at(2)}\n",
+            ["column1", "column2", "column3"],
+            [["ERR", "ERR", at(0) + ".000"], ["1", "2", at(1) + ".000"], ["3", "4", at(2) + ".000"]],
+        ),
+        (
+            f"2024-02-01,Report\n\nts,n\n{at(0)},1\n{at(1)},2\n",
+            ["ts", "n"],
+            [[at(0) + ".000", 1], [at(1) + ".000", 2]],
+        ),
         ("a,x\nb,x\n", ["column1", "column2"], [["a", "x"], ["b", "x"]]),
         ("city,land\nOslo,NO\n", ["city", "land"], [["Oslo", "NO"]]),
         ("land,2019,2020\nNO,1,2\n", ["land", "2019", "2020"], [["NO", 1, 2]]),
@@ -176,6 +194,45 @@ def test_what_could_be_read_in_two_ways_stays_text(infer):
     assert values(script) == [["03/04/2024", "1,234"], ["05/04/2024", "2,345"]]
     assert "set 'csv.date-order'" in script
     assert "set 'csv.decimal-separator'" in script
+
+
+@pytest.mark.parametrize(
+    ("content", "column", "note"),
+    [
+        ('v,x\n"1,2",5\n"3,4",6\n', ["1,2", "3,4"], "is it a list"),
+        ('v,x\n"101,205",5.5\n"310,415",6.5\n', ["101,205", "310,415"], "decimals or thousands?"),
+        ('v,x\n"1,2","1.234,5"\n', [Decimal("1.2")], "a guess: its commas are taken to mark decimals"),
+        ('v,x\n"1,234,567",5\n', [1234567], "a guess: its commas are taken to mark thousands"),
+        ("v\tx\n101,205\t5.5\n", [101205], "a guess: its commas are taken to mark thousands"),
+        ("v;x\n1.234;1,5\n", [1234], "a guess: its points are taken to mark thousands"),
+        ('v,x\n"1.234,5",5\n', [1234.5], None),
+        ("v;x\n1,5;5\n", [1.5], None),
+    ],
+)
+def test_separators_that_a_column_does_not_settle_are_kept_or_called_a_guess(infer, content, column, note):
+    script = infer(content)
+    assert [v for (v,) in values(script, "SELECT v FROM t")] == column
+    comment = re.search(r"(?m)^  v \w+,(.*)", script)[1]
+    assert note in comment if note else not comment
+
+
+TAGS = "tag,n\n" + "".join(f"a{n},{n}\n" for n in range(250))
+
+
+def test_a_late_row_that_starts_with_a_hash_is_data(infer):
+    rows = values(infer(f"# exported today\n{TAGS}#sale,7\n#new,8\n"))
+    assert (len(rows), rows[-2:]) == (252, [["#sale", 7], ["#new", 8]])
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_skipped_comments_are_counted(infer, line_end):
+    script = infer(f"{TAGS[:11]}# one\n{TAGS[11:]}# that is all, folks\n".replace("\n", line_end))
+    assert "skips 2 lines with # first, from line 3\n" in script
+    assert len(values(script)) == 250
+
+    script = infer(f"# exported today\n{TAGS}# more\n#sale,7\n".replace("\n", line_end))
+    assert "skips 3 lines with # first, from line 1; 1 of them may be data, from line 254" in script
+    assert len(values(script)) == 250
 
 
 def test_comments_point_at_what_is_doubtful(infer):
@@ -291,6 +348,44 @@ def test_rows_with_no_time_are_kept(infer):
         [3, at(5) + ".000"],
     ]
     assert watermark(infer(content, "--producers")) is None
+
+
+@pytest.mark.parametrize(
+    ("content", "note"),
+    [
+        (timed(range(4)) + "Total,6\n", "the last row, line 6, has no time in ts"),
+        (timed(range(4)) + "\n,6\n,\n", "the last row, line 7, has no time in ts"),
+        (timed(range(4)) + "Total,6\nMade today\n", "the last rows, lines 6 and 7, have no time in ts"),
+        ("ts,n\n1706659200,1\n1706659201,2\nTotal,3\n", "the last row, line 4, has no time in ts"),
+        ('{"d":"2024-01-30"}\n{"d":"2024-01-31"}\n{"sum":2}\n', "the last row, line 3, has no time in d"),
+        (timed(range(4)), None),
+        (timed(range(4)) + f",4\n{at(5)},5\n", None),
+        (timed(range(4)) + "a,4\nb,5\nc,6\n", None),
+        (timed(range(4)) + f"{at(4)},\n", None),
+    ],
+)
+def test_a_footer_that_spoils_a_time_is_named(infer, content, note):
+    found = re.findall(r"-- Only (.*)\. If .* remove", infer(content))
+    assert found == ([note] if note else [])
+
+
+@pytest.mark.parametrize(
+    ("content", "counts"),
+    [
+        (timed([0, 1, 60, 130]), [2, 1, 1]),
+        (timed([7300, 0, 1]), [2, 1]),
+        ("select,n\n2024-01-31,1\n2024-02-05,2\n", [1, 1]),
+    ],
+)
+def test_the_script_ends_with_a_query_that_runs(infer, content, counts):
+    script = infer(content, "--table", "my rows")
+    example = script.split("-- A query to start from:\n")[1].replace("--", "")
+    assert [count for _, count in values(script, example)] == counts
+    assert ("Aggregates still need a window" in script) == (BATCH in script)
+
+
+def test_a_table_with_no_time_gets_no_query(infer):
+    assert infer(PLAIN).endswith(");\n")
 
 
 def test_standard_input(write):

@@ -1,5 +1,6 @@
 """The page at /, in headless Chromium, against real daemons."""
 
+import json
 import re
 from contextlib import closing
 
@@ -66,6 +67,7 @@ def test_charts_and_jobs_of_a_busy_daemon(browser, start_daemon):
     assert "meter" in browser.await_text("#job-facts", "Waiting for")
     assert "KeyedReduce" in browser.texts("#job-plan")[0]
     assert browser.texts("#job-results td") == ["7", "1234.0"]
+    assert daemon.job("waiting")["latest_rejected_row"] in browser.await_text("#job-facts", "09:01:06,x,1")
     assert "555" in browser.await_text("#job-late tr", "plugs")
 
     daemon.post_rows("plugs", "2024-01-31 09:02:00,7,1\n", producer="meter")
@@ -196,6 +198,34 @@ def test_it_rides_through_a_restart_that_brings_a_token(browser, start_daemon, t
     run(browser, "SHOW TABLES")
     assert browser.await_text("#output td", "t") == "t"
     assert browser.evaluate("[Object.values(sessionStorage), localStorage.length]") == [[TOKEN], 0]
+
+
+def test_a_restarted_job_says_since_when_and_its_plan_has_dashes(browser, start_daemon):
+    daemon = start_daemon(lasting=True)
+    daemon.sql(
+        """CREATE TABLE t (ts TIMESTAMP(3), n INT, WATERMARK FOR ts AS ts);
+           CREATE TABLE hole (n BIGINT) WITH ('connector' = 'blackhole');
+           SET 'pipeline.name' = 'counts';
+           INSERT INTO hole SELECT COUNT(*) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE)
+           WHERE n IS NOT NULL GROUP BY window_start, window_end"""
+    )
+    daemon.post_rows("t", "2024-01-31 09:00:00,1\n2024-01-31 09:01:00,2\n")
+    wait_for(lambda: daemon.job("counts")["rows_out"] == 1, "a result")
+    daemon.stop()
+    daemon.start()
+    browser.open(daemon.url)
+    browser.await_text("#job-results", "None since the daemon started.")
+    assert browser.texts("#job-rows td")[3] == "1"
+    browser.await_text("#job h4", "Plan, with its figures since the daemon started")
+
+    given = json.loads(daemon.request("GET", "/v1/jobs/counts")[1])["plan"]
+    shown = browser.evaluate("document.querySelector('#job-plan').textContent").splitlines()
+    start = given[0].index("plan")
+    assert [line[start:] for line in shown] == [line[start:] for line in given]
+    assert any("NOT NULL" in line for line in shown)
+    dashes = [[figure == "-" for figure in line[:start].split()] for line in shown]
+    assert dashes == [[figure == "NULL" for figure in line[:start].split()] for line in given]
+    assert any(map(any, dashes))
 
 
 def test_a_narrow_window_does_not_scroll_sideways(browser, start_daemon):

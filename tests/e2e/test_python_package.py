@@ -41,6 +41,7 @@ def test_it_is_typed_and_has_the_projects_version(installed):
     assert (installed / "penstock" / "py.typed").exists()
     version = re.search(r"project\(Penstock VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
     assert (installed / f"penstock-{version}.dist-info").is_dir()
+    assert run(installed, "import penstock; print(penstock.__version__)").stdout == f"{version}\n"
 
 
 def test_the_manuals_examples_print_what_it_says(installed, daemon):

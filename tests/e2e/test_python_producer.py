@@ -149,7 +149,9 @@ def test_a_producer_resumes_from_a_bookmark_and_ousts_the_last(daemon, transport
     copied, url = copy_to_file(daemon), getattr(daemon, transport)
     first = penstock.Producer(url, "t", name="p", resume=True)
     assert first.resumed_at is None
-    first.send([(1,), (2,)], bookmark=b"two")
+    first.send([(1,), (2,)], bookmark="two")
+    with pytest.raises(TypeError, match="a bookmark is bytes or text, not int"):
+        first.send((9,), bookmark=12)
     first.wait()
     with penstock.Producer(url, "t", name="p", resume=True) as second:
         assert (second.resumed_at, second.receipt.accepted) == (b"two", 2)

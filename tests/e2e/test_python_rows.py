@@ -1,16 +1,19 @@
 """What the Python package sends is what a query then sees, in each format."""
 
+import base64
 import math
 from collections import namedtuple
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from itertools import count
 from types import SimpleNamespace
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
 import pytest
 from harness import Daemon
+from proto_oracle import PROTOS, classes_in, compile_protos
 from python_package import penstock
 
 NINE = datetime(2024, 1, 31, 9)
@@ -95,6 +98,40 @@ def test_a_row_of_nulls_that_the_daemon_skips_counts_as_rejected(db):
 def test_a_null_that_csv_cannot_spell_is_warned_of_once(db, caplog):
     assert echo(db, "n INT, s STRING", "'format' = 'csv'", (1, None), (2, None)) == [(1, ""), (2, "")]
     assert caplog.text.count("csv.null-literal") == 1
+
+
+@pytest.mark.parametrize(
+    ("sql_type", "value", "option"),
+    [
+        ("STRING", "NA", "'csv.null-literal' = 'NA'"),
+        ("STRING", "", "'csv.null-literal' = ''"),
+        ("INT", -1, "'csv.null-literal' = '-1'"),
+        ("STRING", "", "'csv.empty-string-as-null' = 'true'"),
+    ],
+)
+def test_a_value_that_csv_reads_as_null_is_warned_of_once(db, caplog, sql_type, value, option):
+    assert echo(db, f"n INT, v {sql_type}", option, [(1, None), (2, value)], (3, value)) == [
+        (n, None) for n in (1, 2, 3)
+    ]
+    (warning,) = caplog.messages
+    assert (
+        f"""row 2, column "v": {value!r} is read as NULL under the table's {option.split()[0]}""" in warning
+    )
+    with pytest.raises(penstock.BadValue, match="read as NULL .* NOT NULL"):
+        echo(db, f"n INT, v {sql_type} NOT NULL", option, (1, value))
+
+
+def test_the_null_literal_as_text_in_a_number_is_plainly_null(db, caplog):
+    assert echo(db, "n INT, s STRING", "'csv.null-literal' = 'NA'", ("NA", "")) == [(None, "")]
+    assert caplog.messages == []
+
+
+@pytest.mark.parametrize("options", [CSV, JSON, PACKED])
+def test_a_uuid_is_its_text(db, options):
+    text = "123e4567-e89b-12d3-a456-426614174000"
+    assert (
+        echo(db, "id CHAR(36)", options, (UUID(text),), pd.DataFrame({"id": [UUID(text)]})) == [(text,)] * 2
+    )
 
 
 def test_nested_values(db):
@@ -208,6 +245,20 @@ def test_an_array_in_the_packed_layout_is_not_copied():
         payloads = [np.asarray(message.payload) for message in batcher.messages(array)]
         assert list(map(len, payloads)) == [120, 120, 60]
         assert all(np.shares_memory(payload, array) for payload in payloads)
+
+
+@pytest.mark.parametrize("name", ["shop.v1.Reading", "v1.Reading", "com.example.Outer$Reading"])
+def test_a_protobuf_message_of_another_type_is_refused(db, tmp_path, name):
+    descriptors = compile_protos(tmp_path / "all.desc", *sorted(PROTOS.glob("*.proto")))
+    types = classes_in(descriptors)
+    options = f"""'format' = 'protobuf', 'protobuf.message-class-name' = '{name}',
+        'protobuf.descriptor-base64' = '{base64.b64encode(descriptors.read_bytes()).decode()}'"""
+    right, wrong = types["shop.v1.Reading"](n=7), types["shop.v1.All"]()
+    assert echo(db, "n BIGINT", options, right) == [(7,)]
+    with pytest.raises(
+        penstock.BadValue, match="row 2: the table's message is shop.v1.Reading, not shop.v1.All"
+    ):
+        echo(db, "n BIGINT", options, [right, wrong])
 
 
 def test_protobuf_messages_follow_their_lengths():

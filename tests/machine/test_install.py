@@ -6,6 +6,7 @@ import shlex
 import shutil
 import socket
 import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -61,6 +62,20 @@ def test_everything_is_there(prefix):
     for sample in samples:
         installed = prefix / "share/penstock" / sample.relative_to(ROOT / "conf")
         assert installed.read_bytes() == sample.read_bytes()
+
+
+def test_pip_installs_the_python_package_from_the_prefix(prefix, tmp_path):
+    source = prefix / "share/penstock/python"
+    assert not list(source.rglob("__pycache__"))
+    offline = ["--quiet", "--no-index", "--no-build-isolation", "--no-cache-dir", "--target", tmp_path]
+    subprocess.run(
+        [sys.executable, "-m", "pip", "install", *offline, source], check=True, timeout=4 * TIMEOUT
+    )
+    version = run(
+        sys.executable, "-c", "import penstock; print('penstock', penstock.__version__)", cwd=tmp_path
+    )
+    assert version == run(prefix / "bin/penstock", "--version")
+    assert (tmp_path / "penstock/py.typed").exists()
 
 
 @pytest.mark.parametrize("program", ["penstock", "penstockd"])

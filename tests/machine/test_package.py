@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import harness
 import pytest
@@ -27,6 +28,8 @@ def package(tmp_path_factory):
     run("git", "clone", "--quiet", "--depth=1", ROOT.as_uri(), clone)
     # With the flags of the build under test, ccache has every object already.
     werror = re.search(r"PENSTOCK_WERROR:BOOL=(.*)", (BIN.parent / "CMakeCache.txt").read_text())[1]
+    (clone / "build").mkdir()
+    (clone / "build/penstock_0.0.1_amd64.deb").write_text("An earlier package, which must go.")
     printed = run(clone / "scripts/package", cwd=folder, env=os.environ | {"PENSTOCK_WERROR": werror})
     (made,) = (clone / "build").glob("*.deb")
     assert printed == f"{made}\n"
@@ -87,6 +90,11 @@ def test_it_depends_on_every_library_that_the_stripped_programs_link(package, un
         assert "libzmq.so.5" in needed
         assert needed <= supplied
         assert not re.search(r"RPATH|RUNPATH|\.symtab", elf)
+
+
+def test_it_carries_the_notice_of_the_library_that_is_linked_statically(unpacked):
+    notice = (unpacked / "usr/share/doc/penstock/copyright.libprotobuf").read_text()
+    assert notice == Path("/usr/share/doc/libprotobuf-dev/copyright").read_text()
 
 
 def test_the_control_data_describes_the_contents(package, unpacked):

@@ -7,6 +7,8 @@ from ._receipt import Receipt, Rejection
 from ._result import Outcome, Result
 from ._schema import Column
 
+__version__ = "0.1.0"
+
 __all__ = [
     "BadValue",
     "Client",

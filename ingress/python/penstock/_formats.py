@@ -76,6 +76,10 @@ class Csv(Format):
         self._lack_null = {
             i for i, type_ in enumerate(self.types) if type_.kind in TEXTS and not has_null_text
         }
+        # What the daemon reads as NULL in each column, quoted or not, until a value has been warned of.
+        literal = [self._null] if "csv.null-literal" in self.options else []
+        empty = [""] if self._flag("empty-string-as-null") else []
+        self._null_texts = [literal + empty if type_.kind in TEXTS else literal for type_ in self.types]
 
     def _flag(self, key: str) -> bool:
         return self.options.get(f"csv.{key}", "").strip().lower() in ("true", "t", "yes", "y", "1")
@@ -100,6 +104,9 @@ class Csv(Format):
                 text if text is None or isinstance(value, str) else text.replace(".", ",")
                 for text, value in zip(texts, values, strict=True)
             ]
+        for null_text in self._null_texts[index]:
+            if null_text in texts:
+                self._report_value_read_as_null(index, null_text, texts, values, first)
         if None in texts:
             if index in self._lack_null:
                 self._report_null(index, first + texts.index(None))
@@ -116,6 +123,25 @@ class Csv(Format):
         log.warning(
             "%s: NULLs are sent as empty strings; to keep them, give the table a 'csv.null-literal'", place
         )
+
+    def _report_value_read_as_null(
+        self, index: int, null_text: str, texts: Sequence[str | None], values: Sequence[Any], first: int
+    ) -> None:
+        is_text = self.types[index].kind in TEXTS
+        for row, (text, value) in enumerate(zip(texts, values, strict=True)):
+            # In a column of another type, such a string can only have been meant as NULL.
+            if text != null_text or (not is_text and isinstance(value, str | bytes)):
+                continue
+            option = (
+                "null-literal" if text == self.options.get("csv.null-literal") else "empty-string-as-null"
+            )
+            place = f'row {first + row + 1}, column "{self.names[index]}"'
+            fault = f"{place}: {plain(value)!r} is read as NULL under the table's 'csv.{option}'"
+            if not self._nullable[index]:
+                raise BadValue(f"{fault}, and the column is NOT NULL")
+            self._null_texts[index] = [other for other in self._null_texts[index] if other != text]
+            log.warning("%s; to keep such values, change that option or use the format 'json'", fault)
+            return
 
     def _protect(self, text: str) -> str:
         if not self._special.search(text):
@@ -197,6 +223,8 @@ class Protobuf(Format):
     def __init__(self, description: dict[str, Any]) -> None:
         super().__init__(description)
         self.marks_row_ends = self.options.get("protobuf.framing", "").lower() != "none"
+        # The daemon gives the full name, however CREATE TABLE spelled it.
+        self._message_name = self.options.get("protobuf.message-class-name")
 
     def encode_rows(self, rows: Sequence[Any], first: int) -> list[bytes]:
         return _each(self._serialize, rows, first, "")
@@ -207,6 +235,9 @@ class Protobuf(Format):
     def _serialize(self, message: Any) -> bytes:
         if not hasattr(message, "SerializeToString"):
             raise misfit(message, "a protobuf message")
+        name = getattr(getattr(message, "DESCRIPTOR", None), "full_name", None)
+        if name and self._message_name and name != self._message_name:
+            raise ValueError(f"the table's message is {self._message_name}, not {name}")
         data: bytes = message.SerializeToString()
         if self.marks_row_ends:
             return _varint(len(data)) + data

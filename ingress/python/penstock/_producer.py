@@ -100,7 +100,7 @@ class Producer:
         """What is acknowledged so far, including what a producer that this one resumed had sent."""
         return self._session.receipt
 
-    def send(self, rows: Rows, *, bookmark: bytes | None = None) -> None:
+    def send(self, rows: Rows, *, bookmark: bytes | str | None = None) -> None:
         """Takes a row (a dict, a tuple or a protobuf message), a list or an iterator of rows, a NumPy array,
         a pandas or Polars data frame, or bytes or text that are in the table's format already.
 
@@ -108,7 +108,12 @@ class Producer:
         `BadValue`, none of them was sent, except from an iterator the rows before the bad one.
 
         A `bookmark` says where the input stands after these rows. The daemon takes it and them, or neither.
+        One that is text is kept in UTF-8, and `resumed_at` gives those bytes.
         """
+        if isinstance(bookmark, str):
+            bookmark = bookmark.encode()
+        if bookmark is not None and not isinstance(bookmark, bytes | bytearray | memoryview):
+            raise TypeError(f"a bookmark is bytes or text, not {type(bookmark).__name__}; try str(bookmark)")
         if bookmark is not None and not 0 < len(bookmark) <= wire.MAX_BOOKMARK_BYTES:
             raise ValueError(f"a bookmark has from 1 to {wire.MAX_BOOKMARK_BYTES} bytes")
         messages = self._batcher.messages(rows)

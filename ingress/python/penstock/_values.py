@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 from ._schema import INTEGER_BITS, REALS, TEXTS, TIMESTAMPS, Type
 
@@ -98,6 +99,8 @@ def speller(type_: Type) -> Callable[[Any], str | None]:
             return str.__str__(value)  # An enumeration's value, not its name.
         if isinstance(value, bytes):
             return value.decode()
+        if isinstance(value, UUID) and kind in TEXTS:
+            return str(value)
         if isinstance(value, datetime):
             value = _utc(value)
             return value.date().isoformat() if kind == "DATE" and value.time() == time() else str(value)
@@ -142,6 +145,7 @@ def packer(type_: Type) -> tuple[str, Callable[[Any], Any]]:
         return bool(value)
 
     def text(value: Any) -> bytes:
+        value = str(value) if isinstance(value, UUID) else value
         data = value.encode() if isinstance(value, str) else value
         if not isinstance(data, bytes) or len(data) > type_.length:
             raise misfit(value, f"a string of up to {type_.length} bytes")
