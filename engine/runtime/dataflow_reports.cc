@@ -102,7 +102,8 @@ JobReport Dataflow::Report(const std::vector<Progress>& inputs) {
   for (size_t p = 0; p < queues_.size(); ++p) {
     const Queue& queue = queues_[p];
     if (const std::optional<size_t> source = queue.pipeline->from_operator) {
-      if (!(waits[p] = WaitOf(nodes_[*source], inputs))) {
+      waits[p] = WaitOf(nodes_[*source], inputs);
+      if (!waits[p]) {
         for (const Queue* input : nodes_[*source].inputs) include(waits[p], waits[input - queues_.data()]);
       }
     }

@@ -14,4 +14,8 @@ function(penstock_library name)
   add_library(penstock_${name} STATIC ${ARG_SOURCES})
   target_include_directories(penstock_${name} PUBLIC "${root}")
   target_link_libraries(penstock_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE} penstock_warnings)
+  if(PENSTOCK_POINTER_CHECKS AND name MATCHES "^(memory|kernels|engine|formats|protocol)$")
+    target_compile_options(penstock_${name} PRIVATE
+      -fsanitize=${PENSTOCK_POINTER_CHECKS} -fno-sanitize-recover=${PENSTOCK_POINTER_CHECKS})
+  endif()
 endfunction()

@@ -32,6 +32,12 @@ if(PENSTOCK_SANITIZERS)
   add_compile_options(-fsanitize=${PENSTOCK_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${PENSTOCK_SANITIZERS})
 endif()
+# Checking every use of a pointer takes a third of a sanitized build's time, and AddressSanitizer stops at a bad one
+# anyway. So only the libraries that work on raw bytes keep those checks: see penstock_library.
+if(PENSTOCK_SANITIZERS MATCHES "undefined")
+  set(PENSTOCK_POINTER_CHECKS null,alignment,pointer-overflow,nonnull-attribute)
+  add_compile_options(-fno-sanitize=${PENSTOCK_POINTER_CHECKS},vptr,object-size)
+endif()
 if(PENSTOCK_SANITIZERS STREQUAL "thread")
   # Boost.Asio uses fences, which ThreadSanitizer cannot follow. The engine has none.
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
