@@ -300,10 +300,14 @@ CsvLayout FindCsvLayout(std::string_view start, bool is_whole, bool may_have_com
       unsplit = std::move(reading);
     }
   }
+  // A first row of data, such as 2024-01-31 09:00:00,ERR, is no header for having been left whole.
+  const bool only_unsplit_has_header =
+      best && unsplit && unsplit->header_fits && !best->header_fits &&
+      (!best->layout.names.empty() ||
+       unsplit->layout.names[0].find(best->layout.dialect.delimiter) == std::string::npos);
   // A timestamp has a space in it, and a number may have a comma.
-  const bool is_one_value =
-      unsplit && unsplit->value_share > 0.9 &&
-      (!best || best->layout.dialect.joins_spaces || (unsplit->header_fits && !best->header_fits));
+  const bool is_one_value = unsplit && unsplit->value_share > 0.9 &&
+                            (!best || best->layout.dialect.joins_spaces || only_unsplit_has_header);
   if (best && !is_one_value) return best->layout;
   return unsplit ? unsplit->layout : ReadWith(',', start, 1, is_whole, may_have_comments).layout;
 }

@@ -126,6 +126,12 @@ def test_layouts(infer, layout):
             ["ts", "n"],
             [[at(0) + ".000", 1], [at(1) + ".000", 2]],
         ),
+        (
+            f"{at(0)},ERR\n{at(1)},1\n{at(2)},2\n",
+            ["column1", "column2"],
+            [[at(0) + ".000", "ERR"], [at(1) + ".000", "1"], [at(2) + ".000", "2"]],
+        ),
+        ("n\n1,5\n2,5\n", ["n"], [[1.5], [2.5]]),
         ("a,x\nb,x\n", ["column1", "column2"], [["a", "x"], ["b", "x"]]),
         ("city,land\nOslo,NO\n", ["city", "land"], [["Oslo", "NO"]]),
         ("land,2019,2020\nNO,1,2\n", ["land", "2019", "2020"], [["NO", 1, 2]]),

@@ -206,8 +206,9 @@ def test_a_restarted_job_says_since_when_and_its_plan_has_dashes(browser, start_
         """CREATE TABLE t (ts TIMESTAMP(3), n INT, WATERMARK FOR ts AS ts);
            CREATE TABLE hole (n BIGINT) WITH ('connector' = 'blackhole');
            SET 'pipeline.name' = 'counts';
-           INSERT INTO hole SELECT COUNT(*) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE)
-           WHERE n IS NOT NULL GROUP BY window_start, window_end"""
+           INSERT INTO hole SELECT COUNT(*)
+           FROM SESSION(TABLE t PARTITION BY n, DESCRIPTOR(ts), INTERVAL '1' SECOND)
+           WHERE n IS NOT NULL GROUP BY window_start, window_end, n"""
     )
     daemon.post_rows("t", "2024-01-31 09:00:00,1\n2024-01-31 09:01:00,2\n")
     wait_for(lambda: daemon.job("counts")["rows_out"] == 1, "a result")
