@@ -5,7 +5,7 @@ includes, its flags, the checks and the tool's version. System headers are taken
 
 Most of the time goes on system headers, so the files of a target are first checked in batches, pasted
 into one. Only those of a batch that fails are checked alone, which gives findings their true places.
-A batch hides a missing include, so its files are also parsed alone, but not when the cache is empty:
+A batch hides a missing include, so its files are also parsed alone, but not when many have changed:
 parsing the whole project that way takes longer than all the checks.
 """
 
@@ -27,6 +27,7 @@ ROOT = Path(__file__).resolve().parents[2]
 FLAGS = ["-Werror", "-Wno-unknown-warning-option", "-Wno-deprecated-declarations"]
 TIDY = ["clang-tidy-19", "--quiet", *(f"--extra-arg={flag}" for flag in FLAGS)]
 BATCH_SIZE = 16
+MOST_PARSED_ALONE = 60
 INCLUDE = re.compile(rb'^\s*#\s*include "([^"]+)"', re.MULTILINE)
 ANY_INCLUDE = re.compile(rb"^#include (\S+)", re.MULTILINE)
 
@@ -125,7 +126,7 @@ def main() -> int:
         source: arguments.cache / fingerprint(source, flags, setup) for source, flags in commands.items()
     }
     changed = [source for source, stamp in stamps.items() if not stamp.exists()]
-    is_cold = not any(arguments.cache.iterdir())
+    is_cold = len(changed) > MOST_PARSED_ALONE
 
     def check(batch: tuple[list[Path], list[str]]) -> int:
         sources, flags = batch

@@ -29,7 +29,7 @@ void Converse(std::string_view bytes) {
   static auto* const engine = new engine::Engine({.threads = 1}, *pool);
   const Schema columns = {{"n", Type::kInt}};
   Options options({});
-  const auto table = std::make_shared<const ingress::FedTable>(
+  auto table = std::make_shared<const ingress::FedTable>(
       ingress::FedTable{"t",
                         columns,
                         {},
