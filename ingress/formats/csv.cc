@@ -66,7 +66,7 @@ class CsvFormat final : public Format {
       CsvScanner scanner(dialect, text);
       scanner.StartRow();
       scanner.SkipRow();
-      const std::string_view row(text.data(), scanner.position());
+      const std::string_view row = text.substr(0, static_cast<size_t>(scanner.position() - text.data()));
       return is_latin1 ? FromLatin1(row) : std::string(row);
     };
     if (payload.owner != nullptr)
