@@ -78,10 +78,16 @@ class AcknowledgedSender final : public Sender {
 
   void Send(std::string rows) override { producer_.Send({.rows = std::move(rows)}); }
   void HoldWatermark(EventTime time) override {
-    const bool first = !laggard_;
-    if (first) laggard_.emplace(endpoint_, Producer::Options{table_, "laggard"});
-    laggard_->Send({.watermark = time});
-    if (first) laggard_->Drain();
+    if (laggard_) {
+      laggard_->Send({.watermark = time});
+      return;
+    }
+    // Until the table has heard from both, either could run ahead alone and close windows early.
+    laggard_.emplace(endpoint_, Producer::Options{table_, "laggard"});
+    for (Producer* producer : {&producer_, &*laggard_}) {
+      producer->Send({.watermark = time});
+      producer->Drain();
+    }
   }
   void Finish() override {
     producer_.Drain();
