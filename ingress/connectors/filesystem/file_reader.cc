@@ -18,6 +18,18 @@ constexpr size_t kHeadBytes = 4096;
 
 }  // namespace
 
+EventTime FirstEventTime(const engine::Decoded& decoded, const engine::EventTimeReader& reader,
+                         memory::Pool& pool) {
+  EventTime first = kBeforeTime;
+  if (decoded.bundle == nullptr) return first;
+  reader.Read(*decoded.bundle, pool, [&](size_t, size_t count, const engine::Vector& times, const auto&) {
+    for (size_t row = 0; row < count && first == kBeforeTime; ++row) {
+      if (!times.IsNull(row)) first = times.values<EventTime>()[row];
+    }
+  });
+  return first;
+}
+
 FileReader::FileReader(OpenedFile file, FormatPtr format, PieceLimits limits, Pump& pump)
     : file_(std::move(file)),
       format_(std::move(format)),
@@ -61,15 +73,7 @@ EventTime FileReader::FirstTime() {
   const std::string_view rows = filled.substr(0, format_->WholeRows(filled, std::nullopt));
   const engine::Decoded decoded = format_->Decode({more || format_->FixedRowBytes() ? rows : filled, block_},
                                                   std::nullopt, pump_.engine().pool());
-  EventTime first = kBeforeTime;
-  if (decoded.bundle == nullptr) return first;
-  pump_.config().event_time->Read(*decoded.bundle, pump_.engine().pool(),
-                                  [&](size_t, size_t count, const engine::Vector& times, const auto&) {
-                                    for (size_t row = 0; row < count && first == kBeforeTime; ++row) {
-                                      if (!times.IsNull(row)) first = times.values<EventTime>()[row];
-                                    }
-                                  });
-  return first;
+  return FirstEventTime(decoded, *pump_.config().event_time, pump_.engine().pool());
 }
 
 // 0 unless its rows lie in it as they are.

@@ -22,6 +22,10 @@ struct OpenedFile {
   std::string name;
 };
 
+// kBeforeTime if no row has one.
+EventTime FirstEventTime(const engine::Decoded& decoded, const engine::EventTimeReader& reader,
+                         memory::Pool& pool);
+
 // Reads one file in sequence, finds where rows end, and leaves decoding to the workers. Of a plain, regular
 // file it reads only the start, the end, and whatever the workers could not read for themselves.
 //

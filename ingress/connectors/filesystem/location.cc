@@ -109,6 +109,10 @@ std::vector<std::string> Location::ListFiles() const {
 
 Location Location::Child(const std::string& name) const { return {(fs::path(text_) / name).string(), root_}; }
 
+Location Location::Sibling(const std::string& name) const {
+  return {(fs::path(text_).parent_path() / name).string(), root_};
+}
+
 bool Location::IsFolder() const { return type() == fs::file_type::directory || text_.ends_with('/'); }
 
 std::optional<int> Location::StandardStream() const {

@@ -22,10 +22,13 @@ class Location {
   Disk* disk() const { return root_.disk; }
   // Absolute, with no link, "." or "..". What it names need not exist.
   std::filesystem::path Resolve() const;
+  // Absolute, with its links as they are.
+  std::filesystem::path Absolute() const { return path_.lexically_normal(); }
   // Of a folder: the files in it and below it, by their paths from it, in order. Not those whose names, or
   // whose folders' names, start with "." or "_", as unfinished ones do.
   std::vector<std::string> ListFiles() const;
   Location Child(const std::string& name) const;
+  Location Sibling(const std::string& name) const;
   // Whether it is a folder, or is written as one with a last slash.
   bool IsFolder() const;
   // Of the file that it names; not_found if there is none.
