@@ -136,14 +136,15 @@ class FileOutlet final : public LedgerOutlet {
 // Writes part-00000, part-00001 and so on, numbered on from those that are there.
 class FolderOutlet final : public LedgerOutlet {
  public:
-  FolderOutlet(const Location& location, const Format& format, RollingPolicy policy, const SinkStart& start)
+  FolderOutlet(const Location& location, FormatPtr format, RollingPolicy policy, const SinkStart& start)
       : folder_name_(location.text()),
-        preamble_(format.Preamble()),
+        format_(std::move(format)),
+        preamble_(format_->Preamble()),
         policy_(policy),
         disk_(location.disk()),
         folder_(location.Open(O_RDONLY | O_DIRECTORY | O_CREAT)) {
     std::vector<int64_t> parts = ExistingParts(location);
-    if (start.mark) GoBack(parts, start, format);
+    if (start.mark) GoBack(parts, start);
     for (const int64_t number : parts) {
       if (start.overwrite) Remove(number);
       if (!start.overwrite) next_number_ = std::max(next_number_, number + 1);
@@ -158,10 +159,33 @@ class FolderOutlet final : public LedgerOutlet {
 
   void Append(std::string_view bytes) override {
     const Instant now = std::chrono::steady_clock::now();
-    if (!file_ || part_bytes_ >= policy_.file_bytes || now - part_started_ >= policy_.interval)
+    if (!file_ || now - part_started_ >= policy_.interval || now - last_written_ >= policy_.inactivity)
       StartPart(now);
-    WriteWhole(bytes);
-    part_bytes_ += bytes.size();
+    while (!bytes.empty()) {
+      size_t taken = RowsThatFit(bytes);
+      if (taken == 0 && part_bytes_ != 0) {
+        StartPart(now);
+        continue;
+      }
+      if (taken == 0) taken = FirstRowBytes(bytes);
+      WriteWhole(bytes.substr(0, taken));
+      part_bytes_ += taken;
+      bytes.remove_prefix(taken);
+    }
+    last_written_ = std::chrono::steady_clock::now();
+  }
+
+  size_t RowsThatFit(std::string_view rows) const {
+    const uint64_t room = policy_.file_bytes - std::min(part_bytes_, policy_.file_bytes);
+    return rows.size() <= room ? rows.size() : format_->WholeRows(rows.substr(0, room), "");
+  }
+
+  size_t FirstRowBytes(std::string_view rows) const {
+    size_t end = 0;
+    for (size_t tried = 1; end == 0; tried *= 2)
+      end = tried >= rows.size() ? rows.size() : format_->WholeRows(rows.substr(0, tried), "");
+    while (const size_t earlier = format_->WholeRows(rows.substr(0, end - 1), "")) end = earlier;
+    return end;
   }
 
   void Remove(int64_t number) const {
@@ -171,7 +195,7 @@ class FolderOutlet final : public LedgerOutlet {
   }
 
   // The part that was marked gets no more rows, and so must be on disk before a later mark passes it.
-  void GoBack(std::vector<int64_t>& parts, const SinkStart& start, const Format& format) {
+  void GoBack(std::vector<int64_t>& parts, const SinkStart& start) {
     FileMark mark = FileMark::Parse(*start.mark);
     next_number_ = mark.part + (mark.is_open ? 1 : 0);
     const bool has_later_parts = !parts.empty() && parts.back() >= next_number_;
@@ -186,7 +210,7 @@ class FolderOutlet final : public LedgerOutlet {
     const Descriptor part(
         ::openat(folder_.get(), PartName(mark.part).c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC));
     if (const int code = errno; !part) throw SystemError("cannot open " + QuotedPath(mark.part), code);
-    Rewind(part.get(), QuotedPath(mark.part), mark, start, format);
+    Rewind(part.get(), QuotedPath(mark.part), mark, start, *format_);
     if (const int code = disk_->Sync(part.get()); code != 0)
       throw SystemError("cannot sync " + QuotedPath(mark.part), code);
   }
@@ -234,6 +258,7 @@ class FolderOutlet final : public LedgerOutlet {
   }
 
   const std::string folder_name_;
+  const FormatPtr format_;
   const std::string preamble_;
   const RollingPolicy policy_;
   Disk* const disk_;
@@ -242,6 +267,7 @@ class FolderOutlet final : public LedgerOutlet {
   int64_t next_number_ = 0;
   uint64_t part_bytes_ = 0;
   Instant part_started_;
+  Instant last_written_;
 };
 
 }  // namespace
@@ -254,9 +280,9 @@ std::unique_ptr<Outlet> MakeFileOutlet(const Location& location, const Format& f
   return std::make_unique<FileOutlet>(location, format, start);
 }
 
-std::unique_ptr<Outlet> MakeFolderOutlet(const Location& location, const Format& format, RollingPolicy policy,
+std::unique_ptr<Outlet> MakeFolderOutlet(const Location& location, FormatPtr format, RollingPolicy policy,
                                          const SinkStart& start) {
-  return std::make_unique<FolderOutlet>(location, format, policy, start);
+  return std::make_unique<FolderOutlet>(location, std::move(format), policy, start);
 }
 
 }  // namespace penstock::ingress

@@ -24,8 +24,8 @@ OpenedFile OpenForReading(const Location& location) {
 // file.
 class FolderReader {
  public:
-  FolderReader(const Location& folder, FormatPtr format, Pump& pump)
-      : folder_(folder), format_(std::move(format)), pump_(pump) {}
+  FolderReader(const Location& folder, const PathPattern& pattern, FormatPtr format, Pump& pump)
+      : folder_(folder), pattern_(pattern), format_(std::move(format)), pump_(pump) {}
 
   void PushFrom(const FilePlace& from) {
     std::vector<FilePlace> files = ListInTurn();
@@ -62,6 +62,7 @@ class FolderReader {
   std::vector<FilePlace> ListInTurn() const {
     std::vector<FilePlace> files;
     for (const std::string& name : folder_.ListFiles()) {
+      if (!pattern_.Matches(name)) continue;
       const Location location = folder_.Child(name);
       if (location.type() != std::filesystem::file_type::regular)
         throw Error(Quoted(location.text()) + " is not a regular file",
@@ -86,6 +87,7 @@ class FolderReader {
   }
 
   const Location& folder_;
+  const PathPattern& pattern_;
   const FormatPtr format_;
   Pump& pump_;
 };
@@ -99,11 +101,10 @@ std::unique_ptr<engine::Source> MakeFileSource(const Location& location, FormatP
                            limits](Pump& pump) { FileReader(file, format, limits, pump).PushFrom(place); });
 }
 
-std::unique_ptr<engine::Source> MakeFolderSource(const Location& location, FormatPtr format,
-                                                 const std::string& from) {
-  return MakeThreadSource([location, format = std::move(format), place = FilePlace::Parse(from)](Pump& pump) {
-    FolderReader(location, format, pump).PushFrom(place);
-  });
+std::unique_ptr<engine::Source> MakeFolderSource(const Location& location, const PathPattern& pattern,
+                                                 FormatPtr format, const std::string& from) {
+  return MakeThreadSource([location, pattern, format = std::move(format), place = FilePlace::Parse(from)](
+                              Pump& pump) { FolderReader(location, pattern, format, pump).PushFrom(place); });
 }
 
 }  // namespace penstock::ingress

@@ -194,7 +194,7 @@ TEST_CASE_METHOD(Fixture, "what cannot work is refused by name") {
   CHECK_HAS(ErrorOf([&] { Table({{"connector", "blackhole"}})->CheckSource(); }), "only be written");
   CHECK_HAS(ErrorOf([&] { Table({{"connector", "datagen"}})->CheckSink(false); }), "only be read");
   CHECK_HAS(ErrorOf([&] { File("s3://bucket/a"); }), "not a local one");
-  CHECK_HAS(ErrorOf([&] { File("a", {{"source.monitor-interval", "1s"}}); }), "'source.monitor-interval'");
+  CHECK_HAS(ErrorOf([&] { File("a", {{"auto-compaction", "true"}}); }), "'auto-compaction'");
   CHECK_HAS(ErrorOf([&] { File("a", {{"errors", "fail"}, {"csv.ignore-parse-errors", "true"}}); }),
             "contradicts");
   CHECK_HAS(ErrorOf([&] { File("absent")->CheckSource(); }), "cannot open \"absent\": No such file");
