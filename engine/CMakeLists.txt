@@ -2,7 +2,7 @@ add_subdirectory(base)
 add_subdirectory(kernels)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  data/*.cc expression/*.cc operators/*.cc pipeline/*.cc primitives/*.cc runtime/*.cc state/*.cc)
+  data/*.cc exchange/*.cc expression/*.cc operators/*.cc pipeline/*.cc primitives/*.cc runtime/*.cc state/*.cc)
 penstock_library(engine
   SOURCES ${sources}
   PUBLIC penstock_base penstock_kernels penstock_memory

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/base/error.h"
 #include "engine/base/type.h"
 #include "engine/data/layout.h"
 
@@ -28,11 +29,20 @@ struct Watermark {
   const TimeZone* zone = nullptr;
 };
 
+// A stored column that the connector fills in, and the format knows nothing of.
+struct MetadataColumn {
+  std::string key;
+  bool is_virtual = false;  // INSERT leaves it out.
+  Position position;
+};
+
 // A table as queries see it. Immutable once it is in a catalog.
 struct Table {
   std::string name;
   std::vector<TableColumn> columns;
-  Schema stored;  // The columns that are not computed: what is read and written.
+  Schema stored;  // The columns that are not computed: those of the format, and then those of `metadata`.
+  std::vector<MetadataColumn> metadata;
+  std::vector<size_t> written;  // Among `stored`: what INSERT gives, in the order declared.
   std::optional<Watermark> watermark;
   std::vector<size_t> primary_key;  // Among `columns`.
 

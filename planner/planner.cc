@@ -8,6 +8,7 @@
 #include "planner/binder/query_binder.h"
 #include "planner/functions/functions.h"
 #include "planner/functions/types.h"
+#include "planner/logical/fingerprint.h"
 #include "planner/lowering/lowering.h"
 #include "planner/rewrite/join_times.h"
 #include "planner/rewrite/rules.h"
@@ -35,33 +36,64 @@ QueryPlan Optimised(const RelationPtr& relation, const PlanSettings& settings,
   return At(position, [&] {
     const RelationPtr resolved = PushFilters(WithoutEarlierRows(relation, settings.since));
     CheckTimesSurviveJoins(*resolved);
-    return Lower(*PruneColumns(resolved), settings);
+    const RelationPtr pruned = PruneColumns(resolved);
+    QueryPlan plan = Lower(*pruned, settings);
+    plan.plan_again = [pruned, settings] { return Lower(*pruned, settings).plan; };
+    plan.fingerprint = [relation, zone = settings.zone](Covering covering) {
+      RelationPtr covered = PruneColumns(PushFilters(relation));
+      while (covering == Covering::kState && covered->As<Project>() != nullptr)
+        covered = RelationPtr(covered->inputs[0]);
+      return Fingerprint(*covered, *zone);
+    };
+    plan.needs_input_order = pruned->Contains([](const Relation& part) {
+      const auto* aggregate = part.As<Aggregate>();
+      return aggregate != nullptr &&
+             std::ranges::any_of(aggregate->reductions, &engine::Reduction::DependsOnOrder);
+    });
+    return plan;
   });
 }
 
 // For each stored column of the target, which of the query's columns it gets.
 std::vector<std::optional<size_t>> MatchColumns(const dsl::Insert& insert, const Table& target,
                                                 size_t query_columns) {
-  const size_t wanted = insert.columns.empty() ? target.stored.size() : insert.columns.size();
+  const size_t wanted = insert.columns.empty() ? target.written.size() : insert.columns.size();
   if (query_columns != wanted) {
     std::string names;
-    for (const Column& column : target.stored) names += (names.empty() ? "" : ", ") + column.name;
+    for (const size_t column : target.written)
+      names += (names.empty() ? "" : ", ") + target.stored[column].name;
     throw Mistake("the query gives " + std::to_string(query_columns) +
                       (query_columns == 1 ? " column" : " columns") + ", but the INSERT takes " +
                       std::to_string(wanted),
                   insert.query.position, "table " + Quoted(target.name) + " has " + names);
   }
   Scope scope{.description = "table " + Quoted(target.name)};
-  for (const Column& column : target.stored) scope.entries.push_back({column});
+  for (const size_t column : target.written) scope.entries.push_back({target.stored[column]});
   std::vector<std::optional<size_t>> sources(target.stored.size());
   for (size_t i = 0; i < wanted; ++i) {
     const dsl::Name* name = insert.columns.empty() ? nullptr : &insert.columns[i];
     std::optional<size_t>& source =
-        sources[name == nullptr ? i : scope.Find(nullptr, name->text, name->position)];
+        sources[target.written[name == nullptr ? i : scope.Find(nullptr, name->text, name->position)]];
     if (name != nullptr && source) throw Mistake(Quoted(name->text) + " is given twice", name->position);
     source = i;
   }
   return sources;
+}
+
+// See engine::Plan::result_lag_ms.
+std::optional<int64_t> ResultLag(const Relation& query, const Table& target,
+                                 const std::vector<std::optional<size_t>>& sources, const TimeZone& zone) {
+  if (!target.watermark) return std::nullopt;
+  const Expression& time = *target.columns[target.watermark->column].value;
+  if (!time.IsColumn() || !sources[time.column]) return std::nullopt;
+  const RelationColumn& given = query.columns[*sources[time.column]];
+  if (time.type.precision != 3 || (given.type.id != time.type.id && !zone.is_utc())) return std::nullopt;
+  if (given.IsEventTime()) return 0;
+  // The bounds of windows over instants are local times, which no watermark is.
+  if (!query.window || query.window->by_clock || (query.window->zone != nullptr && !zone.is_utc()))
+    return std::nullopt;
+  if (given.role == TimeRole::kWindowEnd) return 0;
+  return given.role == TimeRole::kWindowStart ? std::optional(query.window->size_ms - 1) : std::nullopt;
 }
 
 }  // namespace
@@ -103,8 +135,10 @@ QueryPlan PlanInsert(const dsl::Insert& insert, const Catalog& catalog, const Pl
   const std::vector<std::optional<size_t>> sources = MatchColumns(insert, *target, query->columns.size());
   Expressions values;
   std::vector<std::string> names;
+  Schema output;
   for (size_t i = 0; i < sources.size(); ++i) {
-    Column column = target->stored[i];
+    if (std::ranges::count(target->written, i) == 0) continue;
+    Column column = output.emplace_back(target->stored[i]);
     column.nullable &= target->layout == nullptr || target->layout->fields[i].nullable();
     if (!sources[i] && !column.nullable)
       throw Mistake("column " + Quoted(column.name) + " is NOT NULL, so it needs a value",
@@ -115,7 +149,9 @@ QueryPlan PlanInsert(const dsl::Insert& insert, const Catalog& catalog, const Pl
     names.push_back(column.name);
   }
   QueryPlan plan = Optimised(MakeProject(query, std::move(values), names), settings, insert.query.position);
-  plan.output = target->stored;
+  if (std::ranges::count(plan.plan->pipelines, engine::Pace::kClock, &engine::Pipeline::pace) == 0)
+    plan.plan->result_lag_ms = ResultLag(*query, *target, sources, *settings.zone);
+  plan.output = std::move(output);
   plan.target = target;
   return plan;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -40,11 +42,17 @@ View BindView(const dsl::CreateView& statement, const Catalog& catalog, const Pl
 // For a table's feed, once its layout is set. Null if it has no watermark.
 std::shared_ptr<const engine::EventTimeReader> CompileEventTime(const Table& table);
 
+enum class Covering : uint8_t { kState, kResults };
+
 struct QueryPlan {
   std::shared_ptr<engine::Plan> plan;
   std::vector<TablePtr> inputs;  // One for each feed that it needs; only a bounded table can be here twice.
-  Schema output;                 // For an INSERT, the target's stored columns.
+  Schema output;                 // For an INSERT, the target's stored columns, less the virtual ones.
   TablePtr target;               // Null for a SELECT.
+  std::function<std::shared_ptr<engine::Plan>()> plan_again;  // Any thread may call it.
+  // The same for two queries that agree in that, whatever their tables' names and starts, and the engine.
+  std::function<uint64_t(Covering)> fingerprint;
+  bool needs_input_order = false;  // An aggregate goes by it.
 };
 
 QueryPlan PlanQuery(const dsl::Query& query, const Catalog& catalog, const PlanSettings& settings);

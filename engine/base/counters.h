@@ -33,9 +33,17 @@ struct DelayHistogram {
   Counter sum_nanoseconds;
 };
 
-// How rows reached a table. kConnector is a source of the table's own, such as a file.
-enum class Transport : uint8_t { kZmq, kZmqPull, kRdma, kHttp, kConnector };
-inline constexpr size_t kTransportCount = 5;
+// How rows reached a table.
+enum class Transport : uint8_t {
+  kZmq,
+  kZmqPull,
+  kRdma,
+  kHttp,
+  kJob,        // An INSERT of this process.
+  kIntake,     // A connector that acts as a producer of the table, such as that of MQTT.
+  kConnector,  // A source of a job's own, such as a file.
+};
+inline constexpr size_t kTransportCount = 7;
 
 // A row, or a whole message, that was not taken or was late, and why.
 struct Rejection {

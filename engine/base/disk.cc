@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <utility>
 
 namespace penstock {
 
@@ -31,21 +30,6 @@ uint64_t Disk::FreeBytes(int descriptor) {
   struct statvfs status{};
   if (::fstatvfs(descriptor, &status) != 0 || status.f_blocks == 0) return UINT64_MAX;
   return uint64_t{::geteuid() == 0 ? status.f_bfree : status.f_bavail} * status.f_frsize;
-}
-
-Disk::Complaint Disk::Complain(std::string message) {
-  std::unique_lock lock(mutex_);
-  const auto place = complaints_.insert(complaints_.end(), std::move(message));
-  lock.unlock();
-  return {this, [this, place](const void*) {
-            const std::lock_guard withdrawing(mutex_);
-            complaints_.erase(place);
-          }};
-}
-
-std::optional<std::string> Disk::trouble() const {
-  const std::lock_guard lock(mutex_);
-  return complaints_.empty() ? std::nullopt : std::optional(complaints_.front());
 }
 
 Disk& Disk::System() {

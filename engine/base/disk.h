@@ -3,23 +3,18 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <list>
-#include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
-#include <string>
 #include <string_view>
+
+#include "engine/base/complaints.h"
 
 namespace penstock {
 
 // The calls on which durability rests, so that tests can fail them, and can tell what a power cut would
 // leave. It also keeps what the writers that wait for the disk have to say. Thread-safe.
-class Disk {
+class Disk : public Complaints {
  public:
-  // Stands for as long as it lives.
-  using Complaint = std::shared_ptr<const void>;
-
   virtual ~Disk() = default;
 
   // As pwritev(2), or writev(2) with no offset. It may leave some of the pieces.
@@ -30,16 +25,7 @@ class Disk {
   // On the file system of that file. As much as can be, if it does not tell.
   virtual uint64_t FreeBytes(int descriptor);
 
-  // For a writer that is going to try again. The complaint must not outlive this.
-  Complaint Complain(std::string message);
-  // The oldest complaint that stands.
-  std::optional<std::string> trouble() const;
-
   static Disk& System();
-
- private:
-  mutable std::mutex mutex_;
-  std::list<std::string> complaints_;
 };
 
 }  // namespace penstock

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "engine/base/error.h"
@@ -39,11 +41,20 @@ class Options {
   // The index of the value among `choices`, ignoring case.
   std::optional<size_t> Choice(std::string_view key, std::initializer_list<std::string_view> choices);
 
+  // Counts only if the key was not given.
+  void SetDefault(std::string key, std::string value) {
+    options_.insert(options_.begin(), {std::move(key), std::move(value)});
+  }
+
   // Throws an Error that points at the value of `key`, if it was given.
   [[noreturn]] void Refuse(std::string_view key, const std::string& message, std::string hint = {}) const;
 
+  Position PositionOf(std::string_view key) const {
+    return Find(key) != nullptr ? Find(key)->value_position : Position();
+  }
   const std::vector<Option>& all() const { return options_; }
   const std::vector<std::string>& known_keys() const { return known_keys_; }
+  bool Knows(std::string_view key) const { return std::ranges::count(known_keys_, key) != 0; }
   // The first option that no getter asked for, or null.
   const Option* FirstUnknown() const;
 

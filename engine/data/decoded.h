@@ -41,9 +41,10 @@ class LineMap {
   // Rows are noted in ascending order. Noting one that is where it is expected costs nothing.
   void Note(size_t row, uint64_t line, size_t message = 0) {
     const uint64_t place = line + message * kLinesPerMessage;
-    if (place - row != (jumps_.empty() ? 1 : jumps_.back().place - jumps_.back().row))
-      jumps_.push_back({row, place});
+    if (place != (jumps_.empty() ? row + 1 : jumps_.back().PlaceOf(row))) jumps_.push_back({row, place});
   }
+  // All rows from this one to the next that is noted are on that line.
+  void NoteSameLine(size_t row, uint64_t line) { jumps_.push_back({row, line, 0}); }
   uint64_t LineOf(size_t row) const { return PlaceOf(row) % kLinesPerMessage; }
   size_t MessageOf(size_t row) const { return PlaceOf(row) / kLinesPerMessage; }
 
@@ -51,14 +52,17 @@ class LineMap {
   static constexpr uint64_t kLinesPerMessage = uint64_t{1} << 32;
 
   struct Jump {
+    uint64_t PlaceOf(size_t later_row) const { return place + (later_row - row) * step; }
+
     size_t row;
     uint64_t place;
+    uint64_t step = 1;
   };
 
   uint64_t PlaceOf(size_t row) const {
     const auto after =
         std::partition_point(jumps_.begin(), jumps_.end(), [&](const Jump& jump) { return jump.row <= row; });
-    return after == jumps_.begin() ? row + 1 : after[-1].place + (row - after[-1].row);
+    return after == jumps_.begin() ? row + 1 : after[-1].PlaceOf(row);
   }
 
   std::vector<Jump> jumps_;

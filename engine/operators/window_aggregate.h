@@ -24,6 +24,7 @@ class WindowAggregate : public WindowOperator {
 
   void ExplainConsume(size_t port, std::vector<PlanLine>& lines) const override;
   void ExplainAdvance(std::vector<PlanLine>& lines) const override;
+  const std::vector<const FoldingReducer*>* mergers() const final { return folding_ ? &*folding_ : nullptr; }
 
  protected:
   // Requires that all the reductions are mergeable.

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "engine/base/error.h"
-#include "engine/state/saved_run.h"
 
 namespace penstock::engine {
 
@@ -118,13 +117,32 @@ void WindowOperator::Snapshot(Share share, Workspace& workspace, const StateWrit
 
 void WindowOperator::Restore(std::string_view bundle, Workspace& workspace) {
   SavedRun saved(bundle);
-  const auto [port, windows] = saved.place();
+  CheckPlace(saved.place());
+  Absorb(saved, saved.place().windows, 0, workspace);
+}
+
+std::vector<ClosedShard> WindowOperator::TakeSlices(size_t port, EventTime watermark) {
+  watermark = windows_.ClosedBy(watermark);
+  if (watermark == kBeforeTime) return {};
+  return stores_[port].TakeWhole(watermark == kEndOfTime ? watermark : windows_.FirstEndAfter(watermark + 1));
+}
+
+void WindowOperator::Absorb(SavedRun& saved, WindowRange windows, size_t worker, Workspace& workspace) {
+  const size_t port = saved.place().store;
+  stores_[port].ShardFor(windows, worker, workspace.allocator).AddCopies(saved.Read(shape(port)), workspace);
+}
+
+void WindowOperator::CheckPlace(const SavedPlace& place) const {
+  const auto [first, last] = place.windows;
   const auto is_end = [&](EventTime end) {
-    return end != kEndOfTime && windows_.FirstEndAfter(end - 1) == end;
+    // An end lies at most a window's size, and a zone's offset, outside the times.
+    const int64_t margin = windows_.size_ms + kMillisPerDay;
+    return end > kEarliestTimestamp - margin && end < kLatestTimestamp + margin &&
+           windows_.FirstEndAfter(end - 1) == end;
   };
-  if (port >= stores_.size() || !is_end(windows.first_end) || !is_end(windows.last_end))
+  if (place.store >= stores_.size() || !is_end(first) || !is_end(last) || last < first ||
+      last - first > windows_.size_ms)
     throw Error("saved state has other windows than this query");
-  stores_[port].ShardFor(windows, 0, workspace.allocator).AddCopies(saved.Read(shape(port)), workspace);
 }
 
 void WindowOperator::ExplainConsume(size_t port, std::vector<PlanLine>& lines) const {

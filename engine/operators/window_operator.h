@@ -7,6 +7,8 @@
 
 #include "engine/operators/closed_window.h"
 #include "engine/pipeline/operator.h"
+#include "engine/primitives/reduction.h"
+#include "engine/state/saved_run.h"
 
 namespace penstock::engine {
 
@@ -27,6 +29,23 @@ class WindowOperator : public Operator {
   void Snapshot(Share share, Workspace& workspace, const StateWriter& write) final;
   void Restore(std::string_view bundle, Workspace& workspace) final;
   void ExplainConsume(size_t port, std::vector<PlanLine>& lines) const override;
+
+  const Windows& windows() const { return windows_; }
+  size_t port_count() const { return inputs_.size(); }
+  const RecordShape& shape(size_t port) const { return inputs_[port].shape; }
+  bool has_window(size_t port) const { return inputs_[port].has_window; }
+
+  // For an exchange with the same operator in another process.
+
+  // What makes one record of those that share a key. Null if each must be kept.
+  virtual const std::vector<const FoldingReducer*>* mergers() const { return nullptr; }
+  // In place of Advance: gives up the slices whose first window the watermark closes.
+  std::vector<ClosedShard> TakeSlices(size_t port, EventTime watermark);
+  // Like Consume, for records that count in `windows`, which are some or all of those that they were saved
+  // for.
+  void Absorb(SavedRun& saved, WindowRange windows, size_t worker, Workspace& workspace);
+  // Throws Error unless these are a store and windows of its own.
+  void CheckPlace(const SavedPlace& place) const;
 
  protected:
   struct Input {
@@ -54,7 +73,6 @@ class WindowOperator : public Operator {
     return cursors;
   }
 
-  const RecordShape& shape(size_t port) const { return inputs_[port].shape; }
   // The share's records, grouped by key. The pairs are the caller's own, and the records stay the window's.
   Groups Gather(const ClosedWindow& window, size_t port, Share share, Task& task) const;
 

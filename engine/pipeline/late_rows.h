@@ -27,8 +27,8 @@ class LateRows {
     if (noted_.size() == 8 * RejectionLog::kKept) ForgetEarlier();
     noted_.push_back(row);
   }
-  void Add(Rejection described) {
-    ++count_;
+  void Add(Rejection described, uint64_t rows = 1) {
+    count_ += rows;
     if (described_.size() == 8 * RejectionLog::kKept) ForgetEarlier();
     described_.push_back(std::move(described));
   }

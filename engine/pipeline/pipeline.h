@@ -62,6 +62,8 @@ struct Plan {
   std::vector<std::string> inputs;  // The tables' names.
   std::vector<std::unique_ptr<Operator>> operators;
   std::vector<Pipeline> pipelines;
+  // How far the event time of its target may lie behind the watermark of its results, if it follows that.
+  std::optional<int64_t> result_lag_ms;
 
   // Made by the steps and operators themselves, so that it shows what runs.
   std::vector<std::string> Explain() const;

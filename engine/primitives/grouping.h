@@ -27,7 +27,7 @@ inline size_t PartitionOf(uint64_t key) { return key >> (64 - kPartitionBits); }
 // Partition p of an array starts at offsets[p] and ends at offsets[p + 1].
 using PartitionOffsets = std::array<uint32_t, kPartitionCount + 1>;
 
-// One of `count` equal ranges of the partitions: what one task works on. `count` is a power of two.
+// One of `count` ranges of the partitions, which are equal if that is a power of two: what one task works on.
 struct Share {
   size_t index = 0;
   size_t count = 1;

@@ -206,10 +206,28 @@ void Dataflow::Retire(Queue& queue) {
         target->waiting.push_back(std::move(*entry->marker));
         if (!target->op->CarriesOver()) Advance(*target);
       } else {
+        if (environment_.outbox.sink().follows_progress()) environment_.outbox.Advance(OutputProgress());
         environment_.outbox.ReleaseWhenWritten(std::move(*entry->marker));
       }
     }
   }
+}
+
+Progress Dataflow::OutputProgress() const {
+  std::vector<Progress> branches;
+  for (const Queue& queue : queues_) {
+    if (queue.pipeline->to) continue;
+    branches.push_back(queue.retired);
+    branches.back().idle &= !IsActive(queue);
+  }
+  Progress progress = Together(branches);
+  progress.holds_results =
+      progress.idle && std::ranges::any_of(nodes_, [](const Node& node) {
+        return node.inputs[0]->pipeline->pace != Pace::kArrival && node.op->AwaitedWatermark().has_value();
+      });
+  if (progress.watermark != kBeforeTime && progress.watermark != kEndOfTime)
+    progress.watermark = plan_->result_lag_ms ? progress.watermark - *plan_->result_lag_ms : kBeforeTime;
+  return progress;
 }
 
 size_t Dataflow::OutputLimitBytes() const {

@@ -108,6 +108,7 @@ class Dataflow {
   void Start(Queue& queue);
   void Launch(Queue& queue, Entry& entry);
   static Horizon HorizonOf(const Node& node);
+  Progress OutputProgress() const;
   size_t OutputLimitBytes() const;
   void RunTask(Queue& queue, Entry& entry, size_t worker);
   EventTime JoinFlushes(Node& node);

@@ -38,9 +38,10 @@ Execution::Execution(Engine& engine, JobSpec& spec)
       sink_(*spec.sink),
       on_notice_(std::move(spec.on_notice)),
       on_end_(std::move(spec.on_end)),
+      counters_(spec.counters),
       samples_(spec.samples),
       strand_(engine.serial_nanoseconds()),
-      outbox_(sink_, counters_, engine,
+      outbox_(sink_, *counters_, engine,
               [this] {
                 return [self = shared_from_this()](const std::optional<Error>& error) {
                   self->Post([job = self.get(), error] { job->OnWritten(error); });
@@ -54,14 +55,14 @@ Execution::Execution(Engine& engine, JobSpec& spec)
     inputs_.push_back({input.feed, input.source.get(), input.missed_through});
     configs.push_back(&input.feed->config());
   }
-  dataflow_ = std::make_unique<Dataflow>(Dataflow::Environment{engine, *this, outbox_, counters_, account_,
+  dataflow_ = std::make_unique<Dataflow>(Dataflow::Environment{engine, *this, outbox_, *counters_, account_,
                                                                *samples_, spec.name, spec.reports_losses},
                                          std::move(spec.plan), configs);
   for (size_t i = 0; i < inputs_.size(); ++i)
     inputs_[i].waits_for_watermark = dataflow_->WaitsForWatermark(i);
   if (!spec.restored) return;
   dataflow_->Restore(*spec.restored, spec.read_restored_state);
-  counters_.Add(spec.restored->rows);
+  counters_->Add(spec.restored->rows);
 }
 
 void Execution::Post(Callback<void()> action) {
@@ -125,6 +126,7 @@ void Execution::Withhold(size_t input, EventTime missed) {
 }
 
 void Execution::Hear(News news) {
+  if (DropsWork()) inputs_[news.input].feed->NoteDroppedWork();
   if (dataflow_ == nullptr) return;
   // The rows that are under way may be waiting for a static table, so that is never held back.
   if (awaited_subscriptions_ == 0 && dataflow_->FillsLookupTable(news.input) &&
@@ -159,7 +161,7 @@ void Execution::Take(const News& news) {
   if (from.closed) return;
   const Publication& turn = *news.publication;
   for (const auto& [rows, progress] : turn.parts) {
-    counters_.input_rows.Add(rows->bundle->size());
+    counters_->input_rows.Add(rows->bundle->size());
     Admit(news.input, rows, {progress, turn.lease, turn.sequenced_at});
   }
   if (turn.failure) return StartFailing(*turn.failure);
@@ -198,10 +200,9 @@ void Execution::OnUnsubscribed(size_t input) {
 }
 
 void Execution::OnWritten(const std::optional<Error>& error) {
+  if (error) StartFailing(*error);  // Before the deliveries behind that write are let go.
   outbox_.OnWritten(!error);
-  if (!error) return;
-  StartFailing(*error);
-  if (dataflow_ != nullptr) dataflow_->Abandon();
+  if (error && dataflow_ != nullptr) dataflow_->Abandon();
 }
 
 void Execution::OnEvicted(const memory::OutOfMemory& shortage) {
@@ -265,7 +266,7 @@ void Execution::FreezeIfQuiet() {
   }
   JobSnapshot snapshot = dataflow_->Snapshot();
   for (const Input& input : inputs_) snapshot.inputs.push_back(input.position);
-  snapshot.rows = counters_.totals();
+  snapshot.rows = counters_->totals();
   report_when_frozen_ = MakeReport();
   report_when_frozen_.is_saving = true;
   frozen_ = true;
@@ -303,6 +304,7 @@ void Execution::Detach(Input& input) {
 void Execution::CloseInputs() {
   for (Input& input : inputs_) {
     Detach(input);
+    if (DropsWork()) input.feed->NoteDroppedWork();
     input.closed = true;
     input.held.clear();
   }
@@ -353,6 +355,13 @@ JobReport Execution::Report() {
   return answer.get();
 }
 
+bool Execution::IsSound() {
+  std::promise<bool> found;
+  std::future<bool> answer = found.get_future();
+  Post([this, found = std::move(found)]() mutable { found.set_value(!failure_ && !stop_mode_); });
+  return answer.get();
+}
+
 JobReport Execution::MakeReport() {
   std::vector<Progress> progress;
   progress.reserve(inputs_.size());
@@ -397,6 +406,12 @@ std::unique_ptr<FrozenJob> Job::Freeze() {
   return snapshot ? std::make_unique<FrozenJob>(execution_, std::move(*snapshot)) : nullptr;
 }
 
+void Job::NoteCheckpoint(const JobSnapshot& snapshot) {
+  for (size_t i = 0; i < inputs_.size(); ++i) {
+    if (inputs_[i].source != nullptr) inputs_[i].source->NoteCheckpoint(snapshot.inputs[i].source);
+  }
+}
+
 // NOLINTNEXTLINE(bugprone-exception-escape): a job that cannot be thawed would never end.
 FrozenJob::~FrozenJob() { execution_->Thaw(); }
 void FrozenJob::SaveState(const StateVisitor& save) const { execution_->SaveState(save); }
@@ -413,6 +428,7 @@ bool Job::WaitFor(std::chrono::milliseconds timeout) const { return execution_->
 void Job::Fail(const Error& error) { execution_->Fail(error); }
 uint64_t Job::turns_taken() const { return execution_->turns_taken(); }
 JobReport Job::Report() const { return execution_->Report(); }
+bool Job::IsSound() const { return execution_->IsSound(); }
 JobState Job::state() const { return execution_->state(); }
 std::optional<Error> Job::error() const { return execution_->error(); }
 const JobCounters& Job::counters() const { return execution_->counters(); }

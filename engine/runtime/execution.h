@@ -38,9 +38,10 @@ class Execution final : public Dataflow::Owner, public std::enable_shared_from_t
   bool Wait(std::optional<std::chrono::milliseconds> timeout) const;
 
   JobReport Report();
+  bool IsSound();
   JobState state() const;
   std::optional<Error> error() const;
-  const JobCounters& counters() const { return counters_; }
+  const JobCounters& counters() const { return *counters_; }
   size_t state_bytes() const { return account_.bytes(); }
   uint64_t turns_taken() const { return turns_taken_.value(); }
 
@@ -79,6 +80,7 @@ class Execution final : public Dataflow::Owner, public std::enable_shared_from_t
   void OnWritten(const std::optional<Error>& error);
   void OnEvicted(const memory::OutOfMemory& shortage);
   void ReleaseSourcesThatAreNotAhead();
+  bool DropsWork() const { return failure_ || stop_mode_ == StopMode::kCancel; }
   void StartStopping(StopMode mode);
   void StartFailing(const Error& error);
   static void Detach(Input& input);
@@ -92,7 +94,7 @@ class Execution final : public Dataflow::Owner, public std::enable_shared_from_t
   Sink& sink_;
   std::function<void(const std::string&)> on_notice_;
   std::function<void(JobState, const std::optional<Error>&)> on_end_;
-  JobCounters counters_;
+  const std::shared_ptr<JobCounters> counters_;
   Counter turns_taken_;
   memory::Account account_;
   const std::shared_ptr<JobSamples> samples_;

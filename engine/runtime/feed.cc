@@ -20,6 +20,12 @@ namespace {
 // Other tables give memory back within moments, so what finds none for this long never will.
 constexpr std::chrono::seconds kMemoryPatience{5};
 
+EventTime GreatestTime(const Bundles& bundles) {
+  EventTime greatest = kBeforeTime;
+  for (const Bundles::Piece& piece : bundles.pieces) greatest = std::max(greatest, piece.greatest_time);
+  return greatest;
+}
+
 // All of its state belongs to its strand, on which it does a constant amount of work a bundle.
 class Sequencer final : public Feed, public std::enable_shared_from_this<Sequencer> {
  public:
@@ -77,18 +83,26 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   }
 
   void Subscribe(std::shared_ptr<FeedSubscriber> subscriber) override {
+    ++staying_subscribers_;
     InOrder([this, subscriber] {
       PublishIfChanged([this] { tracker_.AwaitFirstProducer(Now()); });
       subscribers_.push_back(subscriber);
+      has_subscribers_ = true;
       subscriber->OnSubscribed(position_);
     });
   }
 
   void Unsubscribe(std::shared_ptr<FeedSubscriber> subscriber) override {
+    --staying_subscribers_;
     InOrder([this, subscriber] {
       if (std::erase(subscribers_, subscriber) != 0)
         AfterPublished([subscriber] { subscriber->OnUnsubscribed(); });
+      has_subscribers_ = !subscribers_.empty();
     });
+  }
+
+  void NoteDroppedWork() override {
+    if (staying_subscribers_ == 0) ++drops_;
   }
 
   void Pause() override {
@@ -102,6 +116,9 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     });
   }
 
+  bool is_read() const override {
+    return has_subscribers_ || (config_.journal != nullptr && config_.journal->IsRetaining());
+  }
   uint64_t rejected_rows() const override { return rejected_rows_.value(); }
   const FeedConfig& config() const override { return config_; }
   Engine& engine() const override { return engine_; }
@@ -117,6 +134,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
         sequencer->outstanding_bytes_ -= freed;
         sequencer->StartWaiting();
       });
+      receipt.dropped = feed->drops_ != drops_before;
       if (done) done(receipt);
     }
 
@@ -126,6 +144,8 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     Callback<void(const Receipt&)> done;
     Receipt receipt;
     memory::Block counted;
+    Callback<void(const Receipt&)> logged;
+    const uint64_t drops_before = feed->drops_;
   };
 
   // One try at decoding a delivery. It stays in one place, since the strand finds memory cold.
@@ -247,17 +267,22 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     --decoding_;
     if (attempt->try_again || !put_back_.empty()) return PutBack(std::move(attempt));
     const Delivery& delivery = attempt->delivery;
-    if (delivery.confirm && !delivery.confirm()) {
+    const bool is_confirmed = !delivery.confirm || delivery.confirm();
+    if (!is_confirmed) {
       attempt->bundles = {};
       attempt->error.reset();
-    } else if (delivery.locate) {
-      position_.source = delivery.locate();
-      reading_ = delivery.producer;
-      fraction_read_ = delivery.fraction_read;
     }
     // The rest of what cannot be decoded does not wait all over again.
     if (!attempt->error || waiting_.empty()) shortage_.reset();
     if (TracksTime()) LookForJumps(*attempt);
+    if (const EventTime greatest = GreatestTime(attempt->bundles);
+        delivery.note_greatest_time && greatest != kBeforeTime)
+      delivery.note_greatest_time(greatest);
+    if (is_confirmed && delivery.locate) {
+      position_.source = delivery.locate();
+      reading_ = delivery.producer;
+      fraction_read_ = delivery.fraction_read;
+    }
     // A producer hears of a refused message and can send it again. A file would just have a hole.
     if (attempt->error && delivery.transport == Transport::kConnector) FailSubscribers(*attempt->error);
     Sequence(*attempt);
@@ -299,7 +324,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
       if (config_.max_jump || jumps.empty()) return;
       for (Rejection& jump : jumps) {
         jump.source = delivery.producer.empty() ? "table " + Quoted(config_.table) : delivery.producer;
-        jump.line += from_connector ? position_.lines : delivery.lines_before;
+        jump.line += delivery.lines_before + (from_connector ? position_.lines : 0);
       }
       config_.counters->jumps.Add(jumps.size(), jumps);
     } catch (const std::exception&) {
@@ -347,9 +372,9 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
               .unread = receipt.unread,
               .decoded = !attempt.error,
               .raw = std::move(delivery.raw)};
-    const auto lease =
-        std::make_shared<Lease>(shared_from_this(), delivery.producer, delivery.bytes,
-                                std::move(delivery.done), std::move(receipt), std::move(attempt.counted));
+    const auto lease = std::make_shared<Lease>(shared_from_this(), delivery.producer, delivery.bytes,
+                                               std::move(delivery.done), std::move(receipt),
+                                               std::move(attempt.counted), std::move(delivery.logged));
     if (decoded.rejected != 0 && config_.reports_losses)
       engine_.rejected_rows().Add(decoded.rejected, std::move(decoded.rejections), lease);
     Publish(std::move(turn), std::move(publication), lease);
@@ -361,19 +386,19 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     const Instant now = Now();
     if (delivery.starts_input) position_.lines = 0;
     Verdict verdict{.producer = delivery.producer,
-                    .lines_before = from_connector ? position_.lines : delivery.lines_before,
+                    .lines_before = delivery.lines_before + (from_connector ? position_.lines : 0),
                     .rows_before = position_.rows};
     if (from_connector) position_.lines += bundles.decoded.line_count;
-    EventTime greatest = kBeforeTime;
-    for (const Bundles::Piece& piece : bundles.pieces) {
-      greatest = std::max(greatest, piece.greatest_time);
-      position_.rows += piece.bundle->size();
-    }
+    const EventTime greatest = GreatestTime(bundles);
+    for (const Bundles::Piece& piece : bundles.pieces) position_.rows += piece.bundle->size();
+    if (TracksTime() && (delivery.joins || delivery.promises_only)) tracker_.Join(delivery.producer, now);
     // Becoming active can itself move the watermark: this may be the last producer that was expected.
     tracker_.Hear(delivery.producer, kBeforeTime, kBeforeTime, now);
     verdict.entry_watermark = tracker_.progress().watermark;
-    if (TracksTime())
-      tracker_.Hear(delivery.producer, config_.event_time->WatermarkAfter(greatest), greatest, now);
+    if (TracksTime()) {
+      const EventTime implied = config_.event_time->WatermarkAfter(greatest);
+      tracker_.Hear(delivery.producer, delivery.promises_only ? kBeforeTime : implied, greatest, now);
+    }
     verdict.after_rows = tracker_.progress();
 
     if (TracksTime() && delivery.watermark >= kEarliestTimestamp)
@@ -409,10 +434,11 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
       if (lease != nullptr) lease->receipt.unsaved = true;
       config_.journal->Append(std::move(turn), [subscribers = subscribers_, shared, lease] {
         if (lease != nullptr) lease->receipt.unsaved = false;
+        if (lease != nullptr && lease->logged) lease->logged(lease->receipt);
         for (const auto& subscriber : subscribers) subscriber->OnPublished(shared);
       });
     }
-    if (shared->failure) subscribers_.clear();
+    if (shared->failure) TakeSubscribers();
   }
 
   template <typename Change>
@@ -428,8 +454,13 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   }
 
   void FailSubscribers(const Error& error) {
-    for (const auto& subscriber : std::exchange(subscribers_, {}))
+    for (const auto& subscriber : TakeSubscribers())
       AfterPublished([subscriber, error] { subscriber->OnFailed(error); });
+  }
+
+  std::vector<std::shared_ptr<FeedSubscriber>> TakeSubscribers() {
+    has_subscribers_ = false;
+    return std::exchange(subscribers_, {});
   }
 
   Engine& engine_;
@@ -446,6 +477,9 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   size_t pauses_ = 0;
   Callback<void()> finish_;  // An End or Fail that waits for the deliveries before it.
   std::vector<std::shared_ptr<FeedSubscriber>> subscribers_;
+  std::atomic<bool> has_subscribers_ = false;    // Any thread may read this.
+  std::atomic<size_t> staying_subscribers_ = 0;  // As of the calls, which take effect later.
+  std::atomic<uint64_t> drops_ = 0;
   Counter rejected_rows_;
   Counter decoding_nanoseconds_;
   std::string reading_;

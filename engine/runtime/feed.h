@@ -62,6 +62,8 @@ struct Delivery {
   // For a connector whose `decode` rests on a guess. Called once after it, in the order of pushing and
   // never two at a time, so it must be brief. False drops whatever `decode` returned or threw.
   Callback<bool()> confirm;
+  // For a connector's, once it is confirmed: hears of the greatest event time of its rows, if they have one.
+  Callback<void(EventTime)> note_greatest_time;
   // For a connector's, once it is confirmed: FeedPosition::source after these rows.
   Callback<std::string()> locate;
   std::optional<double> fraction_read;  // For a connector's: of its input, after these rows.
@@ -70,15 +72,18 @@ struct Delivery {
   std::any raw;
   // For a producer's: how many rows to count as rejected if `decode` never succeeds. One, if empty.
   Callback<uint64_t()> count_rows;
-  // For a producer's: its share of Engine::in_flight_bytes, and what is added to its line numbers.
-  size_t bytes = 0;
-  uint64_t lines_before = 0;
+  size_t bytes = 0;           // For a producer's: its share of Engine::in_flight_bytes.
+  uint64_t lines_before = 0;  // Is added to its line numbers.
   // The producer's own promise, which holds after the rows and can only raise its watermark.
   std::optional<EventTime> watermark;
+  bool joins = false;  // The producer holds the table's watermark, even if it has none of its own yet.
+  bool promises_only = false;  // Likewise, and these rows do not move it.
   bool goodbye = false;
   bool flush = false;  // Implies goodbye.
   // True while the transport is not listening to this producer, so that its silence is not idleness.
   std::shared_ptr<const std::atomic<bool>> paused;
+  // If the feed has a journal: called once the rows are there, from its thread. It must not block.
+  Callback<void(const Receipt&)> logged;
   // Called once, from any thread, when every job has finished with the rows and has written all
   // the results that they, or the flush, caused. It must not block, and it may outlive the pusher.
   // Deliveries to one feed can finish out of order. Back-pressure is waiting for this.
@@ -94,6 +99,8 @@ class Publisher {
   // deliveries that wait for room, so a stuck job holds up no other's start or end.
   virtual void Subscribe(std::shared_ptr<FeedSubscriber> subscriber) = 0;
   virtual void Unsubscribe(std::shared_ptr<FeedSubscriber> subscriber) = 0;
+  // After that, from a job that is about to let go of deliveries that it has not finished with.
+  virtual void NoteDroppedWork() {}
 
   // On arrival, so without the rows that jobs skipped, which the table's own count includes.
   virtual uint64_t rejected_rows() const = 0;
@@ -120,6 +127,8 @@ class Feed : public Publisher {
   // Times silent producers out, and tries again what found no memory. Call it every 100 ms or so, if
   // there is an idle or a quiet timeout, or producers fill the feed.
   virtual void CheckIdle() = 0;
+  // Whether a row that came now would be accepted: a job subscribes, or the journal retains it.
+  virtual bool is_read() const { return true; }
   // This alone waits, for a moment, so do not call it from a callback of the engine.
   virtual FeedReport Report() { return {}; }
 

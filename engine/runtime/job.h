@@ -55,6 +55,7 @@ struct JobSpec {
   std::string name;
   bool reports_losses = true;  // See FeedConfig.
   std::shared_ptr<JobSamples> samples = std::make_shared<JobSamples>(false);
+  std::shared_ptr<JobCounters> counters = std::make_shared<JobCounters>();  // It adds to them.
   // Both are optional, are called from any thread, must not block, and must not destroy the job.
   std::function<void(const std::string&)> on_notice;
   std::function<void(JobState, const std::optional<Error>&)> on_end;  // After the sink has closed.
@@ -78,36 +79,62 @@ class FrozenJob {
   const JobSnapshot snapshot_;
 };
 
-// One running plan. Thread-safe. A failure ends this job alone, after the results that precede it.
-class Job {
+// What runs a query. Thread-safe. A failure ends this job alone, after the results that precede it.
+class Runner {
+ public:
+  // Cancels the job if it is running, and waits for its end and for its connectors' threads.
+  virtual ~Runner() = default;
+
+  // Does not wait. kCancel overrides an earlier, gentler stop.
+  virtual void Stop(StopMode mode) = 0;
+  virtual void Wait() const = 0;
+  // False if the job is still running after `timeout`.
+  virtual bool WaitFor(std::chrono::milliseconds timeout) const = 0;
+  // Ends it with `error`, after the work that it has taken. Does not wait.
+  virtual void Fail(const Error& error) = 0;
+
+  // Waits until the rows that it has taken have had all their effects, and holds back later ones. Null if
+  // the job ends first. Only one thread may be freezing it.
+  virtual std::unique_ptr<FrozenJob> Freeze() = 0;
+  // It rises whenever a snapshot would differ from the last, but for the passing of time.
+  virtual uint64_t turns_taken() const = 0;
+  // That snapshot is on disk.
+  virtual void NoteCheckpoint(const JobSnapshot& snapshot) = 0;
+
+  // It waits for a moment. Empty once the job has no more to do with rows.
+  virtual JobReport Report() const = 0;
+  virtual JobState state() const = 0;
+  virtual std::optional<Error> error() const = 0;
+  virtual RowTotals rows() const = 0;
+  virtual const DelayHistogram& output_delay() const = 0;
+  virtual size_t state_bytes() const = 0;
+};
+
+// One running plan.
+class Job final : public Runner {
  public:
   // Returns once the job is receiving: it sees every delivery pushed from then on. Like the
   // destructor, it waits for workers, so call neither from a callback of the engine.
   Job(Engine& engine, JobSpec spec);
-  // Cancels the job if it is running, and waits for its end and for its connectors' threads.
-  ~Job();
+  ~Job() override;
 
-  // Does not wait. kCancel overrides an earlier, gentler stop.
-  void Stop(StopMode mode);
-  void Wait() const;
-  // False if the job is still running after `timeout`.
-  bool WaitFor(std::chrono::milliseconds timeout) const;
+  void Stop(StopMode mode) override;
+  void Wait() const override;
+  bool WaitFor(std::chrono::milliseconds timeout) const override;
+  void Fail(const Error& error) override;
+  std::unique_ptr<FrozenJob> Freeze() override;
+  uint64_t turns_taken() const override;
+  void NoteCheckpoint(const JobSnapshot& snapshot) override;
+  JobReport Report() const override;
+  JobState state() const override;
+  std::optional<Error> error() const override;
+  RowTotals rows() const override { return counters().totals(); }
+  const DelayHistogram& output_delay() const override { return counters().output_delay; }
+  size_t state_bytes() const override;
 
-  // Ends it with `error`, after the work that it has taken. Does not wait.
-  void Fail(const Error& error);
-
-  // Waits until the rows that it has taken have had all their effects, and holds back later ones. Null if
-  // the job ends first. Only one thread may be freezing it.
-  std::unique_ptr<FrozenJob> Freeze();
-  // It rises whenever a snapshot would differ from the last, but for the passing of time.
-  uint64_t turns_taken() const;
-
-  // It waits for a moment. Empty once the job has no more to do with rows.
-  JobReport Report() const;
-  JobState state() const;
-  std::optional<Error> error() const;
   const JobCounters& counters() const;
-  size_t state_bytes() const;
+  // Whether nothing has failed or stopped it, of all that its feeds have told it. It waits for a moment.
+  bool IsSound() const;
 
  private:
   std::vector<JobInput> inputs_;

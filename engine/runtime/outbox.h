@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -38,6 +39,14 @@ class Outbox {
     unwritten_bytes_ += chunk.bytes.size();
     writes_.push_back({chunk.bytes.size(), chunk.rows, std::move(chunk.counted)});
     sink_.Write(std::move(chunk.bytes), make_done_());
+  }
+
+  // For a sink that follows progress.
+  void Advance(const Progress& progress) {
+    if (std::exchange(announced_, progress) == progress) return;
+    ++unwritten_bytes_;  // Or else a checkpoint would not wait for it.
+    writes_.push_back({.bytes = 1});
+    sink_.Advance(progress, make_done_());
   }
 
   void ReleaseWhenWritten(Marker marker) {
@@ -88,6 +97,7 @@ class Outbox {
   std::deque<PendingWrite> writes_;
   size_t unwritten_bytes_ = 0;
   bool rows_since_marker_ = false;
+  std::optional<Progress> announced_;
 };
 
 }  // namespace penstock::engine

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -20,10 +21,17 @@ struct Progress {
   EventTime flushed_through = kBeforeTime;  // Windows that hold a time up to this are to be closed.
   uint64_t resting_at_flush = 0;            // The number of the flush that nothing has followed yet, if any.
   bool idle = false;                        // Then it holds back no other input.
+  // Of a job's output: it is idle, but has rows whose results will come at this watermark or later.
+  bool holds_results = false;
 
   bool is_active() const { return !idle && watermark != kEndOfTime; }
+  bool holds_watermark() const { return is_active() || holds_results; }
   bool operator==(const Progress&) const = default;
 };
+
+// Of the union of some streams: the least watermark of those that hold it, or else the greatest of those that
+// are idle. It rests at a flush if all that hold it do.
+Progress Together(std::span<const Progress> parts);
 
 // Follows a delivery's rows through a job, behind all the work that they cause. The delivery is done
 // when the last copy of its lease goes, which a job lets happen once that work's results are written.

@@ -61,12 +61,18 @@ void WatermarkTracker::Release(const std::string& producer, Instant now) {
   if (CanForget(found->second)) producers_.erase(found);
 }
 
+void WatermarkTracker::Join(const std::string& producer, Instant now) {
+  Entry& entry = *producers_.find(producer);
+  if (!entry.second.active) entry.second.moved_at = now;
+  SetActive(entry, true);
+}
+
 void WatermarkTracker::Hear(const std::string& producer, EventTime watermark, EventTime greatest_time,
                             Instant now) {
   Entry& entry = *producers_.find(producer);
   Producer& heard = entry.second;
   // One that has sent nothing usable would hold the table at the start of time, unless it is meant to.
-  if (std::max(heard.watermark, watermark) == kBeforeTime && awaited_producers_ == 0) return;
+  if (std::max(heard.watermark, watermark) == kBeforeTime && awaited_producers_ == 0 && !heard.active) return;
   flushed_at_.reset();
   progress_.resting_at_flush = 0;
   if (!std::exchange(heard_any_, true)) waiting_since_ = now;

@@ -54,7 +54,9 @@ class WatermarkTracker {
   void Hold(const std::string& producer, std::shared_ptr<const std::atomic<bool>> paused);
   void Release(const std::string& producer, Instant now);
 
-  // These three are for a producer that is held, in the order of its table's deliveries.
+  // These are for a producer that is held, in the order of its table's deliveries.
+  // Makes it active, even with no watermark. Hear follows.
+  void Join(const std::string& producer, Instant now);
   // Raises the producer's watermark and the table's greatest time, and makes the producer active if
   // it has a watermark or is expected.
   void Hear(const std::string& producer, EventTime watermark, EventTime greatest_time, Instant now);

@@ -97,15 +97,18 @@ Groups FoldingShard::GroupRuns(Share share, Workspace& workspace) const {
 }
 
 void FoldingShard::AppendMerged(const Groups& groups, RunBuilder& out) const {
-  for (size_t first = 0; first < groups.size(); first += kBatchRows) {
-    const size_t count = std::min(kBatchRows, groups.size() - first);
-    Pair firsts[kBatchRows];
-    for (size_t i = 0; i < count; ++i) firsts[i] = groups.first(first + i);
-    std::byte* records = out.AppendCopies({firsts, count}, /*with_texts=*/false);
-    for (const FoldingReducer* reducer : reducers_)
-      reducer->Merge(groups, first, count, records, shape().stride());
-    CopyTexts(*shape().layout, records, count, out.texts());
-  }
+  for (size_t first = 0; first < groups.size(); first += kBatchRows)
+    AppendMergedGroups(groups, first, std::min(kBatchRows, groups.size() - first), shape(), reducers_, out);
+}
+
+void AppendMergedGroups(const Groups& groups, size_t first, size_t count, const RecordShape& shape,
+                        std::span<const FoldingReducer* const> reducers, RunBuilder& out) {
+  Pair firsts[kBatchRows];
+  for (size_t i = 0; i < count; ++i) firsts[i] = groups.first(first + i);
+  std::byte* records = out.AppendCopies({firsts, count}, /*with_texts=*/false);
+  for (const FoldingReducer* reducer : reducers)
+    reducer->Merge(groups, first, count, records, shape.stride());
+  CopyTexts(*shape.layout, records, count, out.texts());
 }
 
 }  // namespace penstock::engine

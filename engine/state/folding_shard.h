@@ -10,6 +10,10 @@
 
 namespace penstock::engine {
 
+// Adds one record for each of up to kBatchRows groups, from `first` on, with the state of all the group's.
+void AppendMergedGroups(const Groups& groups, size_t first, size_t count, const RecordShape& shape,
+                        std::span<const FoldingReducer* const> reducers, RunBuilder& out);
+
 // The paper's early aggregation: a shard whose records hold mergeable states, each for any number of
 // rows. It keeps a few records for each key, however many rows there are. Rows are folded in a table
 // while that pays, or else as each run is sorted, and runs whose keys repeat are merged.

@@ -94,14 +94,14 @@ std::string Saved(SavedPlace place, const RecordShape& shape, std::span<const Ru
 
 void SaveRecords(SavedPlace place, const RecordShape& shape, std::span<const RunPiece> pieces,
                  const Operator::StateWriter& write) {
-  constexpr size_t kMostRecords = size_t{1} << 14;
   std::vector<RunPiece> taken;
   size_t count = 0;
   for (const RunPiece& piece : pieces) {
     for (size_t first = 0; first < piece.size; first += taken.back().size) {
-      if (count == kMostRecords)
+      if (count == kMostSavedRecords)
         write(Saved(place, shape, std::exchange(taken, {}), std::exchange(count, 0)));
-      taken.push_back(piece.Slice(first, std::min(piece.size - first, kMostRecords - count), shape.stride()));
+      taken.push_back(
+          piece.Slice(first, std::min(piece.size - first, kMostSavedRecords - count), shape.stride()));
       count += taken.back().size;
     }
   }
@@ -119,6 +119,8 @@ SavedRun::SavedRun(std::string_view bytes) : bytes_(bytes) {
   if (header.checksum != ChecksumOf(bytes)) throw Error("saved state is damaged: its checksum is wrong");
   place_ = {header.store, {header.first_window_end, header.last_window_end}};
 }
+
+size_t SavedRun::record_count() const { return HeaderOf(bytes_).record_count; }
 
 std::span<const Pair> SavedRun::Read(const RecordShape& shape) {
   const SavedHeader header = HeaderOf(bytes_);

@@ -20,7 +20,9 @@ struct SavedPlace {
   WindowRange windows;
 };
 
-// Passes the pieces' records to `write`, in order, in bundles of a bounded number of them.
+inline constexpr size_t kMostSavedRecords = size_t{1} << 14;
+
+// Passes the pieces' records to `write`, in order, in bundles of at most so many.
 void SaveRecords(SavedPlace place, const RecordShape& shape, std::span<const RunPiece> pieces,
                  const Operator::StateWriter& write);
 
@@ -30,6 +32,7 @@ class SavedRun {
   explicit SavedRun(std::string_view bytes);
 
   const SavedPlace& place() const { return place_; }
+  size_t record_count() const;
   // Valid while this is. Throws Error if the records were saved in another shape.
   std::span<const Pair> Read(const RecordShape& shape);
 

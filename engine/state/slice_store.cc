@@ -12,7 +12,7 @@ Shard& SliceStore::ShardFor(WindowRange windows, size_t worker, const memory::Al
   return *found->second;
 }
 
-std::vector<ClosedShard> SliceStore::TakeBefore(EventTime next_end) {
+std::vector<ClosedShard> SliceStore::TakeWhole(EventTime next_end) {
   std::vector<ClosedShard> closed = std::exchange(kept_, {});
   for (auto& [mutex, shards] : workers_) {
     const std::lock_guard lock(mutex);
@@ -25,6 +25,11 @@ std::vector<ClosedShard> SliceStore::TakeBefore(EventTime next_end) {
     }
   }
   std::sort(closed.begin(), closed.end(), [](const auto& a, const auto& b) { return a.windows < b.windows; });
+  return closed;
+}
+
+std::vector<ClosedShard> SliceStore::TakeBefore(EventTime next_end) {
+  std::vector<ClosedShard> closed = TakeWhole(next_end);
   for (const ClosedShard& shard : closed) {
     if (shard.windows.last_end >= next_end && next_end != kEndOfTime)
       kept_.emplace_back(shard).windows.first_end = next_end;

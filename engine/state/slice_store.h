@@ -44,6 +44,9 @@ class SliceStore {
   // filling the others.
   std::vector<ClosedShard> TakeBefore(EventTime next_end);
 
+  // The same, in place of that, but it keeps none.
+  std::vector<ClosedShard> TakeWhole(EventTime next_end);
+
   // The ends of the first window that has rows, and of the first whose closing will free a shard; or
   // kEndOfTime. Called as TakeBefore is.
   WindowRange EarliestEnds();

@@ -10,22 +10,31 @@ namespace {
 constexpr size_t kMostColumns = 4096;
 
 // The names that a computed column can use.
-Scope BindStoredColumns(const dsl::CreateTable& statement, Table& table) {
-  Scope scope{.description = "table " + Quoted(table.name)};
+Scope BindStoredColumns(const dsl::CreateTable& statement, const TimeZone& zone, Table& table) {
+  using Kind = dsl::ColumnDefinition::Kind;
+  Schema metadata;
   for (auto column = statement.columns.begin(); column != statement.columns.end(); ++column) {
     const std::string& name = column->name.text;
     if (std::any_of(statement.columns.begin(), column,
                     [&](const auto& earlier) { return earlier.name.text == name; })) {
       throw Mistake("column " + Quoted(name) + " is declared twice", column->name.position);
     }
-    if (column->kind == dsl::ColumnDefinition::Kind::kMetadata)
-      throw Unsupported("a METADATA column", column->name.position);
-    if (column->kind == dsl::ColumnDefinition::Kind::kComputed) continue;
-    table.stored.push_back({name, BindType(column->type), !column->type.not_null});
-    scope.entries.push_back({table.stored.back()});
+    if (column->kind == Kind::kComputed) continue;
+    Column bound{name, BindType(column->type), !column->type.not_null};
+    if (column->kind == Kind::kMetadata) {
+      const dsl::Name& key = column->metadata_key.value_or(column->name);
+      if (bound.type.id == TypeId::kTimestamp && !zone.is_utc())
+        throw Mistake("outside UTC, a METADATA column cannot be a TIMESTAMP", key.position,
+                      "write TIMESTAMP_LTZ(3)");
+      table.metadata.push_back({key.text, column->is_virtual, PositionOf(key.position)});
+    }
+    (column->kind == Kind::kMetadata ? metadata : table.stored).push_back(std::move(bound));
   }
   if (table.stored.empty())
     throw Mistake("a table needs a column that is not computed", statement.name.position);
+  table.stored.insert(table.stored.end(), metadata.begin(), metadata.end());
+  Scope scope{.description = "table " + Quoted(table.name)};
+  for (const Column& column : table.stored) scope.entries.push_back({column});
   return scope;
 }
 
@@ -69,14 +78,14 @@ Table BindTable(const dsl::CreateTable& statement, const TimeZone& zone) {
                   statement.name.position);
   }
   Table table{.name = statement.name.text};
-  const Scope stored = BindStoredColumns(statement, table);
+  const Scope stored = BindStoredColumns(statement, zone, table);
   Scope all{.description = stored.description};
-  size_t next_stored = 0;
   for (const dsl::ColumnDefinition& column : statement.columns) {
     if (!column.expression) {
-      table.columns.push_back(
-          {table.stored[next_stored], MakeColumn(next_stored, table.stored[next_stored])});
-      ++next_stored;
+      const auto place = static_cast<size_t>(
+          std::ranges::find(table.stored, column.name.text, &Column::name) - table.stored.begin());
+      table.columns.push_back({table.stored[place], MakeColumn(place, table.stored[place])});
+      if (!column.is_virtual) table.written.push_back(place);
     } else {
       const ExpressionPtr value = ExpressionBinder{stored, "a computed column"}.Bind(*column.expression);
       table.columns.push_back({{column.name.text, value->type, value->nullable}, value, ToString(*value)});
