@@ -44,9 +44,9 @@ std::string ReplaceSecrets(std::string_view sql, std::string (*cover)(std::strin
 }  // namespace
 
 bool IsSecretKey(std::string_view key) {
-  constexpr std::array<std::string_view, 11> kWords = {"password",  "passwd",     "passphrase", "secret",
-                                                       "token",     "credential", "jaas",       "apikey",
-                                                       "accesskey", "privatekey", "key.pem"};
+  constexpr std::array<std::string_view, 12> kWords = {
+      "password", "passwd", "passphrase", "secret",     "token",   "credential",
+      "jaas",     "apikey", "accesskey",  "privatekey", "key.pem", "keystore.key"};
   std::string plain;
   for (const unsigned char c : key) {
     if (c == ' ') return false;

@@ -1,7 +1,7 @@
 add_subdirectory(formats)
 add_subdirectory(storage)
-add_subdirectory(connectors)
 add_subdirectory(protocol)
 add_subdirectory(verbs)
 add_subdirectory(producer)
 add_subdirectory(transports)
+add_subdirectory(connectors)

@@ -5,6 +5,7 @@
 
 #include <deque>
 #include <limits>
+#include <numeric>
 
 namespace penstock::metrics {
 namespace {
@@ -16,7 +17,8 @@ using Labels = std::vector<prometheus::ClientMetric::Label>;
 // Label values, each in the order of its enum.
 constexpr std::array<const char*, memory::kTierCount> kTiers = {"dram", "hbm"};
 constexpr std::array<const char*, memory::kImpactCount> kImpacts = {"urgent", "high", "low"};
-constexpr std::array<const char*, kTransportCount - 1> kFedTransports = {"zmq", "zmq_pull", "rdma", "http"};
+constexpr std::array<const char*, static_cast<size_t>(Transport::kIntake)> kFedTransports = {
+    "zmq", "zmq_pull", "rdma", "http", "job"};
 constexpr std::array<const char*, kDisconnectCount> kDisconnects = {"closed", "silent", "failed"};
 constexpr std::array kJobStates = {"running", "finished", "stopped", "failed"};
 
@@ -128,19 +130,22 @@ void AddTables(const Snapshot& snapshot, Families& out) {
                                    "Time that the table's producers were paused, summed over them.");
   auto& watermark =
       out.Gauge("penstock_watermark_timestamp_seconds", "The table's watermark, once it has one.");
+  auto& up = out.Gauge("penstock_connector_up", "0 while a job cannot reach the table's broker or peer.");
+  auto& retries = out.Counter("penstock_connector_retries_total", "Tries at reaching it that have failed.");
   for (const TableSnapshot& table : snapshot.tables) {
-    const auto add_ingress = [&](size_t transport, const std::string& label) {
-      Add(ingress, table.ingress_rows[transport], {{"table", table.name}, {"transport", label}});
-    };
     if (table.connector.empty()) {
-      for (size_t i = 0; i < kFedTransports.size(); ++i) add_ingress(i, kFedTransports[i]);
+      for (size_t i = 0; i < kFedTransports.size(); ++i)
+        Add(ingress, table.ingress_rows[i], {{"table", table.name}, {"transport", kFedTransports[i]}});
     } else {
-      add_ingress(static_cast<size_t>(Transport::kConnector), table.connector);
+      Add(ingress, std::reduce(table.ingress_rows.begin(), table.ingress_rows.end()),
+          {{"table", table.name}, {"transport", table.connector}});
     }
     const Labels labels = {{"table", table.name}};
     Add(rejected, table.rejected_rows, labels);
     if (table.log_bytes) Add(log, *table.log_bytes, labels);
     Add(unread, table.unread_rows, labels);
+    if (table.is_reached) Add(up, *table.is_reached ? 1 : 0, labels);
+    if (table.is_reached) Add(retries, table.retries, labels);
     Add(backpressure, Seconds(table.backpressure_nanoseconds), labels);
     if (table.watermark != kBeforeTime) {
       Add(watermark, static_cast<double>(table.watermark) / 1e3, labels);
@@ -180,6 +185,8 @@ void AddJobs(const Snapshot& snapshot, Families& out) {
   auto& delays = out.Declare(MetricType::Histogram, "penstock_output_delay_seconds",
                              "Time from the input that causes results to their output.");
   auto& states = out.Gauge("penstock_job_state", "1 for the state that the job is in, and 0 for the others.");
+  auto& exchanged = out.Counter("penstock_exchange_bytes_total",
+                                "Partial states and watermarks of a job that daemons share.");
   for (const JobSnapshot& job : snapshot.jobs) {
     const Labels labels = {{"query", job.name}};
     Add(skipped, job.skipped_rows, labels);
@@ -190,6 +197,10 @@ void AddJobs(const Snapshot& snapshot, Families& out) {
     if (job.watermark != kBeforeTime) Add(watermarks, static_cast<double>(job.watermark) / 1e3, labels);
     Add(waited, std::chrono::duration<double>(job.waited).count(), labels);
     AddDelays(delays, job, labels);
+    if (job.exchanged_bytes) {
+      Add(exchanged, job.exchanged_bytes->front(), {{"query", job.name}, {"direction", "sent"}});
+      Add(exchanged, job.exchanged_bytes->back(), {{"query", job.name}, {"direction", "received"}});
+    }
     for (size_t state = 0; state < kJobStates.size(); ++state) {
       Add(states, state == static_cast<size_t>(job.state),
           {{"query", job.name}, {"state", kJobStates[state]}});

@@ -18,7 +18,7 @@
 namespace penstock::metrics {
 
 struct TableSnapshot {
-  // `connector` is as 'connector' spells it, and empty for a table that producers feed.
+  // `connector` is as 'connector' spells it, and empty for a table that takes producers.
   static TableSnapshot Of(std::string name, std::string connector, const TableCounters& counters);
 
   std::string name;
@@ -29,6 +29,9 @@ struct TableSnapshot {
   uint64_t backpressure_nanoseconds = 0;
   EventTime watermark = kBeforeTime;
   std::optional<uint64_t> log_bytes;
+  // If its connector has a far end.
+  std::optional<bool> is_reached;
+  uint64_t retries = 0;
 };
 
 struct JobSnapshot {
@@ -47,6 +50,7 @@ struct JobSnapshot {
   // If it holds rows for a watermark: where that is, and how long it has been there.
   EventTime watermark = kBeforeTime;
   std::chrono::nanoseconds waited{};
+  std::optional<std::array<uint64_t, 2>> exchanged_bytes;  // Sent and received, if daemons share it.
 };
 
 struct Snapshot {

@@ -35,6 +35,16 @@ groups:
             {{ $labels.instance }} waits for its disk. GET /healthz names the file and the cause. Make room
             or mend the disk, and work goes on by itself.
 
+      - alert: PenstockBrokerUnreachable
+        expr: penstock_connector_up == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            The broker or peer of table {{ $labels.table }} is out of reach. DESCRIBE JOB gives the cause. Work
+            goes on by itself once that is mended.
+
       # Not a table's watermark, which also stands still when its file has ended or nothing reads it.
       - alert: PenstockWatermarkStalled
         expr: penstock_job_waiting_seconds{query!~"select-[0-9]+"} > 600

@@ -42,6 +42,22 @@ tests:
                 JOB dismisses it, or a job of that name runs again.
       - {alertname: PenstockJobFailed, eval_time: 2m}
 
+  - name: a broker is away for longer than a restart takes
+    interval: 1m
+    input_series:
+      - {series: 'penstock_connector_up{table="clicks"}', values: 1 0 0 0}
+      - {series: 'penstock_connector_up{table="orders"}', values: 1 1 0 0}
+    alert_rule_test:
+      - {alertname: PenstockBrokerUnreachable, eval_time: 2m}
+      - alertname: PenstockBrokerUnreachable
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {table: clicks, severity: critical}
+            exp_annotations:
+              summary: >-
+                The broker or peer of table clicks is out of reach. DESCRIBE JOB gives the cause. Work goes on by
+                itself once that is mended.
+
   - name: a disk stalls for more than a moment
     interval: 1m
     input_series:

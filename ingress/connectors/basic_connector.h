@@ -12,11 +12,28 @@ struct ConnectorSpec {
   bool has_event_time;
   Options& options;
   const FileRoot& root;
+  const TableContext& context;
 };
 
 // Reads 'errors'. `ignore_parse_errors` is a format's own way of saying the same.
 engine::ErrorPolicy ReadErrorPolicy(Options& options, engine::ErrorPolicy fallback,
                                     std::optional<bool> ignore_parse_errors = std::nullopt);
+
+// The same, with 'scan.watermark.idle-timeout', for a table that never ends.
+engine::FeedConfig ReadStreamConfig(Options& options);
+
+// It may just be misspelt, so whoever knows the options that are left over should look at those.
+class MissingOption : public Error {
+ public:
+  MissingOption(const Options& options, const std::string& what);
+};
+
+// The option's value. Throws Error if it has none.
+std::string RequiredOption(Options& options, const std::string& key);
+// The parts of an option's value between semicolons, trimmed. None if it was not given.
+std::vector<std::string> ReadList(Options& options, const std::string& key);
+// Where the option's path leads, under the root.
+std::optional<std::string> ReadPath(Options& options, const std::string& key, const FileRoot& root);
 
 // Makes the Encoder of a sink that writes `format`.
 inline auto EncoderOf(FormatPtr format) {
@@ -33,13 +50,21 @@ class BasicConnector : public Connector {
   bool bounded() const override { return false; }
   engine::FeedConfig feed_config() const override { return {}; }
   FormatPtr producer_format() const override { return nullptr; }
+  bool takes_producers() const override { return false; }
+  bool has_partial_states() const override { return false; }
+  std::shared_ptr<const Health> health() const override { return nullptr; }
   std::optional<std::filesystem::path> path() const override { return std::nullopt; }
 
   void CheckSource() const override { throw NoSource(); }
   void CheckSink(bool /*overwrite*/) const override { throw NoSink(); }
+  std::string StartOfSource(Options& /*hints*/) const override { return {}; }
+  std::string PinStart(const std::string& start) const override { return start; }
   std::unique_ptr<engine::Source> MakeSource(const std::string& /*from*/) const override { throw NoSource(); }
   bool CanResumeSource() const override { return false; }
   std::unique_ptr<engine::Sink> MakeSink(const SinkStart& /*start*/) const override { throw NoSink(); }
+  std::unique_ptr<Intake> MakeIntake(FedTablePtr table, const std::string& identity) const override;
+  std::vector<std::string> CheckGroup(const GroupSpec& spec) const override;
+  std::shared_ptr<GroupJob> JoinGroup(GroupSpec spec, std::unique_ptr<engine::Sink> sink) const override;
 
  protected:
   BasicConnector(std::string name, engine::LayoutPtr layout)

@@ -1,48 +1,74 @@
 #include "ingress/connectors/connector.h"
 
+#include <algorithm>
+
 #include "engine/base/value_text.h"
 #include "ingress/connectors/blackhole/blackhole.h"
 #include "ingress/connectors/datagen/datagen.h"
 #include "ingress/connectors/filesystem/filesystem.h"
 #include "ingress/connectors/filesystem/location.h"
+#include "ingress/connectors/kafka/kafka.h"
+#include "ingress/connectors/mqtt/mqtt.h"
+#include "ingress/connectors/penstock/penstock.h"
 #include "ingress/connectors/print/print.h"
 #include "ingress/connectors/producers/producers.h"
+#include "ingress/connectors/rabbitmq/rabbitmq.h"
 #include "ingress/connectors/threads.h"
+#include "ingress/connectors/zeromq/zeromq.h"
 
 namespace penstock::ingress {
 namespace {
 
 struct ConnectorEntry {
   std::string_view name;
-  ConnectorPtr (*make)(const ConnectorSpec&);  // Null if it is not supported yet.
+  ConnectorPtr (*make)(const ConnectorSpec&);  // Null if it was left out of this build.
+  bool has_metadata = false;
+  std::string_view library;
 };
 
 constexpr ConnectorEntry kConnectors[] = {
     {"blackhole", MakeBlackholeConnector},
     {"datagen", MakeDatagenConnector},
     {"filesystem", MakeFilesystemConnector},
+    {"kafka", PENSTOCK_KAFKA ? MakeKafkaConnector : nullptr, true, "librdkafka"},
+    {"mqtt", PENSTOCK_MQTT ? MakeMqttConnector : nullptr, true, "libmosquitto"},
+    {"penstock", MakePenstockConnector},
     {"print", MakePrintConnector},
-    {"kafka", nullptr},
-    {"mqtt", nullptr},
-    {"penstock", nullptr},
-    {"rabbitmq", nullptr},
-    {"zeromq", nullptr},
+    {"rabbitmq", PENSTOCK_RABBITMQ ? MakeRabbitmqConnector : nullptr, true, "rabbitmq-c"},
+    {"zeromq", PENSTOCK_ZEROMQ ? MakeZeromqConnector : nullptr, true, "libzmq"},
 };
+
+const ConnectorEntry& ChosenConnector(Options& options) {
+  static constexpr ConnectorEntry kProducers{"", MakeProducersConnector};
+  const std::optional<std::string> name = options.String("connector");
+  if (!name) return kProducers;
+  std::string hint;
+  for (const ConnectorEntry& entry : kConnectors) {
+    if (entry.make != nullptr)
+      hint += (hint.empty() ? "the connectors are " : ", ") + std::string(entry.name);
+    if (!EqualsIgnoringCase(entry.name, *name)) continue;
+    if (entry.make != nullptr) return entry;
+    options.Refuse("connector", "this program was built without the connector " + Quoted(entry.name),
+                   "install the headers of " + std::string(entry.library) +
+                       " and build it again, as docs/install.md says");
+  }
+  options.Refuse("connector", "there is no connector " + Quoted(*name),
+                 hint + "; a table with no 'connector' is fed by producers, over ZeroMQ or HTTP");
+}
 
 }  // namespace
 
-engine::ErrorPolicy ReadErrorPolicy(Options& options, engine::ErrorPolicy fallback,
-                                    std::optional<bool> ignore_parse_errors) {
-  std::optional<bool> skip = ignore_parse_errors;
-  if (const std::optional<size_t> choice = options.Choice("errors", {"fail", "skip"})) {
-    if (skip && *skip != (*choice == 1)) {
-      options.Refuse("errors", "'errors' contradicts the format's ignore-parse-errors option",
-                     "remove one of them");
-    }
-    skip = *choice == 1;
+Options WithoutAliases(const Options& options) {
+  constexpr std::string_view kValue = "value.";
+  std::vector<Option> all = options.all();
+  const bool is_kafka = std::ranges::any_of(all, [](const Option& option) {
+    return option.key == "connector" && EqualsIgnoringCase(option.value, "kafka");
+  });
+  for (Option& option : all) {
+    if (is_kafka && option.key.starts_with(kValue) && option.key != "value.fields-include")
+      option.key.erase(0, kValue.size());
   }
-  if (!skip) return fallback;
-  return *skip ? engine::ErrorPolicy::kSkip : engine::ErrorPolicy::kFail;
+  return Options(std::move(all));
 }
 
 SettledOptions SettleOptions(Options options, const FileRoot& root) {
@@ -51,23 +77,14 @@ SettledOptions SettleOptions(Options options, const FileRoot& root) {
 }
 
 ConnectorPtr MakeConnector(const Schema& stored_columns, bool has_event_time, Options& options,
-                           const FileRoot& root) {
-  const ConnectorSpec spec{stored_columns, has_event_time, options, root};
-  const std::optional<std::string> name = options.String("connector");
-  if (!name) return MakeProducersConnector(spec);
-
-  std::string problem = "there is no connector " + Quoted(*name);
-  std::string hint;
-  for (const ConnectorEntry& entry : kConnectors) {
-    if (EqualsIgnoringCase(entry.name, *name)) {
-      if (entry.make != nullptr) return entry.make(spec);
-      problem = "the connector " + Quoted(*name) + " is not supported yet";
-    }
-    if (entry.make != nullptr)
-      hint += (hint.empty() ? "the connectors are " : ", ") + std::string(entry.name);
+                           const FileRoot& root, const TableContext& context) {
+  const ConnectorEntry& entry = ChosenConnector(options);
+  if (!entry.has_metadata && !context.metadata.empty()) {
+    throw Error("a METADATA column is not supported in this table",
+                "the kafka, mqtt, rabbitmq and zeromq connectors have them",
+                context.metadata.front().position);
   }
-  options.Refuse("connector", problem,
-                 hint + "; a table with no 'connector' is fed by producers, over ZeroMQ or HTTP");
+  return entry.make({stored_columns, has_event_time, options, root, context});
 }
 
 std::unique_ptr<engine::Sink> MakeDescriptorSink(int descriptor, std::string name, FormatPtr format) {

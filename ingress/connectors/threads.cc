@@ -53,6 +53,8 @@ class ThreadSink final : public engine::Sink {
   ThreadSink(Encoder encoder, std::unique_ptr<Outlet> outlet)
       : encoder_(std::move(encoder)),
         ledger_(outlet->ledger()),
+        follows_progress_(outlet->follows_progress()),
+        is_remote_(outlet->is_remote()),
         outlet_(std::move(outlet)),
         thread_([this](const std::stop_token& destroyed) { Run(destroyed); }) {}
   ~ThreadSink() override { cancel_.request_stop(); }
@@ -61,8 +63,12 @@ class ThreadSink final : public engine::Sink {
     encoder_(columns, rows, out);
   }
   void Write(std::string bytes, Done done) override { Enqueue({std::move(bytes), std::move(done), false}); }
+  void Advance(engine::Progress progress, Done done) override {
+    Enqueue({{}, std::move(done), false, progress});
+  }
   void Close(Done done) override { Enqueue({{}, std::move(done), true}); }
   void Cancel() override { cancel_.request_stop(); }
+  bool follows_progress() const override { return follows_progress_; }
   std::shared_ptr<engine::SinkLedger> ledger() const override { return ledger_; }
 
  private:
@@ -70,6 +76,7 @@ class ThreadSink final : public engine::Sink {
     std::string bytes;
     Done done;
     bool close;
+    std::optional<engine::Progress> progress;
   };
 
   void Enqueue(Request request) {
@@ -78,12 +85,19 @@ class ThreadSink final : public engine::Sink {
     arrived_.notify_one();
   }
 
-  std::optional<Request> Dequeue(const std::stop_token& destroyed) {
+  // All that are waiting. None once the sink is being destroyed.
+  std::deque<Request> Dequeue(const std::stop_token& destroyed) {
+    constexpr std::chrono::milliseconds kTendInterval{500};
+    const auto has_request = [&] { return !requests_.empty(); };
     std::unique_lock lock(mutex_);
-    if (!arrived_.wait(lock, destroyed, [&] { return !requests_.empty(); })) return std::nullopt;
-    Request request = std::move(requests_.front());
-    requests_.pop_front();
-    return request;
+    while (is_remote_ && !arrived_.wait_for(lock, destroyed, kTendInterval, has_request) &&
+           !destroyed.stop_requested()) {
+      lock.unlock();
+      Attempt([&] { outlet_->Tend(); });
+      lock.lock();
+    }
+    arrived_.wait(lock, destroyed, has_request);
+    return std::exchange(requests_, {});
   }
 
   template <typename Action>
@@ -108,16 +122,30 @@ class ThreadSink final : public engine::Sink {
     pthread_sigmask(SIG_BLOCK, &signals, nullptr);
 
     Attempt([&] { outlet_->Open(cancel_.get_token()); });
-    while (std::optional<Request> request = Dequeue(destroyed)) {
-      Attempt([&] { request->close ? outlet_->Close() : outlet_->Write(request->bytes); });
-      if (request->close) outlet_.reset();  // The reader of a pipe sees its end now.
-      request->done(error_);
-      if (request->close) return;
+    while (outlet_ != nullptr) {
+      std::deque<Request> requests = Dequeue(destroyed);
+      if (requests.empty()) return;
+      for (Request& request : requests) {
+        Attempt([&] { Pass(request); });
+        if (request.close) outlet_.reset();  // The reader of a pipe sees its end now.
+        if (!is_remote_) request.done(error_);
+      }
+      if (!is_remote_) continue;
+      if (outlet_ != nullptr) Attempt([&] { outlet_->Confirm(); });
+      for (const Request& request : requests) request.done(error_);
     }
+  }
+
+  void Pass(Request& request) {
+    if (request.close) return outlet_->Close();
+    if (request.progress) return outlet_->Advance(*request.progress);
+    outlet_->Write(std::exchange(request.bytes, {}));
   }
 
   const Encoder encoder_;
   const std::shared_ptr<engine::SinkLedger> ledger_;
+  const bool follows_progress_;
+  const bool is_remote_;
   std::unique_ptr<Outlet> outlet_;
   std::optional<Error> error_;  // Nothing is written after one.
   std::stop_source cancel_;

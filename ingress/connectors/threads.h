@@ -30,6 +30,7 @@ class Pump {
 
   engine::Engine& engine() const { return feed_.engine(); }
   const engine::FeedConfig& config() const { return feed_.config(); }
+  const std::stop_token& stop() const { return stop_; }
 
   // Pushes `delivery`, which holds `bytes`. If too many would then be outstanding, it first waits until
   // half have gone, so that the thread wakes once for many deliveries.
@@ -68,8 +69,16 @@ class Outlet {
   virtual void Open(const std::stop_token& stop) = 0;
   virtual void Write(std::string_view bytes) = 0;
   virtual void Close() = 0;
-  // Any thread may ask, before the sink's starts.
+  // Any thread may ask what is const here, before the sink's starts.
   virtual std::shared_ptr<engine::SinkLedger> ledger() const { return nullptr; }
+
+  virtual bool follows_progress() const { return false; }
+  virtual void Advance(const engine::Progress& /*progress*/) {}
+  // Whether it has a far end. Writes then count only after Confirm, which comes once no more are waiting, and
+  // Tend comes twice a second while there is nothing to do.
+  virtual bool is_remote() const { return false; }
+  virtual void Confirm() {}
+  virtual void Tend() {}
 };
 
 using Encoder = Callback<void(engine::Columns, size_t rows, std::string& out)>;

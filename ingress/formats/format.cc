@@ -1,5 +1,7 @@
 #include "ingress/formats/format.h"
 
+#include <strings.h>
+
 #include "engine/base/value_text.h"
 #include "ingress/formats/formats.h"
 
@@ -45,6 +47,16 @@ void RequireIfGiven(Options& options, std::string_view key, bool supported) {
 std::optional<bool> IgnoresParseErrors(Options& options) {
   const std::string_view key = ChosenFormat(options).skip_option;
   return key.empty() ? std::nullopt : options.Boolean(key);
+}
+
+std::vector<Option> FormatOptions(Options& options) {
+  const std::string prefix = options.String("format").value_or("csv") + ".";
+  std::vector<Option> chosen;
+  for (const Option& option : options.all()) {
+    if (option.key == "format" || ::strncasecmp(option.key.c_str(), prefix.c_str(), prefix.size()) == 0)
+      chosen.push_back(option);
+  }
+  return chosen;
 }
 
 SettledOptions SettleFormatOptions(Options& options, const ReadWholeFile& read) {

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "engine/base/options.h"
 #include "engine/data/decoded.h"
@@ -101,6 +102,9 @@ using FormatPtr = std::shared_ptr<const Format>;
 
 // Whether the format's options ask, in Flink's words, for bad rows to be skipped.
 std::optional<bool> IgnoresParseErrors(Options& options);
+
+// 'format' and its own options: enough for MakeFormat.
+std::vector<Option> FormatOptions(Options& options);
 
 // New values of some options. A key with none is removed.
 using SettledOptions = std::map<std::string, std::optional<std::string>>;

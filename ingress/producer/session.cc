@@ -65,6 +65,9 @@ void Session::Send(Producer::Message message) {
   header.watermark = message.watermark;
   header.goodbye = message.goodbye;
   header.flush = message.flush;
+  header.promises_only = options_.promises_only;
+  header.json_rows = options_.json_rows;
+  header.needs_reader = options_.needs_reader && !message.rows.empty();
   header.place = {message.no_header, message.lines_before};
   header.bookmark = std::move(message.bookmark);
   header.payload_bytes = static_cast<uint32_t>(message.rows.size());
@@ -186,6 +189,8 @@ void Session::PingIfSilent() {
     GiveUp();
   protocol::Request ping = Header(welcomed_ ? RequestKind::kPing : RequestKind::kHello);
   ping.held_up = welcomed_ && link_->held_up();
+  ping.needs_reader = std::ranges::any_of(
+      unacknowledged_, [](const Unacknowledged& each) { return each.header.needs_reader; });
   if (ping.held_up) {
     link_->SendAhead(Encode(ping));
   } else {

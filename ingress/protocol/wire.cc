@@ -12,13 +12,18 @@ constexpr uint16_t kNoHeader = 8;
 constexpr uint16_t kHasBookmark = 16;
 constexpr uint16_t kResume = 32;
 constexpr uint16_t kHeldUp = 64;
-constexpr uint16_t kFlagsOfRows = kHasWatermark | kGoodbye | kFlush | kNoHeader | kHasBookmark;
+constexpr uint16_t kPromisesOnly = 128;
+constexpr uint16_t kNeedsReader = 256;
+constexpr uint16_t kJsonRows = 512;
+constexpr uint16_t kFlagsOfRows =
+    kHasWatermark | kGoodbye | kFlush | kNoHeader | kHasBookmark | kPromisesOnly | kJsonRows;
 
 void Check(const Request& request, uint16_t flags) {
   if (request.kind < RequestKind::kHello || request.kind > RequestKind::kClose) {
     Malformed("there is no message of kind " + std::to_string(static_cast<int>(request.kind)));
   }
-  if ((flags & ~(kFlagsOfRows | kResume | kHeldUp)) != 0) Malformed("the message has an unknown flag");
+  if ((flags & ~(kFlagsOfRows | kResume | kHeldUp | kNeedsReader)) != 0)
+    Malformed("the message has an unknown flag");
   if (request.session == 0) Malformed("a session cannot be 0");
   if (request.kind != RequestKind::kRows && ((flags & kFlagsOfRows) != 0 || request.payload_bytes != 0)) {
     Malformed("only a ROWS message can have those flags or a payload");
@@ -61,7 +66,8 @@ std::string Encode(const Request& request) {
   out.Put<uint16_t>((request.watermark ? kHasWatermark : 0) | (request.goodbye ? kGoodbye : 0) |
                     (request.flush ? kFlush : 0) | (request.place.no_header ? kNoHeader : 0) |
                     (request.bookmark.empty() ? 0 : kHasBookmark) | (request.resume ? kResume : 0) |
-                    (request.held_up ? kHeldUp : 0));
+                    (request.held_up ? kHeldUp : 0) | (request.promises_only ? kPromisesOnly : 0) |
+                    (request.needs_reader ? kNeedsReader : 0) | (request.json_rows ? kJsonRows : 0));
   out.Put<uint64_t>(request.session);
   out.Put<uint64_t>(request.sequence);
   out.Put<uint64_t>(request.acknowledged);
@@ -88,6 +94,9 @@ Request DecodeRequest(std::string_view bytes) {
   request.flush = (flags & kFlush) != 0;
   request.resume = (flags & kResume) != 0;
   request.held_up = (flags & kHeldUp) != 0;
+  request.promises_only = (flags & kPromisesOnly) != 0;
+  request.needs_reader = (flags & kNeedsReader) != 0;
+  request.json_rows = (flags & kJsonRows) != 0;
   request.session = in.Get<uint64_t>();
   request.sequence = in.Get<uint64_t>();
   request.acknowledged = in.Get<uint64_t>();

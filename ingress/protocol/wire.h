@@ -51,9 +51,12 @@ struct Request {
   bool flush = false;
   Place place;
   uint32_t payload_bytes = 0;
-  std::string bookmark;  // The producer's note of where its input stands after this message, if any.
-  bool resume = false;   // A kHello takes over its producer's latest session.
-  bool held_up = false;  // A kPing has overtaken rows that wait for the daemon to make room.
+  std::string bookmark;        // The producer's note of where its input stands after this message, if any.
+  bool resume = false;         // A kHello takes over its producer's latest session.
+  bool held_up = false;        // A kPing has overtaken rows that wait for the daemon to make room.
+  bool promises_only = false;  // The rows of a kRows do not move their producer's watermark.
+  bool needs_reader = false;   // Refused as unavailable while the table's rows would be unread.
+  bool json_rows = false;      // A kRows to a csv table holds lines of JSON.
 
   bool operator==(const Request&) const = default;
 };

@@ -29,7 +29,7 @@ struct FrameHeader {
 static_assert(std::has_unique_object_representations_v<FrameHeader>);
 
 std::string_view MagicOf(FileKind kind) {
-  constexpr std::array kMagics = {"PNSTlog\n", "PNSTdef\n", "PNSTjob\n"};
+  constexpr std::array kMagics = {"PNSTlog\n", "PNSTdef\n", "PNSTjob\n", "PNSTout\n"};
   return kMagics.at(static_cast<size_t>(kind));
 }
 

@@ -19,7 +19,7 @@ namespace penstock::storage {
 
 inline constexpr uint32_t kStoredVersion = 1;
 
-enum class FileKind : uint8_t { kLog, kDefinition, kJob };
+enum class FileKind : uint8_t { kLog, kDefinition, kJob, kSpool };
 
 uint64_t Checksum(std::string_view bytes);
 

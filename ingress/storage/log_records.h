@@ -110,7 +110,7 @@ void Fields(auto& io, SegmentStart& it) { io(it.stamp, it.position); }
 void Fields(auto& io, SessionName& it) { io(it.producer, it.number, it.ordinal, it.ousted, it.closed); }
 void Fields(auto& io, Unfinished& it) {
   io(it.sequel.header, it.sequel.lines_before, it.signals.watermark, it.signals.goodbye, it.signals.flush,
-     it.delivered_bytes);
+     it.delivered_bytes, it.signals.promises_only);
 }
 void Fields(auto& io, SavedSession& it) {
   io(it.name, it.sequence, it.bookmark, it.accepted, it.rejected, it.unread);

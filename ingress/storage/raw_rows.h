@@ -16,6 +16,7 @@ struct Signals {
   std::optional<EventTime> watermark;
   bool goodbye = false;
   bool flush = false;
+  bool promises_only = false;  // Of the rows themselves.
 };
 
 // One of a session's. A long one is delivered in pieces, and is stored whole with the first, so that a crash

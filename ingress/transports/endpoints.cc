@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "ingress/transports/http_carrier.h"
+#include "ingress/transports/local_carrier.h"
 #include "ingress/transports/rdma/endpoint.h"
 #include "ingress/transports/zmq_sockets.h"
 
@@ -30,7 +31,8 @@ class Endpoints::Loop {
       : zmq_(config.zmq, config.zmq_pull, config.zmq_access, engine.pool().limit_bytes()),
         refusals_(config.log_warning),
         sessions_({.find_table = config.find_table}, mailbox_, refusals_),
-        intake_(config.find_table, mailbox_) {
+        intake_(config.find_table, mailbox_),
+        local_(config.local) {
     try {
       if (config.rdma.address) rdma_.emplace(config.rdma, engine, sessions_, refusals_, mailbox_);
     } catch (const Error& error) {
@@ -38,6 +40,7 @@ class Endpoints::Loop {
                   error.hint());
     }
     for (const FedTablePtr& table : config.restored_tables) sessions_.Restore(*table);
+    if (local_ != nullptr) local_->Open(sessions_, mailbox_);
     thread_ = std::thread([this] { Run(); });
   }
 
@@ -96,6 +99,7 @@ class Endpoints::Loop {
       intake_.Update();
     }
     sessions_.SayFarewell();
+    if (local_ != nullptr) local_->Close();
     if (rdma_) rdma_->Close(kLastRepliesLinger);
   }
 
@@ -114,6 +118,7 @@ class Endpoints::Loop {
   Sessions sessions_;
   HttpCarrier http_{sessions_, mailbox_};
   PullIntake intake_;
+  LocalCarrier* const local_;
   std::optional<RdmaEndpoint> rdma_;
   std::optional<Stopping> stopping_;
   std::mutex stop_mutex_;

@@ -15,6 +15,8 @@
 
 namespace penstock::ingress {
 
+class LocalCarrier;
+
 struct EndpointsConfig {
   // As libzmq spells them. A port of * or 0 takes any free one.
   std::string zmq;
@@ -22,6 +24,7 @@ struct EndpointsConfig {
   ZmqAccess zmq_access;
   RdmaConfig rdma;
   FindFedTable find_table;
+  LocalCarrier* local = nullptr;             // Is opened, if it is given.
   std::vector<FedTablePtr> restored_tables;  // Whose sessions go on from before a restart.
   // Gets a line about refused messages and dropped connections, a few a second at most, on the
   // endpoints' thread.

@@ -83,6 +83,7 @@ void PushRows(const FedTable& table, Rows rows, engine::Delivery delivery) {
               storage::Sequel{*header, lines_after},
               {.producer = delivery.producer,
                .transport = delivery.transport,
+               .promises_only = delivery.promises_only,
                .paused = delivery.paused,
                .done = count});
     rows.header = header;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/runtime/engine.h"
+#include "ingress/formats/json_rows.h"
 #include "ingress/transports/table_description.h"
 
 namespace penstock::ingress {
@@ -169,8 +170,10 @@ void Sessions::Handle(const Peer& peer, const Request& request, Payload payload,
   } catch (const Error& error) {
     throw Refusal(RefusalCode::kNoTable, WithHint(error));
   }
+  if (request.needs_reader && !table->feed->is_read())
+    throw Refusal(RefusalCode::kUnavailable, "no job there reads table " + Quoted(table->name));
   const uint64_t opened_before = opened_;
-  const SessionPtr session = FindOrOpen(request, *table);
+  const SessionPtr session = FindOrOpen(peer, request, *table);
   session->peer = peer;
   std::erase_if(session->rejections, [&](const auto& row) { return row.sequence <= request.acknowledged; });
 
@@ -185,7 +188,7 @@ void Sessions::Handle(const Peer& peer, const Request& request, Payload payload,
   session->last_sent = request.sequence;
   session->resend_asked = false;
   if (request.kind == RequestKind::kHello) return Welcome(session, request, *table, opened_ != opened_before);
-  if (session->resend_due()) CheckTaking();
+  if (session->resend_due()) CheckTaking(peer);
   Answer(*session, session->resend_due() ? ReplyKind::kResend : ReplyKind::kAcknowledgement);
 }
 
@@ -217,7 +220,7 @@ Sessions::SessionPtr Sessions::MakeSession(const FedTable& table) {
   return session;
 }
 
-Sessions::SessionPtr Sessions::FindOrOpen(const Request& request, const FedTable& table) {
+Sessions::SessionPtr Sessions::FindOrOpen(const Peer& peer, const Request& request, const FedTable& table) {
   const auto found = sessions_.find({request.table, request.producer, request.session});
   const bool known = found != sessions_.end() && !(*found->second)->closed;
   if (known && (*found->second)->feed.lock() == table.feed) {
@@ -225,14 +228,16 @@ Sessions::SessionPtr Sessions::FindOrOpen(const Request& request, const FedTable
     by_silence_.splice(by_silence_.end(), by_silence_, found->second);
     return by_silence_.back();
   }
-  if (request.kind == RequestKind::kHello && request.sequence == 0) return Open(request, table);
+  if (request.kind == RequestKind::kHello && request.sequence == 0) {
+    CheckTaking(peer);
+    return Open(request, table);
+  }
   throw Refusal(RefusalCode::kForgotten,
                 known ? "table " + Quoted(table.name) + " was dropped and created again during the session"
                       : WhyUnknown(request));
 }
 
 Sessions::SessionPtr Sessions::Open(const Request& request, const FedTable& table) {
-  CheckTaking();
   CheckFingerprint(request, Fingerprint(table));
 
   SessionPtr session = request.resume ? LastBegun(request, table) : nullptr;
@@ -344,15 +349,17 @@ void Sessions::List(const SessionPtr& session) {
   sessions_.emplace(session->key, by_silence_.insert(by_silence_.end(), session));
 }
 
-void Sessions::CheckTaking() const {
-  if (stopping_) throw Refusal(RefusalCode::kUnavailable, "the daemon is shutting down");
+// Rows that were taken may need the daemon's own jobs to pass on their results before they are done.
+void Sessions::CheckTaking(const Peer& peer) const {
+  if (stopping_ && peer.carrier->transport != Transport::kJob)
+    throw Refusal(RefusalCode::kUnavailable, "the daemon is shutting down");
 }
 
 void Sessions::ReceiveRows(const SessionPtr& session, const FedTable& table, const Request& request,
                            Payload payload, Claim claim) {
   session->held_up_until = Instant::min();
   if (request.sequence < session->next_sequence()) return Answer(*session, ReplyKind::kAcknowledgement);
-  CheckTaking();
+  CheckTaking(session->peer);
   if (request.sequence == session->next_sequence() && !session->full()) {
     // If more was sent, it is on its way behind this one; a ping will tell if it is not.
     session->last_sent = request.sequence;
@@ -368,10 +375,13 @@ void Sessions::Push(const SessionPtr& session, const FedTable& table, const Requ
   if (session->ordinal == 0 && (request.payload_bytes != 0 || !request.bookmark.empty()))
     Begin(*session, request);
   if (!request.bookmark.empty()) session->bookmark = request.bookmark;
-  const auto header = request.place.no_header ? std::make_shared<const std::string>() : nullptr;
+  const auto header = request.json_rows         ? std::make_shared<const std::string>(kJsonRowsHeader)
+                      : request.place.no_header ? std::make_shared<const std::string>()
+                                                : nullptr;
   Deliver(session, table, {std::move(payload), header, request.place.lines_before},
           {.bookmark = request.bookmark,
-           .signals = {request.watermark, request.goodbye || request.flush, request.flush}},
+           .signals = {request.watermark, request.goodbye || request.flush, request.flush,
+                       request.promises_only}},
           std::move(claim));
 }
 
@@ -381,6 +391,7 @@ void Sessions::Deliver(const SessionPtr& session, const FedTable& table, Rows ro
   engine::Delivery delivery{.producer = std::get<1>(session->key),
                             .transport = carrier != nullptr ? carrier->transport : Transport::kZmq,
                             .watermark = message.signals.watermark,
+                            .promises_only = message.signals.promises_only,
                             .goodbye = message.signals.goodbye,
                             .flush = message.signals.flush,
                             .paused = session->paused};

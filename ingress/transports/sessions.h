@@ -86,7 +86,7 @@ class Sessions {
   using Key = std::tuple<std::string, std::string, uint64_t>;  // Table, producer, session.
 
   void Handle(const Peer& peer, const protocol::Request& request, Payload payload, Claim claim);
-  SessionPtr FindOrOpen(const protocol::Request& request, const FedTable& table);
+  SessionPtr FindOrOpen(const Peer& peer, const protocol::Request& request, const FedTable& table);
   static SessionPtr MakeSession(const FedTable& table);
   SessionPtr Open(const protocol::Request& request, const FedTable& table);
   // Forgets the sessions that a resume ends, so that whatever their producers still send is refused.
@@ -104,7 +104,7 @@ class Sessions {
   void List(const SessionPtr& session);
   void Welcome(const SessionPtr& session, const protocol::Request& request, const FedTable& table,
                bool is_new);
-  void CheckTaking() const;
+  void CheckTaking(const Peer& peer) const;
   void ReceiveRows(const SessionPtr& session, const FedTable& table, const protocol::Request& request,
                    Payload payload, Claim claim);
   void Push(const SessionPtr& session, const FedTable& table, const protocol::Request& request,

@@ -54,10 +54,7 @@ std::string Bind(zmq::socket_t& socket, const std::string& flag, const std::stri
     socket.set(zmq::sockopt::rcvhwm, QueuedMessagesPerPeer(memory_limit_bytes));
     socket.set(zmq::sockopt::maxmsgsize, kMaxZmqFrameBytes);
     socket.set(zmq::sockopt::ipv6, endpoint.find('[') != std::string::npos);
-    // Binding resolves no names, and this is the one that people write.
-    constexpr std::string_view kLocalhost = "tcp://localhost:";
-    socket.bind(endpoint.starts_with(kLocalhost) ? "tcp://127.0.0.1:" + endpoint.substr(kLocalhost.size())
-                                                 : endpoint);
+    socket.bind(BindableZmq(endpoint));
     return socket.get(zmq::sockopt::last_endpoint);
   } catch (const zmq::error_t& error) {
     throw Error(failure + error.what(), error.num() == EADDRINUSE

@@ -71,7 +71,9 @@ void LogResources(Instance& instance, const Settings& settings) {
 uint64_t RowsFromProducers(const Catalog& catalog) {
   uint64_t rows = 0;
   for (const ingress::FedTablePtr& table : catalog.FedTables()) {
-    for (const Counter& counter : table->feed->config().counters->ingress_rows) rows += counter.value();
+    const auto& by_transport = table->feed->config().counters->ingress_rows;
+    for (const Counter& counter : std::span(by_transport).first(static_cast<size_t>(Transport::kJob)))
+      rows += counter.value();
   }
   return rows;
 }
@@ -98,6 +100,7 @@ void Serve(const Settings& settings) {
        .zmq_access = access.zmq,
        .rdma = settings.rdma,
        .find_table = [&](const std::string& name) { return instance.catalog().GetFedTable(name); },
+       .local = &instance.local_carrier(),
        .restored_tables = instance.catalog().FedTables(),
        .log_warning = [](const std::string& message) { Log(Severity::kWarning, message); }},
       instance.engine());
@@ -119,6 +122,7 @@ void Serve(const Settings& settings) {
 
   LogInfo(fmt::format("shutting down on {}", AwaitStopSignal()));
   http.StopReading();
+  instance.CloseIntakes();
   endpoints.Stop(kInputGrace, [&] { return RowsFromProducers(instance.catalog()); });
   api.AwaitUploads(kInputGrace);
   instance.Close("the daemon is shutting down", kJobGrace);

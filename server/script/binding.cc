@@ -13,6 +13,8 @@ Catalog::Entry DefineTable(const dsl::CreateTable& create, DefinitionPtr origin,
                        instance.engine(),
                        create.temporary ? nullptr : instance.config().store};
   setting.files.checks_at_once = !restored;
+  setting.context.local = instance.config().daemon ? &instance.local_carrier() : nullptr;
+  setting.context.may_listen_anywhere = instance.may_listen_anywhere();
   if (!restored) {
     const auto settled = std::make_shared<Definition>(*origin);
     settled->settled = Table::Settle(create, setting.files);

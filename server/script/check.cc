@@ -12,6 +12,7 @@
 #include "planner/planner.h"
 #include "server/script/binding.h"
 #include "server/script/hints.h"
+#include "server/script/split.h"
 
 namespace penstock::server {
 namespace {
@@ -311,19 +312,18 @@ class Checker final : private planner::Catalog {
 
   // Jobs.
 
-  PlannedJob Plan(const dsl::Query& query) const {
+  PlannedJob Plan(const dsl::Query& query) {
     return PlanFrom(current_->hints,
                     [&](const auto& settings) { return planner::PlanQuery(query, *this, settings); });
   }
-  PlannedJob Plan(const dsl::Insert& insert) const {
+  PlannedJob Plan(const dsl::Insert& insert) {
     return PlanFrom(insert.hints,
                     [&](const auto& settings) { return planner::PlanInsert(insert, *this, settings); });
   }
 
   // Where the inputs start can change the plan, and it takes a plan to know what they are.
-  PlannedJob PlanFrom(
-      const std::vector<dsl::Hint>& hints,
-      const std::function<planner::QueryPlan(const planner::PlanSettings&)>& make_plan) const {
+  PlannedJob PlanFrom(const std::vector<dsl::Hint>& hints,
+                      const std::function<planner::QueryPlan(const planner::PlanSettings&)>& make_plan) {
     planner::PlanSettings settings = PlanSettingsOf(session_.options, instance_);
     PlannedJob job{.batch = IsBatchMode(session_.options)};
     try {
@@ -339,6 +339,9 @@ class Checker final : private planner::Catalog {
       if (input.since != kBeforeTime) settings.since[input.table->definition] = input.since;
     }
     if (!settings.since.empty()) job.query = make_plan(settings);
+    for (std::string& notice :
+         Split(job, job.query.target ? TableOf(job.query.target) : nullptr, session_.options))
+      Notify(std::move(notice));
     return job;
   }
 
@@ -360,11 +363,9 @@ class Checker final : private planner::Catalog {
     return plan;
   }
 
-  std::vector<std::string> PlanLines(const auto& subject) const {
-    return planner::Explain(Plan(subject).query);
-  }
+  std::vector<std::string> PlanLines(const auto& subject) { return ExplainSplit(Plan(subject)); }
 
-  std::vector<std::string> PlanLines(const dsl::StatementSet& set) const {
+  std::vector<std::string> PlanLines(const dsl::StatementSet& set) {
     std::vector<std::string> lines;
     for (size_t i = 0; i < set.inserts.size(); ++i) {
       lines.push_back(fmt::format("Job {}: into table {}", i + 1, set.inserts[i].table.text));
@@ -421,7 +422,9 @@ class Checker final : private planner::Catalog {
     FindPaths(outline);
     for (const TablePtr& table : outline.inputs) CheckInput(table, table->connector->path());
     outline.name = NameJob(outline.target);
+    if (job.group) outline.group = job.group->name;
     if (outline.target) CheckTarget(outline, overwrite);
+    if (outline.target) CheckAgainstOtherJobs(outline);
     for (const step::StartJob& other : starting_) CheckAgainstSameSet(outline, overwrite, other);
     if (outline.writes) written_.push_back(*outline.writes);
 
@@ -446,12 +449,13 @@ class Checker final : private planner::Catalog {
   }
 
   void CheckInput(const TablePtr& table, const std::optional<fs::path>& path) {
-    if (table->fed && !daemon()) {
+    if (table->connector->takes_producers() && !daemon()) {
       throw Error("table " + Quoted(table->name()) +
-                      " has no 'connector', so producers feed it, and they can reach only a daemon",
+                      (table->connector->name().empty() ? " has no 'connector'" : " takes partial states") +
+                      ", so producers feed it, and they can reach only a daemon",
                   "read a file WITH ('connector' = 'filesystem', 'path' = '...'), or use penstockd");
     }
-    if (table->fed && !IsShared(table->definition)) {
+    if (table->connector->takes_producers() && !IsShared(table->definition)) {
       throw Error("table " + Quoted(table->name()) + " is temporary, so no producer can send it rows",
                   "leave out TEMPORARY, or give it a 'connector'");
     }
@@ -474,6 +478,10 @@ class Checker final : private planner::Catalog {
   void CheckTarget(const JobOutline& outline, bool overwrite) const {
     const std::string file = "the file of table " + Quoted(outline.target->name());
     outline.target->connector->CheckSink(overwrite);
+    if (outline.target->connector->takes_producers() && !IsShared(outline.target->definition)) {
+      throw Error("table " + Quoted(outline.target->name()) + " is temporary, so no job can send it rows",
+                  "leave out TEMPORARY, or chain queries with a view");
+    }
     if (Overlap(outline.reads, outline.writes))
       throw Error("the job would write " + file + " while it reads it", "write to another path");
     for (const RunningJob& job : running_) {
@@ -483,6 +491,31 @@ class Checker final : private planner::Catalog {
         throw Error(fmt::format("job {} already writes {}", Quoted(other.name), file), hint);
       if (overwrite && other.bounded() && Overlap(other.reads, outline.writes))
         throw Error(fmt::format("job {} is reading {}", Quoted(other.name), file), hint);
+    }
+  }
+
+  void CheckAgainstOtherJobs(const JobOutline& outline) const {
+    std::vector<const JobOutline*> jobs;
+    jobs.reserve(running_.size() + starting_.size());
+    for (const RunningJob& job : running_) jobs.push_back(&job.outline);
+    for (const step::StartJob& job : starting_) jobs.push_back(&job.outline);
+    for (const JobOutline* other : jobs) {
+      if (outline.group.empty() || other->group != outline.group) continue;
+      throw Error(
+          fmt::format("job {} is in the group {} already", Quoted(other->name), Quoted(outline.group)),
+          "each job needs a 'scale-out.group' of its own; RESET it for one that runs here alone");
+    }
+    // Each would wait for the other to take its rows.
+    std::vector<TablePtr> reached = {outline.target};
+    for (size_t i = 0; i < reached.size(); ++i) {
+      if (!reached[i]->connector->takes_producers()) continue;
+      if (std::ranges::count(outline.inputs, reached[i]) != 0)
+        throw Error("the job's results would come back to it, through table " + Quoted(reached[i]->name()));
+      for (const JobOutline* other : jobs) {
+        if (other->target && std::ranges::count(other->inputs, reached[i]) != 0 &&
+            std::ranges::count(reached, other->target) == 0)
+          reached.push_back(other->target);
+      }
     }
   }
 

@@ -175,7 +175,14 @@ class Execution {
       store->Remove(*dropped.origin);
       if (const auto log = dropped.table ? dropped.table->log() : nullptr) log->Drop();
     }
+    if (const TablePtr dropped = catalog.Find(put.name).table; dropped && dropped->intake)
+      dropped->intake->Close();
     catalog.Put(put.name, put.entry);
+    // One with 'retention' is read from now on.
+    if (const TablePtr& table = put.entry.table; table && table->intake && table->fed->feed->is_read()) {
+      table->intake->Start();
+      table->intake->AwaitTry();
+    }
   }
 
   JobPtr ListedJob(const dsl::Name& name) const {
@@ -191,6 +198,11 @@ class Execution {
 
   void Take(const step::StopJob& stop) {
     const JobPtr job = instance_.FindJob(stop.job.text);
+    if (job && job->running() && stop.drain && !job->outline().group.empty()) {
+      throw Error("job " + Quoted(stop.job.text) +
+                      " is shared with other daemons, so its windows cannot be drained here",
+                  "leave out WITH DRAIN: its open windows stay in Kafka, for whichever daemon runs it next");
+    }
     if (job && job->dormant() && !job->running()) {
       job->keeping().keeper->GiveUp();
       return Notify("job " + Quoted(stop.job.text) + " is given up, with any other that wrote its table");
@@ -209,6 +221,9 @@ class Execution {
     const auto [job, mode] = *std::exchange(stopping_, std::nullopt);
     job->Stop(mode);
     instance_.Retire(job);
+    for (const TablePtr& table : job->outline().inputs) {
+      if (table->intake != nullptr) table->intake->AwaitRest();
+    }
     const std::string subject = "job " + Quoted(job->name());
     const std::shared_ptr<const JobStatus> status = job->Status();
     if (const std::optional<std::string> reason = instance_.close_reason())
@@ -258,6 +273,8 @@ class Execution {
       awaited_.push_back(std::move(followed));
     } else if (instance_.config().daemon) {
       for (std::string& notice : followed.job->Notices()) Notify(std::move(notice));
+      if (const std::optional<std::string> outage = followed.job->outage())
+        Notify(*outage + "; it is tried again");
     } else {
       background_.push_back(std::move(followed));
     }

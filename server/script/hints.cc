@@ -1,6 +1,5 @@
 #include "server/script/hints.h"
 
-#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -9,24 +8,28 @@
 namespace penstock::server {
 namespace {
 
-Startup StartupOfHint(const dsl::Hint& hint, const Table& table) {
-  const Position position = planner::PositionOf(hint.position);
+// Sets where the input starts, which with no hint is where its table says.
+void ReadStart(const dsl::Hint* hint, PlannedInput& input) {
+  const Table& table = *input.table;
+  const Position position = hint != nullptr ? planner::PositionOf(hint->position) : Position();
   std::vector<Option> given;
-  given.reserve(hint.options.size());
-  for (const auto& [key, value] : hint.options) given.push_back({key, value, position, position});
+  for (size_t i = 0; hint != nullptr && i < hint->options.size(); ++i) {
+    const auto& [key, value] = hint->options[i];
+    given.push_back({key, value, position, position});
+  }
   Options options(std::move(given));
-  Startup startup;
-  if (table.fed)
-    startup = ReadStartup(options, table.startup, table.log() && table.log()->config().retention);
+  input.startup = table.startup;
+  if (table.fed && hint != nullptr)
+    input.startup = ReadStartup(options, table.startup, table.log() && table.log()->config().retention);
+  input.start = table.connector->StartOfSource(options);
   if (const Option* other = options.FirstUnknown()) {
     throw Error(
         "the option " + Quoted(other->key) + " is not supported in a hint on table " + Quoted(table.name()),
         Suggestion(other->key, options.known_keys(),
-                   "a hint takes only the scan.startup.* options of a table that producers feed; put others "
-                   "in its WITH clause"),
+                   "a hint takes only the scan.startup.* options of a table that has them; put others in its "
+                   "WITH clause"),
         position);
   }
-  return startup;
 }
 
 }  // namespace
@@ -41,23 +44,26 @@ void RefuseStrayHints(const dsl::Statement& statement) {
 }
 
 void ApplyHints(const std::vector<dsl::Hint>& hints, std::vector<PlannedInput>& inputs) {
-  for (PlannedInput& input : inputs) input.startup = input.table->startup;
   std::set<std::string> hinted;
   for (const dsl::Hint& hint : hints) {
     const Position position = planner::PositionOf(hint.position);
-    const auto input =
-        std::ranges::find(inputs, hint.table, [](const PlannedInput& each) { return each.table->name(); });
-    if (input == inputs.end()) {
-      throw Error("the hint follows " + Quoted(hint.table) + ", which is no table that the job reads",
-                  "put it right after the table's name, before any alias", position);
+    const bool is_first = hinted.insert(hint.table).second;
+    bool is_read = false;
+    for (PlannedInput& input : inputs) {
+      if (input.table->name() != hint.table) continue;
+      is_read = true;
+      const PlannedInput earlier = input;
+      ReadStart(&hint, input);
+      if (!is_first && (input.startup != earlier.startup || input.start != earlier.start))
+        throw Error("the job reads table " + Quoted(hint.table) + " once, so its hints must agree", {},
+                    position);
     }
-    const Startup startup = StartupOfHint(hint, *input->table);
-    if (!hinted.insert(hint.table).second && startup != input->startup)
-      throw Error("the job reads table " + Quoted(hint.table) + " once, so its hints must agree", {},
-                  position);
-    input->startup = startup;
+    if (is_read) continue;
+    throw Error("the hint follows " + Quoted(hint.table) + ", which is no table that the job reads",
+                "put it right after the table's name, before any alias", position);
   }
   for (PlannedInput& input : inputs) {
+    if (!hinted.contains(input.table->name())) ReadStart(nullptr, input);
     if (input.startup.mode == Startup::Mode::kTimestamp && input.table->definition->watermark)
       input.since = input.startup.timestamp;
   }

@@ -26,6 +26,8 @@ JobKeeper::Pins PinLogs(const PlannedJob& job);
 void OpenSources(Launch& launch, engine::Engine& engine);
 // Puts a CatchUp between the job and its tables that have logs, and sets where it starts in those.
 void OpenLogs(Launch& launch, engine::Engine& engine);
+// For the sink that they share, as far as that is the same for new jobs and restored ones.
+ingress::SinkStart StartOfSink(std::span<Launch* const> writers, bool is_replayable);
 // Returns the ledger of the one sink that they all get.
 std::shared_ptr<engine::SinkLedger> GiveSink(std::unique_ptr<engine::Sink> sink,
                                              std::span<Launch* const> writers, engine::Engine& engine);

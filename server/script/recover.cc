@@ -10,8 +10,10 @@
 
 #include "dsl/parser.h"
 #include "server/script/binding.h"
+#include "server/script/hints.h"
 #include "server/script/resume_jobs.h"
 #include "server/script/set_options.h"
+#include "server/script/split.h"
 
 namespace penstock::server {
 namespace {
@@ -64,6 +66,24 @@ class Rebuilder {
     return planned;
   }
 
+  // Null unless the jobs have all ended, and their sink still holds results.
+  std::shared_ptr<engine::SinkLedger> FindUndelivered(const JobFile& file) {
+    const Checkpoint& checkpoint = file.checkpoint();
+    const std::filesystem::path spool = DataFolder::SpoolOf(file.path());
+    if (!std::ranges::all_of(checkpoint.jobs, [](const SavedJob& job) { return job.ending.has_value(); }) ||
+        !std::filesystem::exists(spool))
+      return nullptr;
+    ingress::SinkStart start{.mark = checkpoint.sink_mark, .promises = true, .spool = spool};
+    TablePtr target;
+    for (const SavedJob& saved : checkpoint.jobs) {
+      const PlannedJob job = Plan(*checkpoint.statement, saved);
+      start.promises &= job.query.plan->result_lag_ms.has_value();
+      target = job.outline.target;
+      start.first_stream = job.first_stream;
+    }
+    return target->connector->MakeSink(start)->ledger();
+  }
+
   // Those that only a view or a job still knows have lost their folders.
   void DropUnlistedTables() const {
     for (const auto& [definition, table] : tables_) {
@@ -85,23 +105,38 @@ class Rebuilder {
     return names;
   }
 
+  static dsl::Insert InsertOf(const Definition& definition, const SavedJob& saved) {
+    dsl::Statement statement = ParseStored(definition);
+    auto* set = std::get_if<dsl::StatementSet>(&statement.body);
+    return std::move(set != nullptr ? set->inserts.at(saved.insert) : std::get<dsl::Insert>(statement.body));
+  }
+
   PlannedJob Plan(const Definition& definition, const SavedJob& saved) {
-    const dsl::Statement statement = ParseStored(definition);
-    const auto* set = std::get_if<dsl::StatementSet>(&statement.body);
-    const dsl::Insert& insert =
-        set != nullptr ? set->inserts.at(saved.insert) : std::get<dsl::Insert>(statement.body);
+    const dsl::Insert insert = InsertOf(definition, saved);
     const NamesOfDefinition names = NamesOf(definition);
     planner::PlanSettings settings = PlanSettingsOf(definition.options, instance_);
-    PlannedJob job{.query = planner::PlanInsert(insert, names, settings),
-                   .batch = IsBatchMode(definition.options)};
-    if (job.query.inputs.size() != saved.since.size() || saved.snapshot.inputs.size() != saved.since.size())
+    const auto plan = [&] {
+      PlannedJob job{.query = planner::PlanInsert(insert, names, settings),
+                     .batch = IsBatchMode(definition.options)};
+      for (const planner::TablePtr& input : job.query.inputs) job.inputs.push_back({TableOf(input)});
+      ApplyHints(insert.hints, job.inputs);
+      Split(job, tables_.at(job.query.target), definition.options);
+      return job;
+    };
+    PlannedJob job = plan();
+    if (job.inputs.size() != saved.since.size() ||
+        (!saved.ending && saved.snapshot.inputs.size() != saved.since.size()))
       throw Error("its checkpoint has other inputs than its query");
     for (size_t i = 0; i < saved.since.size(); ++i) {
-      job.inputs.push_back({.table = TableOf(job.query.inputs[i]), .since = saved.since[i]});
       if (saved.since[i] != kBeforeTime) settings.since[job.query.inputs[i]] = saved.since[i];
     }
-    if (!settings.since.empty()) job.query = planner::PlanInsert(insert, names, settings);
+    if (!settings.since.empty()) job = plan();
+    for (size_t i = 0; i < saved.since.size(); ++i) {
+      job.inputs[i].since = saved.since[i];
+      job.inputs[i].startup = {};  // One that starts afresh does not go through its history again.
+    }
     job.outline = OutlineOf(job.inputs, tables_.at(job.query.target));
+    if (job.group) job.outline.group = job.group->name;
     job.outline.name = saved.name;
     job.outline.started_at = saved.started_at;
     return job;
@@ -189,9 +224,17 @@ void Recover(Instance& instance) {
   std::vector<JobPtr> jobs;
   for (; !files.empty(); files.pop_front()) {
     auto& [file, planned] = files.front();
-    std::ranges::move(ResumeTogether(planned, *file, instance), std::back_inserter(jobs));
+    std::ranges::move(ResumeTogether(planned, *file, instance,
+                                     FromStored(file->path(),
+                                                [&rebuilder, &stored = *file] {
+                                                  return rebuilder.FindUndelivered(stored);
+                                                })),
+                      std::back_inserter(jobs));
   }
   ListRestored(jobs, instance);
+  for (const TablePtr& table : instance.catalog().Tables()) {
+    if (table->intake != nullptr && table->fed->feed->is_read()) table->intake->Start();
+  }
   store.log_writer()->StartTidying();
   AwaitReplays(jobs);
 }

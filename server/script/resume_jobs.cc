@@ -19,13 +19,12 @@ void ReopenSink(const std::vector<Launch*>& writers, JobFile& file, engine::Engi
     for (Launch* launch : writers) launch->notices.push_back(notice);
   };
   const Launch& first = *writers[0];
-  const std::shared_ptr<engine::SinkLedger> ledger = GiveSink(
-      first.planned->outline.target->connector->MakeSink({.mark = checkpoint.sink_mark,
-                                                          .tail = !checkpoint.is_replayable ? kPerhapsTorn
-                                                                  : file.is_at_rest()       ? kForeign
-                                                                                            : kToBeRewritten,
-                                                          .on_notice = notify}),
-      writers, engine);
+  ingress::SinkStart start = StartOfSink(writers, checkpoint.is_replayable);
+  start.mark = checkpoint.sink_mark;
+  start.tail = !checkpoint.is_replayable ? kPerhapsTorn : file.is_at_rest() ? kForeign : kToBeRewritten;
+  start.on_notice = notify;
+  const std::shared_ptr<engine::SinkLedger> ledger =
+      GiveSink(first.planned->outline.target->connector->MakeSink(start), writers, engine);
   // Or else a crash would take the sink back to a mark that was never its own.
   if (!is_as_marked && ledger != nullptr) {
     checkpoint.sink_mark = ledger->Mark();
@@ -69,7 +68,7 @@ std::vector<JobPtr> Relaunch(std::vector<Launch>& launches, JobFile& file, Insta
     OpenSources(launch, instance.engine());
     OpenLogs(launch, instance.engine());
     writers.push_back(&launch);
-    if (!checkpoint.is_replayable && !KeepsOnlyLosses(*launch.planned))
+    if (!checkpoint.is_replayable && !launch.planned->group && !KeepsOnlyLosses(*launch.planned))
       launch.notices.emplace_back(
           "it started afresh with the daemon, and lost its open windows: an input has no log, or is a pipe");
   }
@@ -103,7 +102,8 @@ void FollowCutLogs(JobFile& file, const std::vector<PlannedJob>& planned, const 
   if (has_changed) file.Amend(std::move(checkpoint));
 }
 
-std::vector<JobPtr> ResumeTogether(std::span<PlannedJob> planned, JobFile& file, Instance& instance) {
+std::vector<JobPtr> ResumeTogether(std::span<PlannedJob> planned, JobFile& file, Instance& instance,
+                                   std::shared_ptr<engine::SinkLedger> undelivered) {
   const Checkpoint& checkpoint = file.checkpoint();
   std::vector<JobKeeper::Pins> pins(checkpoint.jobs.size());
   std::vector<Launch> launches;
@@ -116,6 +116,10 @@ std::vector<JobPtr> ResumeTogether(std::span<PlannedJob> planned, JobFile& file,
   const auto keeper =
       std::make_shared<JobKeeper>(*instance.config().store, file.path(), checkpoint, std::move(pins));
   for (Launch& launch : launches) launch.keeping.keeper = keeper;
+  if (undelivered != nullptr) {
+    keeper->SetLedger(std::move(undelivered));
+    keeper->DeliverRest();
+  }
 
   std::vector<JobPtr> jobs;
   try {

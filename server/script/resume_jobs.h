@@ -13,7 +13,9 @@ namespace penstock::server {
 void FollowCutLogs(JobFile& file, const std::vector<PlannedJob>& planned, const Instance& instance);
 
 // Has the jobs of a file go on. `planned` are those that had not ended, in order. If that fails, they are
-// returned dormant. Those that had ended are returned too.
-std::vector<JobPtr> ResumeTogether(std::span<PlannedJob> planned, JobFile& file, Instance& instance);
+// returned dormant. Those that had ended are returned too. If all had, `undelivered` may be the ledger of a
+// sink that still holds results of theirs.
+std::vector<JobPtr> ResumeTogether(std::span<PlannedJob> planned, JobFile& file, Instance& instance,
+                                   std::shared_ptr<engine::SinkLedger> undelivered);
 
 }  // namespace penstock::server

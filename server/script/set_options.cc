@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <string_view>
 #include <vector>
 
 #include "engine/base/options.h"
+#include "engine/primitives/grouping.h"
 #include "planner/planner.h"
 #include "server/settings/settings.h"
 #include "server/state/catalog.h"
@@ -18,8 +20,12 @@ namespace {
 constexpr const char* kDmlSync = "table.dml-sync";
 constexpr const char* kLocalTimeZone = "table.local-time-zone";
 constexpr const char* kRuntimeMode = "execution.runtime-mode";
-constexpr auto kHonouredKeys = std::to_array<std::string_view>(
-    {kPipelineName, kDmlSync, kLocalTimeZone, kRuntimeMode, kSourceIdleTimeout, kStateTtl});
+constexpr const char* kGroup = "scale-out.group";
+constexpr const char* kRanges = "scale-out.ranges";
+constexpr const char* kCommitInterval = "scale-out.commit-interval";
+constexpr auto kHonouredKeys =
+    std::to_array<std::string_view>({kPipelineName, kDmlSync, kLocalTimeZone, kRuntimeMode,
+                                     kSourceIdleTimeout, kStateTtl, kGroup, kRanges, kCommitInterval});
 constexpr size_t kLongestJobName = 100;
 
 // They say where and how Flink runs a job, never what it computes. Each also stands for the keys below it.
@@ -157,6 +163,25 @@ void CheckJobName(const dsl::Name& name) {
   }
 }
 
+ScaleOut ReadScaleOut(Options& options) {
+  constexpr size_t kLongestGroupName = 200;
+  ScaleOut read;
+  read.group = options.String(kGroup).value_or("");
+  // It is part of a topic's name.
+  const auto is_plain = [](unsigned char c) {
+    return c < 0x80 && (std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-');
+  };
+  if (options.String(kGroup) == "" || read.group.size() > kLongestGroupName ||
+      !std::ranges::all_of(read.group, is_plain))
+    options.Refuse(kGroup, "a group's name has 1 to 200 letters, digits, dots, dashes and underscores");
+  read.ranges =
+      static_cast<size_t>(options.Integer(kRanges, 1, engine::kPartitionCount).value_or(read.ranges));
+  read.commit_interval = options.Duration(kCommitInterval).value_or(read.commit_interval);
+  if (read.commit_interval > std::chrono::seconds(10))
+    options.Refuse(kCommitInterval, "a transaction cannot wait for more than 10 s");
+  return read;
+}
+
 }  // namespace
 
 void CheckResetKey(const dsl::Name& key) {
@@ -191,6 +216,7 @@ std::optional<std::string> CheckSetOption(const dsl::Option& option) {
   Options parsed({Option{key, value, planner::PositionOf(option.key.position), position}});
   parsed.Choice(kRuntimeMode, {"streaming", "batch"});
   parsed.Duration(kSourceIdleTimeout);
+  ReadScaleOut(parsed);
   if (parsed.Duration(kStateTtl).value_or(std::chrono::milliseconds(0)).count() != 0)
     return Quoted(key) +
            " has no effect on state that the watermark frees, and a query with other state is refused";
@@ -210,6 +236,15 @@ std::optional<std::chrono::milliseconds> SourceIdleTimeout(const SetOptions& opt
 
 bool ExpiresState(const SetOptions& options) {
   return DurationOf(options, kStateTtl).value_or(std::chrono::milliseconds(0)).count() != 0;
+}
+
+std::optional<ScaleOut> ScaleOutOf(const SetOptions& options) {
+  if (!options.contains(kGroup)) return std::nullopt;
+  std::vector<Option> all;
+  all.reserve(options.size());
+  for (const auto& [key, value] : options) all.push_back({key, value});
+  Options parsed(std::move(all));
+  return ReadScaleOut(parsed);
 }
 
 const TimeZone& LocalTimeZone(const SetOptions& options) {

@@ -35,4 +35,13 @@ std::optional<std::chrono::milliseconds> SourceIdleTimeout(const SetOptions& opt
 // Whether 'table.exec.state.ttl' asks that state be forgotten after a time.
 bool ExpiresState(const SetOptions& options);
 
+// The scale-out.* keys.
+struct ScaleOut {
+  std::string group;
+  size_t ranges = 12;  // Which 2, 3, 4 and 6 daemons share evenly.
+  std::chrono::milliseconds commit_interval{500};
+};
+// Empty unless a group is named.
+std::optional<ScaleOut> ScaleOutOf(const SetOptions& options);
+
 }  // namespace penstock::server

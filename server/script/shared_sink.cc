@@ -16,7 +16,7 @@ class SinkTurns : public std::enable_shared_from_this<SinkTurns> {
   using Done = engine::Sink::Done;
 
   SinkTurns(engine::Sink& sink, size_t jobs, Counter& serial_nanoseconds)
-      : sink_(sink), strand_(serial_nanoseconds), writers_(jobs), open_(jobs) {}
+      : sink_(sink), strand_(serial_nanoseconds), writers_(jobs), progress_(jobs), open_(jobs) {}
 
   void Write(size_t job, std::string bytes, Done done) {
     Post([this, job, bytes = std::move(bytes), done = std::move(done)]() mutable {
@@ -25,10 +25,24 @@ class SinkTurns : public std::enable_shared_from_this<SinkTurns> {
     });
   }
 
+  void Advance(size_t job, engine::Progress progress, Done done) {
+    Post([this, job, progress, done = std::move(done)]() mutable {
+      ++writers_[job].unfinished;
+      progress_[job] = progress;
+      sink_.Advance(engine::Together(progress_), Finishing(job, std::move(done)));
+    });
+  }
+
   void Close(size_t job, Done done) {
     Post([this, job, done = std::move(done)]() mutable {
       Writer& writer = writers_[job];
       writer.closing = true;
+      // It no longer holds the others back.
+      if (open_ > 1 && sink_.follows_progress() && progress_[job].is_active()) {
+        progress_[job].idle = true;
+        ++writer.unfinished;
+        sink_.Advance(engine::Together(progress_), Finishing(job, [](const std::optional<Error>&) {}));
+      }
       if (--open_ == 0) {
         ++writer.unfinished;
         sink_.Close(Finishing(job, std::move(done)));
@@ -81,6 +95,7 @@ class SinkTurns : public std::enable_shared_from_this<SinkTurns> {
   engine::Sink& sink_;
   engine::Strand strand_;
   std::vector<Writer> writers_;
+  std::vector<engine::Progress> progress_;
   size_t open_;
   bool cancelled_ = false;
 };
@@ -96,8 +111,12 @@ class SinkShare final : public engine::Sink {
   void Write(std::string bytes, Done done) override {
     turns_->Write(job_, std::move(bytes), std::move(done));
   }
+  void Advance(engine::Progress progress, Done done) override {
+    turns_->Advance(job_, progress, std::move(done));
+  }
   void Close(Done done) override { turns_->Close(job_, std::move(done)); }
   void Cancel() override { turns_->Cancel(job_); }
+  bool follows_progress() const override { return sink_->follows_progress(); }
 
  private:
   const std::shared_ptr<engine::Sink> sink_;

@@ -26,7 +26,7 @@ class PausedFeeds {
 };
 
 bool IsReplayable(const PlannedJob& job) {
-  return std::ranges::all_of(job.inputs, [](const PlannedInput& input) {
+  return !job.group && std::ranges::all_of(job.inputs, [](const PlannedInput& input) {
     return input.table->log() != nullptr || input.table->connector->CanResumeSource();
   });
 }
@@ -35,6 +35,7 @@ bool IsReplayable(const PlannedJob& job) {
 struct Writers {
   std::vector<Launch*> launches;
   std::shared_ptr<JobKeeper> keeper;
+  bool is_replayable = false;  // Only with that.
 };
 
 std::vector<Writers> GroupByTarget(std::vector<Launch>& launches) {
@@ -92,6 +93,7 @@ void MakeKeeper(Writers& writers, Checkpoint checkpoint, const DataFolder& store
   }
   const std::filesystem::path path = store.NewJobFile(checkpoint.jobs[0].name);
   if (writers.launches[0]->planned->overwrite) JobFileWriter(store.disk(), path, checkpoint).Rehearse();
+  writers.is_replayable = checkpoint.is_replayable;
   writers.keeper = std::make_shared<JobKeeper>(store, path, std::move(checkpoint), std::move(pins));
   for (size_t i = 0; i < writers.launches.size(); ++i) writers.launches[i]->keeping = {writers.keeper, i};
 }
@@ -136,8 +138,10 @@ std::vector<JobPtr> StartTogether(std::span<PlannedJob> planned, const Definitio
     for (const Writers& writers : groups) {
       const PlannedJob& job = *writers.launches[0]->planned;
       const TablePtr& target = job.outline.target;
+      ingress::SinkStart start = StartOfSink(writers.launches, writers.is_replayable);
+      start.overwrite = job.overwrite;
       std::shared_ptr<engine::SinkLedger> ledger =
-          GiveSink(target ? target->connector->MakeSink({job.overwrite}) : make_result_sink(job.query.output),
+          GiveSink(target ? target->connector->MakeSink(start) : make_result_sink(job.query.output),
                    writers.launches, engine);
       if (writers.keeper == nullptr) continue;
       writers.keeper->SetLedger(std::move(ledger));
@@ -146,6 +150,11 @@ std::vector<JobPtr> StartTogether(std::span<PlannedJob> planned, const Definitio
     std::vector<JobPtr> jobs = MakeJobs(launches, instance);
     for (const Writers& writers : groups) {
       if (writers.keeper != nullptr) writers.keeper->Start();
+    }
+    for (const JobPtr& job : jobs) {
+      for (const TablePtr& table : job->outline().inputs) {
+        if (table->intake != nullptr) table->intake->AwaitTry();
+      }
     }
     return jobs;
   } catch (...) {

@@ -15,6 +15,7 @@ struct PlannedInput {
   TablePtr table;
   Startup startup;
   EventTime since = kBeforeTime;  // See planner::PlanSettings.
+  std::string start;              // See Connector::StartOfSource.
 };
 
 struct PlannedJob {
@@ -24,7 +25,9 @@ struct PlannedJob {
   std::vector<PlannedInput> inputs;  // One for each feed, so a table may be here twice.
   bool overwrite = false;
   bool batch = false;
-  bool wait = false;  // The next statement runs only once this job has ended.
+  bool wait = false;                        // The next statement runs only once this job has ended.
+  std::optional<ingress::GroupSpec> group;  // If daemons share it.
+  std::string first_stream;                 // See SinkStart.
 };
 
 // But for the name and the paths. It starts now.

@@ -215,15 +215,6 @@ std::vector<Option> ReadFile(const std::filesystem::path& file) {
   return options;
 }
 
-bool IsLocalZmq(std::string_view endpoint) {
-  constexpr std::string_view kTcp = "tcp://";
-  if (endpoint.starts_with("ipc://") || endpoint.find("://") == std::string_view::npos) return true;
-  std::string_view host = endpoint.substr(kTcp.size());
-  host = host.substr(0, host.rfind(':'));
-  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
-  return endpoint.starts_with(kTcp) && (host == "lo" || Address{std::string(host)}.IsLoopback());
-}
-
 }  // namespace
 
 Settings LoadSettings(const std::optional<std::filesystem::path>& file,
@@ -249,8 +240,9 @@ std::vector<std::string> UnguardedEndpoints(const Settings& settings) {
   std::vector<std::string> flags;
   if (!settings.http.IsLoopback() && (access.token.empty() || !access.certificate))
     flags.emplace_back("--http");
-  if (!IsLocalZmq(settings.zmq) && access.zmq.secret_key.empty()) flags.emplace_back("--zmq");
-  if (!IsLocalZmq(settings.zmq_pull) && access.zmq.secret_key.empty()) flags.emplace_back("--zmq-pull");
+  if (!ingress::IsLocalZmq(settings.zmq) && access.zmq.secret_key.empty()) flags.emplace_back("--zmq");
+  if (!ingress::IsLocalZmq(settings.zmq_pull) && access.zmq.secret_key.empty())
+    flags.emplace_back("--zmq-pull");
   if (settings.rdma.address && !settings.rdma.address->IsLoopback() && access.token.empty())
     flags.emplace_back("--rdma");
   return flags;

@@ -1,49 +1,71 @@
 #include "server/state/catalog.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <mutex>
 #include <utility>
 
 #include "dsl/spelling.h"
+#include "engine/exchange/partial.h"
+#include "ingress/connectors/basic_connector.h"
+#include "ingress/formats/partial_states.h"
 #include "planner/planner.h"
 
 namespace penstock::server {
 namespace {
 
-Options OptionsOf(const dsl::CreateTable& statement, const TableDefaults& defaults) {
+constexpr const char* kIdleTimeoutOption = "scan.watermark.idle-timeout";
+
+Options OptionsOf(const dsl::CreateTable& statement) {
   std::vector<Option> options;
-  const bool fed = std::ranges::none_of(
-      statement.options, [](const dsl::Option& option) { return option.key.text == "connector"; });
-  // First, since of a repeated key the last counts.
-  if (fed && defaults.idle_timeout)
-    options.push_back({"scan.watermark.idle-timeout", std::to_string(defaults.idle_timeout->count())});
+  options.reserve(statement.options.size());
   for (const auto& [key, value] : statement.options) {
     options.push_back(
         {key.text, value.text, planner::PositionOf(key.position), planner::PositionOf(value.position)});
   }
-  return Options(std::move(options));
+  return ingress::WithoutAliases(Options(std::move(options)));
 }
 
-void RefuseUnknownOption(const Options& options) {
-  const Option* unknown = options.FirstUnknown();
-  if (unknown == nullptr) return;
+Error UnknownOption(const Option& unknown, const Options& options) {
+  // There are too many of a client library's to list.
+  constexpr std::string_view kProperties = "properties.";
   std::string known;
-  for (const std::string& key : options.known_keys()) known += (known.empty() ? "" : ", ") + key;
-  throw Error("this table takes no option " + Quoted(unknown->key),
-              Suggestion(unknown->key, options.known_keys(), "its options are " + known),
-              unknown->key_position);
+  for (const std::string& key : options.known_keys()) {
+    if (!key.starts_with(kProperties)) known += (known.empty() ? "" : ", ") + key;
+  }
+  return Error(
+      "this table takes no option " + Quoted(unknown.key),
+      Suggestion(unknown.key, options.known_keys(),
+                 unknown.key.starts_with(kProperties) && options.Knows("properties.bootstrap.servers")
+                     ? "the properties are those of librdkafka"
+                     : "its options are " + known),
+      unknown.key_position);
 }
 
-std::vector<Option> FormatOptions(Options& options) {
-  const std::string prefix = options.String("format").value_or("csv") + ".";
-  std::vector<Option> chosen;
-  for (const Option& option : options.all()) {
-    if (option.key == "format" || ::strncasecmp(option.key.c_str(), prefix.c_str(), prefix.size()) == 0)
-      chosen.push_back(option);
+ingress::ConnectorPtr ConnectorOf(const planner::Table& table, Options& options,
+                                  const TableSetting& setting) {
+  ingress::TableContext context = setting.context;
+  context.name = table.name;
+  const Schema columns(table.stored.begin(),
+                       table.stored.end() - static_cast<ptrdiff_t>(table.metadata.size()));
+  for (const auto& [key, is_virtual, position] : table.metadata)
+    context.metadata.push_back(
+        {table.stored[columns.size() + context.metadata.size()], key, is_virtual, position});
+  const auto& idle_timeout = setting.defaults.idle_timeout;
+  const bool is_defaulted =
+      idle_timeout && std::ranges::count(options.all(), kIdleTimeoutOption, &Option::key) == 0;
+  if (is_defaulted) {
+    options.SetDefault(kIdleTimeoutOption, std::to_string(idle_timeout->count()));
+    options.String(kIdleTimeoutOption);  // A connector that has no use for it does not ask.
   }
-  return chosen;
+  try {
+    return ingress::MakeConnector(columns, table.watermark.has_value(), options, setting.files, context);
+  } catch (const ingress::MissingOption&) {
+    for (const Option& option : options.all()) {
+      if (!options.Knows(option.key) && dsl::Nearest(option.key, options.known_keys()))
+        throw UnknownOption(option, options);
+    }
+    throw;
+  }
 }
 
 // Nothing if the table is to have no log.
@@ -58,28 +80,17 @@ std::optional<storage::LogConfig> ReadLogConfig(Options& options) {
   return storage::LogConfig{.retention = retains ? retention : std::nullopt};
 }
 
-engine::FeedConfig FeedConfigOf(const Table& table) {
-  engine::FeedConfig config = table.connector->feed_config();
-  config.table = table.name();
-  config.event_time = planner::CompileEventTime(*table.definition);
-  config.counters = table.counters;
-  config.max_jump = table.max_jump;
-  config.quiet_timeout = table.quiet_timeout;
-  return config;
-}
-
 }  // namespace
 
 ingress::SettledOptions Table::Settle(const dsl::CreateTable& statement, const ingress::FileRoot& files) {
-  return ingress::SettleOptions(OptionsOf(statement, {}), files);
+  return ingress::SettleOptions(OptionsOf(statement), files);
 }
 
 TablePtr Table::Define(const dsl::CreateTable& statement, const TableSetting& setting) {
   planner::Table definition = planner::BindTable(statement, *setting.defaults.zone);
-  Options options = ingress::WithSettled(OptionsOf(statement, setting.defaults), setting.settled);
+  Options options = ingress::WithSettled(OptionsOf(statement), setting.settled);
   auto table = std::make_shared<Table>();
-  table->connector =
-      ingress::MakeConnector(definition.stored, definition.watermark.has_value(), options, setting.files);
+  table->connector = ConnectorOf(definition, options, setting);
   const ingress::FormatPtr producer_format = table->connector->producer_format();
   std::optional<storage::LogConfig> log_config;
   if (producer_format) {
@@ -93,7 +104,7 @@ TablePtr Table::Define(const dsl::CreateTable& statement, const TableSetting& se
   };
   table->max_jump = read_time_option("watermark.max-jump");
   table->quiet_timeout = read_time_option("watermark.follow-clock-after");
-  RefuseUnknownOption(options);
+  if (const Option* unknown = options.FirstUnknown()) throw UnknownOption(*unknown, options);
 
   definition.layout = table->connector->layout();
   definition.bounded = table->connector->bounded();
@@ -107,24 +118,37 @@ TablePtr Table::Define(const dsl::CreateTable& statement, const TableSetting& se
     log_config->segment_bytes = setting.store->config().segment_bytes;
     log = storage::TableLog::Open(setting.store->log_writer(), *log_config);
   }
-  engine::FeedConfig config = FeedConfigOf(*table);
+  engine::FeedConfig config = table->ConfigFor({});
   config.journal = log;
-  table->fed = std::make_shared<ingress::FedTable>(
-      ingress::FedTable{table->name(), table->definition->stored, FormatOptions(options), producer_format,
-                        engine::Feed::Create(setting.engine, std::move(config),
-                                             log ? log->recovered().feed : engine::FeedState()),
-                        log});
+  const bool is_partial = table->connector->has_partial_states();
+  table->fed = std::make_shared<ingress::FedTable>(ingress::FedTable{
+      table->name(), is_partial ? engine::PartialColumns() : table->definition->stored,
+      is_partial ? ingress::PartialStatesOptions() : ingress::FormatOptions(options), producer_format,
+      engine::Feed::Create(setting.engine, std::move(config),
+                           log ? log->recovered().feed : engine::FeedState()),
+      log});
+  table->intake = table->connector->MakeIntake(table->fed, setting.store != nullptr
+                                                               ? setting.folder.filename().string()
+                                                               : std::to_string(Definition::NewId()));
   return table;
+}
+
+engine::FeedConfig Table::ConfigFor(const Reader& reader) const {
+  engine::FeedConfig config = connector->feed_config();
+  config.table = name();
+  if (config.event_time == nullptr) config.event_time = planner::CompileEventTime(*definition);
+  config.counters = counters;
+  config.max_jump = max_jump;
+  config.quiet_timeout = quiet_timeout;
+  config.job = reader.job;
+  config.watermark_waits_for_end = reader.batch;
+  config.reports_losses = reader.reports_losses;
+  return config;
 }
 
 std::shared_ptr<engine::Feed> Table::OpenFeed(engine::Engine& engine, const Reader& reader,
                                               const engine::FeedPosition& from) const {
-  if (fed) return fed->feed;
-  engine::FeedConfig config = FeedConfigOf(*this);
-  config.job = reader.job;
-  config.watermark_waits_for_end = reader.batch;
-  config.reports_losses = reader.reports_losses;
-  return engine::Feed::Create(engine, std::move(config), {from});
+  return fed ? fed->feed : engine::Feed::Create(engine, ConfigFor(reader), {from});
 }
 
 std::optional<std::string> DescribeJump(const Table& table) {
@@ -151,7 +175,7 @@ TablePtr Catalog::GetTable(const std::string& name) const {
 
 ingress::FedTablePtr Catalog::GetFedTable(const std::string& name) const {
   const TablePtr table = GetTable(name);
-  if (!table->fed) {
+  if (!table->connector->takes_producers()) {
     throw Error("table " + Quoted(name) + " has the " + table->connector->name() +
                     " connector, so it takes no rows from producers",
                 "producers feed a table that has no 'connector'");
@@ -184,7 +208,7 @@ std::vector<TablePtr> Catalog::Tables() const {
 std::vector<ingress::FedTablePtr> Catalog::FedTables() const {
   std::vector<ingress::FedTablePtr> tables;
   for (const TablePtr& table : Tables()) {
-    if (table->fed) tables.push_back(table->fed);
+    if (table->connector->takes_producers()) tables.push_back(table->fed);
   }
   return tables;
 }

@@ -14,6 +14,7 @@
 #include "engine/runtime/engine.h"
 #include "engine/runtime/feed.h"
 #include "ingress/connectors/connector.h"
+#include "ingress/connectors/remote/intake.h"
 #include "ingress/transports/fed_table.h"
 #include "planner/catalog.h"
 #include "server/state/startup.h"
@@ -24,7 +25,7 @@ namespace penstock::server {
 // What a table takes from the SET keys of the session that creates it.
 struct TableDefaults {
   const TimeZone* zone = &TimeZone::Utc();
-  std::optional<std::chrono::milliseconds> idle_timeout;  // If producers feed it, and it names none.
+  std::optional<std::chrono::milliseconds> idle_timeout;  // Unless it names one.
 };
 
 // What a table is defined in. It lasts for the call only.
@@ -36,6 +37,7 @@ struct TableSetting {
   const DataFolder* store = nullptr;
   std::filesystem::path folder;
   ingress::SettledOptions settled;  // What Table::Settle gave when the table was created.
+  ingress::TableContext context;    // But for what its statement says.
 };
 
 // A table with its way in and out. Immutable, and shared between threads.
@@ -53,6 +55,7 @@ struct Table {
     bool batch = false;  // Then no row is late.
     bool reports_losses = true;
   };
+  engine::FeedConfig ConfigFor(const Reader& reader) const;
   // For one more job to read: the feed that producers fill, or else a new one.
   std::shared_ptr<engine::Feed> OpenFeed(engine::Engine& engine, const Reader& reader,
                                          const engine::FeedPosition& from) const;
@@ -61,8 +64,9 @@ struct Table {
   planner::TablePtr definition;
   ingress::ConnectorPtr connector;
   std::shared_ptr<TableCounters> counters;
-  ingress::FedTablePtr fed;              // Null unless producers feed it.
-  engine::LossStream* losses = nullptr;  // If it is one of the sys tables.
+  ingress::FedTablePtr fed;                 // Null unless producers or an intake feed it, for all its jobs.
+  std::unique_ptr<ingress::Intake> intake;  // Whoever puts the table to use starts that.
+  engine::LossStream* losses = nullptr;     // If it is one of the sys tables.
   std::optional<std::chrono::milliseconds> max_jump;
   std::optional<std::chrono::milliseconds> quiet_timeout;
   Startup startup;  // Of its jobs, unless a hint says otherwise.

@@ -33,6 +33,7 @@ void Forget(const Job& job) {
 
 Instance::Instance(const Settings& settings, InstanceConfig config)
     : config_(std::move(config)),
+      may_listen_anywhere_(!config_.daemon || settings.access.insecure),
       pool_(settings.memory),
       engine_(settings.engine, pool_),
       governor_(WithBandwidthLimit(settings.governor, engine_, config_.daemon), pool_, engine_,
@@ -121,11 +122,21 @@ void Instance::KeepAmongEnded(const JobPtr& job) {
   std::erase_if(jobs_, [&](const ListedJob& listed) { return listed.job == forgotten; });
 }
 
+void Instance::CloseIntakes() {
+  std::vector<TablePtr> tables = catalog_.Tables();
+  for (const JobPtr& job : Jobs())
+    tables.insert(tables.end(), job->outline().inputs.begin(), job->outline().inputs.end());
+  for (const TablePtr& table : tables) {
+    if (table->intake != nullptr) table->intake->Close();
+  }
+}
+
 void Instance::Close(const std::string& reason, std::chrono::milliseconds grace) {
   {
     const std::lock_guard lock(mutex_);
     if (!close_reason_) close_reason_ = reason;
   }
+  CloseIntakes();
   const std::vector<JobPtr> jobs = Jobs();
   Instant deadline;
   const auto left = [&] {
@@ -180,6 +191,7 @@ void Instance::Tend(const std::stop_token& stop) {
     for (const JobPtr& job : Jobs()) {
       if (job->running()) {
         job->CheckIdle();
+        TellOfOutage(*job);
       } else if (!job->released()) {
         Retire(job);
       }
@@ -195,6 +207,14 @@ void Instance::LogDiskTrouble() {
   if (std::exchange(trouble_logged_, trouble.has_value()) == trouble.has_value()) return;
   if (!trouble) return Log(Severity::kInfo, "the disk takes writes again");
   Log(Severity::kWarning, *trouble + "; what depends on that waits, unacknowledged, and it is tried again");
+}
+
+void Instance::TellOfOutage(Job& job) const {
+  const std::optional<std::string> news = job.TakeNewsOfOutage();
+  if (news && !config_.daemon) job.AddNotice(*news);
+  if (news)
+    Log(job.outage() ? Severity::kWarning : Severity::kInfo,
+        fmt::format("job {}: {}", Quoted(job.name()), *news));
 }
 
 void Instance::LogNotices() {

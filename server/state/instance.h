@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "engine/runtime/engine.h"
+#include "ingress/transports/local_carrier.h"
 #include "memory/governor.h"
 #include "memory/pool.h"
 #include "server/settings/settings.h"
@@ -59,6 +60,9 @@ class Instance {
   const memory::Governor& governor() const { return governor_; }
   Catalog& catalog() { return catalog_; }
   SystemTables& system_tables() { return system_tables_; }
+  // For the endpoints to open.
+  ingress::LocalCarrier& local_carrier() { return local_carrier_; }
+  bool may_listen_anywhere() const { return may_listen_anywhere_; }
   Disk& disk() const { return config_.store != nullptr ? config_.store->disk() : Disk::System(); }
   void Log(Severity severity, const std::string& message) const;
 
@@ -83,6 +87,8 @@ class Instance {
   // Takes a job that has ended, and is not dormant, off the list for good.
   void Dismiss(const JobPtr& job);
 
+  // Takes no more from brokers, and acknowledges what it has taken. Close does this first.
+  void CloseIntakes();
   // Stops every job, and returns once all have ended. Those that are kept get a last checkpoint, and the
   // others discard their open windows. A step that takes longer than `grace` is cut short. Scripts end with
   // `reason` as their error.
@@ -103,11 +109,14 @@ class Instance {
 
   void KeepAmongEnded(const JobPtr& job);
   void LogDiskTrouble();
+  void TellOfOutage(Job& job) const;
   void Tend(const std::stop_token& stop);
   void LogNotices();
   void LogRejections();
 
   const InstanceConfig config_;
+  const bool may_listen_anywhere_;
+  ingress::LocalCarrier local_carrier_;
   memory::Pool pool_;
   engine::Engine engine_;
   memory::Governor governor_;

@@ -18,11 +18,15 @@ constexpr size_t kMostNotices = 16;
 constexpr size_t kRejectionsShown = 5;
 constexpr size_t kLateRowsShown = 3;
 
-void Copy(const JobCounters& from, JobCounters& to) {
-  to.Add(from.totals());
-  for (size_t i = 0; i < from.output_delay.buckets.size(); ++i)
-    to.output_delay.buckets[i].Add(from.output_delay.buckets[i].value());
-  to.output_delay.sum_nanoseconds.Add(from.output_delay.sum_nanoseconds.value());
+void CopyCounts(const engine::Runner& from, JobCounters& to) {
+  to.Add(from.rows());
+  const DelayHistogram& delay = from.output_delay();
+  for (size_t i = 0; i < delay.buckets.size(); ++i) to.output_delay.buckets[i].Add(delay.buckets[i].value());
+  to.output_delay.sum_nanoseconds.Add(delay.sum_nanoseconds.value());
+}
+
+const ingress::GroupJob* AsGroupJob(const engine::Runner* live) {
+  return dynamic_cast<const ingress::GroupJob*>(live);
 }
 
 std::string RowsWere(uint64_t count) { return count == 1 ? "1 row was" : fmt::format("{} rows were", count); }
@@ -54,8 +58,12 @@ class Job::SinkWatch : public std::enable_shared_from_this<SinkWatch> {
     void Write(std::string bytes, Done done) override {
       sink_->Write(std::move(bytes), watch_->Track(std::move(done)));
     }
+    void Advance(engine::Progress progress, Done done) override {
+      sink_->Advance(progress, watch_->Track(std::move(done)));
+    }
     void Close(Done done) override { sink_->Close(watch_->Track(std::move(done))); }
     void Cancel() override { sink_->Cancel(); }
+    bool follows_progress() const override { return sink_->follows_progress(); }
 
    private:
     const std::unique_ptr<engine::Sink> sink_;
@@ -121,8 +129,7 @@ Job::Job(JobOutline outline, engine::JobSpec spec, std::shared_ptr<storage::Catc
       samples_(spec.samples),
       plan_(spec.plan),
       catch_up_(std::move(catch_up)) {
-  for (const TablePtr& table : outline_.inputs)
-    before_.push_back({table->counters->rejected.count(), table->counters->backpressure_nanoseconds.value()});
+  NoteCountsBefore();
   for (const engine::JobInput& input : spec.inputs) {
     const ingress::FedTablePtr fed = outline_.plan_inputs[feeds_.size()]->fed;
     const auto feed = fed ? fed->feed : std::static_pointer_cast<engine::Feed>(input.feed);
@@ -133,6 +140,20 @@ Job::Job(JobOutline outline, engine::JobSpec spec, std::shared_ptr<storage::Catc
   spec.on_notice = [this](const std::string& notice) { AddNotice(notice); };
   if (JobKeeper* keeper = keeping_.keeper.get()) spec.on_end = [keeper](auto&&...) { keeper->Wake(); };
   live_ = std::make_shared<engine::Job>(engine, std::move(spec));
+}
+
+Job::Job(JobOutline outline, ingress::GroupSpec spec, std::unique_ptr<engine::Sink> sink, Keeping keeping,
+         const Disk& disk)
+    : outline_(std::move(outline)),
+      keeping_(std::move(keeping)),
+      disk_(&disk),
+      engine_(spec.engine),
+      sink_watch_(std::make_shared<SinkWatch>()),
+      samples_(spec.samples) {
+  NoteCountsBefore();
+  if (JobKeeper* keeper = keeping_.keeper.get()) spec.on_end = [keeper] { keeper->Wake(); };
+  const ingress::ConnectorPtr first = spec.inputs[spec.streams.front()].connector;
+  live_ = first->JoinGroup(std::move(spec), sink_watch_->Watch(std::move(sink)));
 }
 
 Job::Job(JobOutline outline, const SavedJob::Ending& ending, const RowTotals& rows, Keeping keeping)
@@ -156,9 +177,17 @@ Job::~Job() {
   live_->Wait();
 }
 
+void Job::NoteCountsBefore() {
+  for (const TablePtr& table : outline_.inputs)
+    before_.push_back({table->counters->rejected.count(), table->counters->backpressure_nanoseconds.value()});
+}
+
 void Job::Begin() {
   if (keeping_.keeper != nullptr) keeping_.keeper->Watch(keeping_.place, live_, catch_up_);
   if (catch_up_ != nullptr) catch_up_->Start();
+  for (const TablePtr& table : outline_.inputs) {
+    if (table->intake != nullptr) table->intake->Start();
+  }
 }
 
 void Job::AddNotice(const std::string& notice) {
@@ -166,7 +195,7 @@ void Job::AddNotice(const std::string& notice) {
   if (notices_.size() < kMostNotices) notices_.push_back(notice);
 }
 
-std::shared_ptr<engine::Job> Job::Live() const {
+std::shared_ptr<engine::Runner> Job::Live() const {
   const std::lock_guard lock(mutex_);
   return live_;
 }
@@ -186,32 +215,35 @@ bool Job::IsSettled(std::chrono::milliseconds timeout) const {
 }
 
 bool Job::running() const {
-  const std::shared_ptr<engine::Job> live = Live();
+  const std::shared_ptr<engine::Runner> live = Live();
   return live && (live->state() == JobState::kRunning || !IsSettled());
 }
 
-std::shared_ptr<const JobStatus> Job::Measure(const engine::Job& live) const {
+std::shared_ptr<const JobStatus> Job::Measure(const engine::Runner& live) const {
   auto status = std::make_shared<JobStatus>();
   status->state = IsSettled() ? live.state() : JobState::kRunning;
   if (status->state == JobState::kFailed) status->error = live.error();
   if (status->error && dormant()) status->error = AsDormant(*status->error);
-  status->cut_short = cancelled_ && status->state == JobState::kStopped;
+  status->cut_short =
+      cancelled_ && outline_.group.empty() &&
+      (status->state == JobState::kStopped || (status->state == JobState::kFinished && gave_up_delivery_));
   if (status->state == JobState::kRunning) status->state_bytes = live.state_bytes();
-  Copy(live.counters(), status->counters);
+  CopyCounts(live, status->counters);
+  if (const ingress::GroupJob* member = AsGroupJob(&live)) status->rejected_rows = member->rejected_rows();
   for (const auto& [table, input] : table_feeds_)
     status->rejected_rows += input.feed.lock()->rejected_rows() - input.rejected_before;
   return status;
 }
 
 std::shared_ptr<const JobStatus> Job::Status() const {
-  if (const std::shared_ptr<engine::Job> live = Live()) return Measure(*live);
+  if (const std::shared_ptr<engine::Runner> live = Live()) return Measure(*live);
   const std::lock_guard lock(mutex_);
   return last_status_;
 }
 
 std::optional<JobInspection> Job::Inspect() const {
-  const std::shared_ptr<engine::Job> live = Live();
-  if (!live || live->state() != JobState::kRunning) return std::nullopt;
+  const std::shared_ptr<engine::Runner> live = Live();
+  if (!live || !running()) return std::nullopt;
   JobInspection found{
       .job = live->Report(), .replays = Replay() != nullptr, .sink_silent_for = sink_watch_->silent_for()};
   for (const PlanFeed& input : feeds_) found.inputs.push_back(input.feed.lock()->Report());
@@ -231,15 +263,41 @@ std::optional<JobInspection> Job::Inspect() const {
       found.keeper_stall = stream->LongestStall();
   }
   if (needs_disk) found.disk_trouble = disk_->trouble();
+  found.outage = outage();
+  if (const ingress::GroupJob* member = AsGroupJob(live.get())) found.group_wait = member->Describe();
   return found;
+}
+
+std::optional<std::string> Job::outage() const {
+  std::vector<TablePtr> tables = outline_.inputs;
+  if (outline_.target) tables.push_back(outline_.target);
+  for (const TablePtr& table : tables) {
+    const std::shared_ptr<const ingress::Health> health = table->connector->health();
+    if (const std::optional<std::string> cause = health != nullptr ? health->trouble() : std::nullopt)
+      return "table " + Quoted(table->name()) + ": " + *cause;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> Job::TakeNewsOfOutage() {
+  const std::optional<std::string> now = outage();
+  if (std::exchange(told_outage_, now) == now) return std::nullopt;
+  return now ? *now + "; it is tried again" : "its tables are within reach again";
+}
+
+std::optional<ingress::GroupJob::Traffic> Job::exchanged() const {
+  const std::lock_guard lock(mutex_);
+  const ingress::GroupJob* member = AsGroupJob(live_.get());
+  return member != nullptr ? member->exchanged() : last_exchanged_;
 }
 
 Analysis Job::Analyse() const {
   std::unique_lock lock(mutex_);
   if (!live_) return last_analysis_;
-  const std::shared_ptr<engine::Job> keeps_feeds = live_;
+  const std::shared_ptr<engine::Runner> keeps_feeds = live_;
   const std::shared_ptr<const engine::Plan> plan = plan_;
   lock.unlock();
+  if (const ingress::GroupJob* member = AsGroupJob(keeps_feeds.get())) return member->Analyse();
   std::vector<std::chrono::nanoseconds> decoding;
   decoding.reserve(feeds_.size());
   for (const auto& [feed, before] : feeds_) decoding.push_back(feed.lock()->Report().decoding_time - before);
@@ -306,7 +364,7 @@ std::vector<std::string> Job::Losses() const {
 }
 
 void Job::RequestStop(engine::StopMode mode) {
-  const std::shared_ptr<engine::Job> live = Live();
+  const std::shared_ptr<engine::Runner> live = Live();
   if (!live || live->state() != JobState::kRunning) return;
   if (mode == engine::StopMode::kCancel) cancelled_ = true;
   if (cancelled_ && keeping_.keeper != nullptr) keeping_.keeper->NoteCutShort(keeping_.place);
@@ -327,29 +385,37 @@ void Job::Stop(engine::StopMode mode) {
     }
     if (sink_watch_->stuck() || (Clock::System().Now() - start > kSinkPatience && disk_->trouble()))
       RequestStop(engine::StopMode::kCancel);
+    if (Clock::System().Now() - start > kSinkPatience && keeping_.keeper != nullptr &&
+        keeping_.keeper->GiveUpDeliveryIfStuck(kSinkPatience))
+      cancelled_ = gave_up_delivery_ = true;
   }
 }
 
 bool Job::WaitFor(std::chrono::milliseconds timeout) const {
-  const std::shared_ptr<engine::Job> live = Live();
+  const std::shared_ptr<engine::Runner> live = Live();
   return !live || (live->WaitFor(timeout) && IsSettled(timeout));
 }
 
 void Job::CheckIdle() {
-  if (const std::shared_ptr<engine::Job> live = is_unread_ && is_unread_() ? Live() : nullptr) {
+  if (const std::shared_ptr<engine::Runner> live = is_unread_ && is_unread_() ? Live() : nullptr) {
     is_unread_ = nullptr;
     live->Fail(Error("the client stopped reading its results, and was dropped so as not to hold up the table",
                      "read them as they come, or INSERT them into a file"));
     live->Stop(engine::StopMode::kCancel);
   }
   for (size_t i = 0; i < feeds_.size(); ++i) {
-    const std::shared_ptr<engine::Feed> own = outline_.plan_inputs[i]->fed ? nullptr : feeds_[i].feed.lock();
-    if (own && (own->config().idle_timeout.count() != 0 || own->config().quiet_timeout)) own->CheckIdle();
+    // The instance sees to those of its catalog, where a table with an intake need not be.
+    const Table& table = *outline_.plan_inputs[i];
+    const std::shared_ptr<engine::Feed> own =
+        table.connector->takes_producers() ? nullptr : feeds_[i].feed.lock();
+    if (own &&
+        (table.intake != nullptr || own->config().idle_timeout.count() != 0 || own->config().quiet_timeout))
+      own->CheckIdle();
   }
 }
 
 bool Job::Release() {
-  const std::shared_ptr<engine::Job> live = Live();
+  const std::shared_ptr<engine::Runner> live = Live();
   if (!live) return false;
   std::shared_ptr<const JobStatus> status = Measure(*live);
   PENSTOCK_CHECK(status->state != JobState::kRunning);
@@ -360,6 +426,7 @@ bool Job::Release() {
   catch_up = std::move(catch_up_);
   last_status_ = std::move(status);
   last_analysis_ = std::move(analysis);
+  if (const ingress::GroupJob* member = AsGroupJob(live.get())) last_exchanged_ = member->exchanged();
   plan_.reset();
   live_.reset();
   return true;

@@ -15,6 +15,7 @@
 #include "engine/pipeline/pipeline.h"
 #include "engine/runtime/job.h"
 #include "engine/runtime/loss_stream.h"
+#include "ingress/connectors/group_job.h"
 #include "server/state/catalog.h"
 #include "server/store/job_keeper.h"
 
@@ -27,6 +28,7 @@ struct JobOutline {
   TablePtr target;               // Null for a SELECT, and for a job that ended before a restart.
   bool is_insert = false;
   EventTime started_at = 0;
+  std::string group;  // Of the daemons that share it, if they do.
   // Where its tables' paths led when it started.
   std::vector<std::filesystem::path> reads;
   std::optional<std::filesystem::path> writes;
@@ -50,6 +52,8 @@ struct JobInspection {
   std::chrono::nanoseconds sink_silent_for{};             // With a write unfinished.
   std::optional<engine::LossStream::Stall> keeper_stall;  // Of a job that keeps rows which this one has lost.
   std::optional<std::string> disk_trouble;                // If it depends on the disk.
+  std::optional<std::string> outage;                      // See Job.
+  std::optional<std::string> group_wait;                  // If daemons share it. It then has no `inputs`.
   std::vector<std::chrono::nanoseconds> producers_paused;  // As JobOutline::inputs, since it started.
 };
 using Analysis = std::vector<engine::Plan::AnalysedLine>;
@@ -87,6 +91,10 @@ class Job {
   // `catch_up` stands behind those of the inputs that have logs, and is null if none has.
   Job(JobOutline outline, engine::JobSpec spec, std::shared_ptr<storage::CatchUp> catch_up, Keeping keeping,
       engine::Engine& engine, const Disk& disk);
+  // This daemon's part in one that several share. It is not receiving until its group has given it
+  // partitions.
+  Job(JobOutline outline, ingress::GroupSpec spec, std::unique_ptr<engine::Sink> sink, Keeping keeping,
+      const Disk& disk);
   // One that is not running: it ended before a restart, or could not be restored.
   Job(JobOutline outline, const SavedJob::Ending& ending, const RowTotals& rows, Keeping keeping);
   // Cancels it if it is running.
@@ -107,6 +115,12 @@ class Job {
   std::shared_ptr<const JobStatus> Status() const;
   // Empty unless it is running.
   std::optional<JobInspection> Inspect() const;
+  // Which of its tables is out of reach, and why.
+  std::optional<std::string> outage() const;
+  // For one thread to call now and then: a line, if that has begun, changed or ended.
+  std::optional<std::string> TakeNewsOfOutage();
+  // Empty unless daemons share it, and it has run since the daemon started.
+  std::optional<ingress::GroupJob::Traffic> exchanged() const;
   // Empty if it has not run since the daemon started.
   Analysis Analyse() const;
   const engine::JobSamples& samples() const { return *samples_; }
@@ -155,11 +169,12 @@ class Job {
     std::chrono::nanoseconds decoding_before;
   };
 
-  std::shared_ptr<engine::Job> Live() const;
+  std::shared_ptr<engine::Runner> Live() const;
+  void NoteCountsBefore();
   std::shared_ptr<storage::CatchUp> Replay() const;
   std::vector<Rejection> RejectedSinceStart(size_t input) const;
   bool IsSettled(std::chrono::milliseconds timeout = {}) const;
-  std::shared_ptr<const JobStatus> Measure(const engine::Job& live) const;
+  std::shared_ptr<const JobStatus> Measure(const engine::Runner& live) const;
 
   const JobOutline outline_;
   const Keeping keeping_;
@@ -172,14 +187,17 @@ class Job {
   std::map<const TableCounters*, TableFeed> table_feeds_;  // One of each table, though it be read twice.
   std::function<bool()> is_unread_;
   std::atomic<bool> cancelled_ = false;
+  std::atomic<bool> gave_up_delivery_ = false;
+  std::optional<std::string> told_outage_;
 
   mutable std::mutex mutex_;
   std::vector<std::string> notices_;
-  std::shared_ptr<const JobStatus> last_status_;  // Set when `live_` is given up.
-  Analysis last_analysis_;                        // Likewise.
+  std::shared_ptr<const JobStatus> last_status_;              // Set when `live_` is given up.
+  Analysis last_analysis_;                                    // Likewise.
+  std::optional<ingress::GroupJob::Traffic> last_exchanged_;  // Likewise.
   std::shared_ptr<const engine::Plan> plan_;
   std::shared_ptr<storage::CatchUp> catch_up_;
-  std::shared_ptr<engine::Job> live_;  // Last, since it adds notices until it is destroyed.
+  std::shared_ptr<engine::Runner> live_;  // Last, since it adds notices until it is destroyed.
 };
 using JobPtr = std::shared_ptr<Job>;
 

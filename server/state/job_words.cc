@@ -30,8 +30,14 @@ std::string SinceText(std::chrono::nanoseconds elapsed) {
 }
 
 std::string NameOfProducer(const Table& table, const std::string& name) {
-  if (name.empty()) return table.fed ? "the unnamed producer" : "its source";
-  return (table.fed ? "producer " : table.connector->name() == "filesystem" ? "file " : "") + Quoted(name);
+  const bool is_producer = table.connector->takes_producers();
+  if (name.empty()) return is_producer ? "the unnamed producer" : "its source";
+  const std::string connector = table.connector->name();
+  return (is_producer                 ? "producer "
+          : connector == "filesystem" ? "file "
+          : connector == "kafka"      ? "partition "
+                                      : "") +
+         Quoted(name);
 }
 
 std::string WhatHoldsWatermark(const Table& table, const FeedReport& feed) {
@@ -56,7 +62,9 @@ std::string WhatHoldsWatermark(const Table& table, const FeedReport& feed) {
 // Only where one row would do it.
 std::string WhatWouldEndWait(const Wait& wait, const Table& table, const FeedReport& feed) {
   const std::optional<planner::Watermark>& watermark = table.definition->watermark;
-  if (!watermark || feed.awaited_producers > 0 || wait.watermark < feed.progress.watermark) return {};
+  if (!watermark || table.connector->has_partial_states() || feed.awaited_producers > 0 ||
+      wait.watermark < feed.progress.watermark)
+    return {};
   if (feed.follows_clock)
     return "; that takes another " + SpanText(std::chrono::milliseconds(std::clamp<int64_t>(
                                          wait.awaited - feed.progress.watermark, 0, kLongestSpanMs)));
@@ -67,8 +75,8 @@ std::string WhatWouldEndWait(const Wait& wait, const Table& table, const FeedRep
   return fmt::format("; that takes a row with {} at {} or later{}{}{}",
                      table.definition->columns[watermark->column].column.name,
                      TimestampText(wait.awaited + watermark->delay.count()),
-                     feed.active_producers > 1 ? " from each producer" : "", table.fed ? ", or a flush" : "",
-                     by_clock);
+                     feed.active_producers > 1 ? " from each producer" : "",
+                     table.connector->takes_producers() ? ", or a flush" : "", by_clock);
 }
 
 std::string DescribeOperatorWait(const Wait& wait, const JobOutline& job, const JobInspection& found) {
@@ -174,8 +182,10 @@ std::optional<std::string> DescribeSlowKeeper(const JobInspection& found) {
 Activity FindActivity(const Job& job, const JobInspection& found, const JobStatus& status) {
   const JobOutline& outline = job.outline();
   if (found.disk_trouble) return {"the disk: " + *found.disk_trouble};
+  if (found.outage) return {*found.outage + "; it is tried again"};
   if (SinkHoldsUp(found)) return {DescribeSlowSink(outline, found)};
   if (const std::optional<std::string> keeper = DescribeSlowKeeper(found)) return {*keeper};
+  if (found.group_wait) return {*found.group_wait};
   if (found.replays) return {"catching up with the rows in its tables' logs", true};
   if (!found.job.loading_inputs.empty()) {
     return {

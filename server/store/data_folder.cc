@@ -19,6 +19,7 @@ constexpr const char* kJobsFolder = "jobs";
 constexpr const char* kDefinitionFile = "definition";
 constexpr const char* kDroppedSuffix = ".dropped";
 constexpr const char* kJobSuffix = ".job";
+constexpr const char* kSpoolSuffix = ".spool";
 
 // The name is there for people, and the number tells namesakes apart.
 std::string FileStem(const std::string& name, uint64_t id) {
@@ -112,6 +113,10 @@ fs::path DataFolder::NewJobFile(const std::string& job_name) const {
   return config_.folder / kJobsFolder / (FileStem(job_name, Definition::NewId()) + kJobSuffix);
 }
 
+fs::path DataFolder::SpoolOf(const fs::path& job_file) {
+  return fs::path(job_file).replace_extension(kSpoolSuffix);
+}
+
 std::vector<DefinitionPtr> DataFolder::LoadDefinitions() const {
   std::vector<DefinitionPtr> definitions;
   for (const fs::path& folder : EntriesOf(config_.folder / kTablesFolder)) {
@@ -133,6 +138,8 @@ std::vector<fs::path> DataFolder::ListJobFiles() const {
   std::vector<fs::path> files;
   for (const fs::path& path : EntriesOf(config_.folder / kJobsFolder)) {
     if (IsUnfinishedFile(path)) fs::remove(path);
+    if (path.extension() == kSpoolSuffix && !fs::exists(fs::path(path).replace_extension(kJobSuffix)))
+      fs::remove_all(path);
     if (path.extension() == kJobSuffix) files.push_back(path);
   }
   return files;

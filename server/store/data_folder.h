@@ -34,6 +34,8 @@ class DataFolder {
   void Save(const Definition& definition) const;
   void Remove(const Definition& definition) const;
   std::filesystem::path NewJobFile(const std::string& job_name) const;
+  // The folder in which the sink of that file's jobs may hold results back.
+  static std::filesystem::path SpoolOf(const std::filesystem::path& job_file);
 
   // For recovery. They also clear away what a crash has left half made or half removed.
   std::vector<DefinitionPtr> LoadDefinitions() const;

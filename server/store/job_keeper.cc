@@ -44,7 +44,7 @@ void JobKeeper::NoteRestored(Checkpoint checkpoint) {
   is_recovering_ = checkpoint_.is_replayable;
 }
 
-void JobKeeper::Watch(size_t job, std::shared_ptr<engine::Job> live,
+void JobKeeper::Watch(size_t job, std::shared_ptr<engine::Runner> live,
                       std::shared_ptr<storage::CatchUp> catch_up) {
   jobs_[job].live = std::move(live);
   jobs_[job].catch_up = std::move(catch_up);
@@ -71,6 +71,40 @@ void JobKeeper::LieDormant() {
   const std::lock_guard lock(mutex_);
   dormant_ = true;
   AwaitRows();
+}
+
+void JobKeeper::DeliverRest() {
+  awaits_delivery_ = true;
+  Start();
+}
+
+bool JobKeeper::GiveUpDeliveryIfStuck(std::chrono::nanoseconds patience) {
+  const std::lock_guard lock(mutex_);
+  gives_up_delivery_ |= awaits_delivery_ && ledger_->stuck_for() > patience;
+  return gives_up_delivery_;
+}
+
+// If the process ends first, the next start goes on with it.
+void JobKeeper::AwaitDelivery() {
+  constexpr std::chrono::milliseconds kStep{50};
+  std::unique_lock lock(mutex_);
+  awaits_delivery_ = true;
+  bool is_over = false;
+  while (!is_over && !suspended_) {
+    lock.unlock();
+    is_over = ledger_->AwaitDelivered(kStep);
+    lock.lock();
+    is_over |= gives_up_delivery_;
+  }
+  lock.unlock();
+  if (is_over) ledger_->Discard();
+  lock.lock();
+  awaits_delivery_ = false;
+}
+
+std::chrono::nanoseconds JobKeeper::Interval() const {
+  const std::chrono::milliseconds usual = folder_.config().checkpoint_interval;
+  return ledger_ != nullptr ? std::min(usual, ledger_->checkpoint_interval().value_or(usual)) : usual;
 }
 
 void JobKeeper::AwaitRows() {
@@ -121,6 +155,8 @@ bool JobKeeper::is_dormant() const {
 
 void JobKeeper::GiveUp() {
   storage::RemoveFile(folder_.disk(), path_);
+  std::error_code left_to_next_start;
+  std::filesystem::remove_all(DataFolder::SpoolOf(path_), left_to_next_start);
   const std::lock_guard lock(mutex_);
   dormant_ = false;
   for (Watched& job : jobs_) job.pins.clear();
@@ -129,7 +165,7 @@ void JobKeeper::GiveUp() {
 void JobKeeper::Forget(size_t job) {
   const std::lock_guard lock(mutex_);
   jobs_[job].forgotten = true;
-  if (suspended_ || dormant_ || !std::ranges::all_of(jobs_, &Watched::forgotten)) return;
+  if (suspended_ || dormant_ || awaits_delivery_ || !std::ranges::all_of(jobs_, &Watched::forgotten)) return;
   std::error_code listed_again_at_worst;
   std::filesystem::remove(path_, listed_again_at_worst);
 }
@@ -140,9 +176,9 @@ bool JobKeeper::HaveAllEnded() const {
 
 void JobKeeper::Run() {
   using std::chrono::steady_clock;
-  const std::chrono::nanoseconds interval = folder_.config().checkpoint_interval;
+  if (HaveAllEnded() && ledger_ != nullptr) return AwaitDelivery();
   Disk::Complaint complaint;
-  for (Instant due = steady_clock::now() + interval; has_unsaved_end_ || !HaveAllEnded();) {
+  for (Instant due = steady_clock::now() + Interval(); has_unsaved_end_ || !HaveAllEnded();) {
     std::unique_lock lock(mutex_);
     changed_.wait_until(lock, due, [&] { return woken_ || suspended_; });
     woken_ = false;
@@ -151,6 +187,7 @@ void JobKeeper::Run() {
 
     if (!NoteEnds()) return FallDormant(Error("another job that writes its table has failed"));
     const Instant start = steady_clock::now();
+    const std::chrono::nanoseconds interval = Interval();
     due = start + interval;
     try {
       if ((has_unsaved_end_ || HasMoved() || (is_last && checkpoint_.is_replayable)) &&
@@ -186,7 +223,7 @@ bool JobKeeper::NoteEnds() {
     const Error error = job.live->error().value_or(Error(""));
     SavedJob& saved = checkpoint_.jobs[i];
     saved.ending = {state, error.what(), error.hint(), cut_short};
-    saved.snapshot = {.rows = job.live->counters().totals()};
+    saved.snapshot = {.rows = job.live->rows()};
     saved.has_state = false;
     job.live.reset();
     job.catch_up.reset();
@@ -199,7 +236,7 @@ bool JobKeeper::HasMoved() const {
   return std::ranges::any_of(jobs_, [&](const Watched& job) {
     if (job.live == nullptr || (!checkpoint_.is_replayable && ledger_ == nullptr)) return false;
     return (checkpoint_.is_replayable && job.live->turns_taken() != job.saved_turns) ||
-           job.live->counters().output_rows.value() != job.saved_output_rows;
+           job.live->rows().output != job.saved_output_rows;
   });
 }
 
@@ -212,7 +249,7 @@ bool JobKeeper::TakeCheckpoint(bool is_last) {
   std::vector<uint64_t> output_rows(jobs_.size());
   for (size_t i = 0; i < jobs_.size(); ++i) {
     if (jobs_[i].live == nullptr) continue;
-    output_rows[i] = jobs_[i].live->counters().output_rows.value();
+    output_rows[i] = jobs_[i].live->rows().output;
     if (!next.is_replayable) continue;
     frozen[i] = jobs_[i].live->Freeze();
     if (frozen[i] == nullptr) return false;
@@ -245,10 +282,13 @@ bool JobKeeper::TakeCheckpoint(bool is_last) {
   for (size_t i = 0; i < jobs_.size(); ++i) {
     jobs_[i].saved_turns = turns[i];
     jobs_[i].saved_output_rows = output_rows[i];
+    if (jobs_[i].live != nullptr && next.is_replayable) jobs_[i].live->NoteCheckpoint(next.jobs[i].snapshot);
   }
   has_unsaved_end_ = false;
   is_recovering_ = is_recovering_ && is_replaying;
   checkpoint_ = std::move(next);
+  if (ledger_ != nullptr) ledger_->Release();
+  if (ledger_ != nullptr && HaveAllEnded()) AwaitDelivery();
   Settle(checkpoint_);
   return true;
 }

@@ -33,20 +33,26 @@ class JobKeeper {
             std::vector<Pins> pins);
   ~JobKeeper();
 
+  const std::filesystem::path& path() const { return path_; }
+
   // These come first, in this order. Save is for new jobs, and throws Error.
   void SetLedger(std::shared_ptr<engine::SinkLedger> ledger) { ledger_ = std::move(ledger); }
   void Save();
   // Instead of Save, for jobs that go on from `checkpoint`, which their file now holds.
   void NoteRestored(Checkpoint checkpoint);
-  void Watch(size_t job, std::shared_ptr<engine::Job> live, std::shared_ptr<storage::CatchUp> catch_up);
+  void Watch(size_t job, std::shared_ptr<engine::Runner> live, std::shared_ptr<storage::CatchUp> catch_up);
   void Start();
   // Instead of Start, for jobs that could not be restored.
   void LieDormant();
+  // Instead of Start, for jobs that had all ended before their sink had delivered their results.
+  void DeliverRest();
 
   // One has ended. It does not block.
   void Wake();
   // Before it is cancelled.
   void NoteCutShort(size_t job);
+  // Once all have ended, they are not settled until their sink has delivered. True if this has given that up.
+  bool GiveUpDeliveryIfStuck(std::chrono::nanoseconds patience);
   // Whether nothing more is to be done about the job's end, by `timeout` at the latest.
   bool AwaitSettled(size_t job, std::chrono::milliseconds timeout) const;
   // The process is ending: takes a last checkpoint, after which the jobs write nothing, and records no stop,
@@ -64,7 +70,7 @@ class JobKeeper {
 
  private:
   struct Watched {
-    std::shared_ptr<engine::Job> live;  // Until its end has been noted.
+    std::shared_ptr<engine::Runner> live;  // Until its end has been noted.
     std::shared_ptr<storage::CatchUp> catch_up;
     Pins pins;
     uint64_t saved_turns = 0;
@@ -82,6 +88,8 @@ class JobKeeper {
   bool HasMoved() const;
   // False if a job is ending, and it must wait for that. Throws Error.
   bool TakeCheckpoint(bool is_last);
+  std::chrono::nanoseconds Interval() const;
+  void AwaitDelivery();
   void LeaveRoomFor(uint64_t checkpoint_bytes);
   void Settle(const Checkpoint& saved);
   void FallDormant(const Error& reason);
@@ -105,6 +113,8 @@ class JobKeeper {
   bool suspended_ = false;
   bool running_ = false;
   bool dormant_ = false;
+  bool awaits_delivery_ = false;  // Only the thread clears it, and `ledger_` is there until then.
+  bool gives_up_delivery_ = false;
   std::thread thread_;
 };
 

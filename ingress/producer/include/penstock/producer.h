@@ -82,6 +82,12 @@ class Producer {
     // Optional. Gets the reason, such as a full disk, when the daemon gives a new one for making it wait.
     std::function<void(const std::string&)> on_stall;
     Credentials credentials;
+    // Only Message::watermark moves the producer's watermark, and its rows do not.
+    bool promises_only = false;
+    // Rows wait, for up to `reply_timeout`, while no job reads the table and nothing retains them.
+    bool needs_reader = false;
+    // The rows for a csv table are lines of JSON, which can tell NULL from any string.
+    bool json_rows = false;
   };
 
   struct Message {
