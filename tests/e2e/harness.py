@@ -1,4 +1,4 @@
-"""Runs the real programs on loopback. The fixtures in conftest.py are the usual way in."""
+"""Runs the real programs on loopback. The fixtures in daemon_fixtures.py are the usual way in."""
 
 import http.client
 import json
@@ -23,13 +23,19 @@ T = TypeVar("T")
 Json = dict[str, Any]
 
 
-def wait_for(condition: Callable[[], T], what: str = "a condition") -> T:
+def wait_for(condition: Callable[[], T], what: str = "a condition", seconds: int = TIMEOUT) -> T:
     """Returns the first true value of `condition`."""
-    deadline = time.monotonic() + TIMEOUT
+    deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
         time.sleep(0.005)
     return value
+
+
+def lines_of(path: Path, count: int) -> list[str]:
+    """Once it has at least so many."""
+    wait_for(lambda: path.exists() and path.read_text().count("\n") >= count, f"{count} lines in {path.name}")
+    return path.read_text().splitlines()
 
 
 def lasting_address() -> str:

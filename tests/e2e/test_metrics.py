@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 
 import zmq
-from harness import ROOT, Daemon, penstock, set_flags, wait_for
+from harness import ROOT, Daemon, lasting_address, penstock, set_flags, wait_for
 
 LABELS = {
     "penstock_hbm_capacity_bytes": {"backend"},
@@ -31,6 +31,9 @@ LABELS = {
     "penstock_unread_rows_total": {"table"},
     "penstock_log_bytes": {"table"},
     "penstock_disk_stalled": set(),
+    "penstock_connector_up": {"table"},
+    "penstock_connector_retries_total": {"table"},
+    "penstock_exchange_bytes_total": {"query", "direction"},
     "penstock_backpressure_seconds_total": {"table"},
     "penstock_watermark_timestamp_seconds": {"table"},
     "penstock_skipped_rows_total": {"query"},
@@ -76,6 +79,10 @@ def test_every_metric_is_declared_from_the_start_and_documented(daemon):
 
 def test_every_metric_has_exactly_its_labels(daemon):
     daemon.sql(f"{TABLES}; {JOB}")
+    daemon.sql(f"""CREATE TABLE away (k INT, n BIGINT) WITH ('connector' = 'kafka', 'topic' = 'away',
+                     'properties.bootstrap.servers' = '{lasting_address()}',
+                     'scan.startup.mode' = 'latest-offset');
+                   SET 'scale-out.group' = 'g'; INSERT INTO hole SELECT * FROM away""")
     daemon.post_rows("t", rows("00:01"))
     found = {}
     for name, labels in re.findall(r"^(\w+?)(?:_bucket|_sum|_count)?(\{.*\})? ", page(daemon), re.MULTILINE):

@@ -112,6 +112,7 @@ def test_legends_say_what_is_emulated_or_estimated():
 
 def test_prometheus_has_data_for_every_panel_and_alert(start_daemon, tmp_path):
     daemon = make_busy(start_daemon(*EMULATED_HBM))
+    daemon.sql(f"CREATE TABLE remote (n INT) WITH ('connector' = 'penstock', 'url' = '{daemon.zmq}')")
     with scraping(daemon, tmp_path, (CONF / "prometheus.yml").read_text()) as prometheus:
         prometheus.await_data('rate(penstock_output_rows_total{query="flowing"}[1m]) > 0')
 

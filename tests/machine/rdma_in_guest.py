@@ -6,6 +6,7 @@ Arguments name the checks to run; the default is all.
 import json
 import os
 import resource
+import shutil
 import signal
 import struct
 import subprocess
@@ -183,6 +184,32 @@ def check_the_token():
             assert "the token is missing or wrong" in penstock(*send, wrong, stdin="1,a\n").stderr
             assert penstock(*send, right, stdin="2,b\n").returncode == 0
             assert (daemon.files / "copy.csv").read_text() == "2,b\n"
+
+
+def check_two_daemons_send_a_third_partial_states():
+    results = "window_start TIMESTAMP(3), campaign_id BIGINT, views BIGINT"
+    view, _, query = YSB_QUERY.partition(";")
+    with rdma_daemon() as root, rdma_daemon() as left, rdma_daemon() as right:
+        stream = root.select(f"""
+            {YSB_ADS} WITH ('connector' = 'penstock', 'content' = 'partial-states', 'format' = 'packed',
+                            'producers.expected' = '2', 'scan.watermark.idle-timeout' = '0');
+            {YSB_CAMPAIGNS}; {YSB_QUERY}""")
+        for leaf, name in [(left, "half0"), (right, "half1")]:
+            shutil.copy("campaigns.csv", leaf.files)
+            shutil.copy(name, leaf.files)
+            leaf.sql(f"""
+                {YSB_ADS} WITH ('connector' = 'filesystem', 'path' = '{name}', 'format' = 'packed');
+                {YSB_CAMPAIGNS}; {view};
+                CREATE TABLE up ({results})
+                WITH ('connector' = 'penstock', 'content' = 'partial-states', 'url' = '{root.rdma}');
+                INSERT INTO up {query}""")
+        expected = [
+            list(json.loads(line).values()) for line in Path("expected.json").read_text().splitlines()
+        ]
+        assert sorted(stream.rows(len(expected))) == sorted(expected)
+        sent = root.metric("penstock_rdma_received_bytes_total", read="in_place")
+        assert 0 < sent < Path("ads").stat().st_size / 100
+        assert root.metric("penstock_ingress_rows_total", table="ads", transport="rdma") >= 16
 
 
 def check_failures_at_start():

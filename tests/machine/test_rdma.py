@@ -14,6 +14,8 @@ def test_the_daemon_and_its_producers_over_soft_roce(tmp_path):
     ads.tofile(tmp_path / "ads")
     for share in range(3):
         ads[share::3].tofile(tmp_path / f"ads{share}")
+    for share in range(2):
+        ads[share::2].tofile(tmp_path / f"half{share}")
     (tmp_path / "campaigns.csv").write_text("".join(f"{ad},{ad % 100}\n" for ad in range(1000)))
     script = f"""{YSB_ADS} WITH ('connector' = 'filesystem', 'path' = 'ads', 'format' = 'packed');
                  {YSB_CAMPAIGNS}; {YSB_QUERY}"""

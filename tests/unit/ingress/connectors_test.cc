@@ -178,7 +178,7 @@ TEST_CASE_METHOD(Fixture, "a table with no connector is fed by producers") {
   CHECK(table->producer_format() != nullptr);
   CHECK(table->feed_config().errors == engine::ErrorPolicy::kSkip);
   CHECK(table->feed_config().idle_timeout == std::chrono::seconds(30));
-  CHECK_HAS(ErrorOf([&] { table->CheckSink(false); }), "not supported yet");
+  CHECK_HAS(ErrorOf([&] { table->CheckSink(false); }), "only the jobs of a daemon");
   const engine::FeedConfig config =
       Table({{"errors", "fail"}, {"producers.expected", "3"}, {"scan.watermark.idle-timeout", "0"}})
           ->feed_config();
@@ -188,7 +188,7 @@ TEST_CASE_METHOD(Fixture, "a table with no connector is fed by producers") {
 }
 
 TEST_CASE_METHOD(Fixture, "what cannot work is refused by name") {
-  CHECK_HAS(ErrorOf([&] { Table({{"connector", "kafka"}}); }), "\"kafka\" is not supported yet");
+  CHECK_HAS(ErrorOf([&] { Table({{"connector", "penstock"}}); }), "needs a 'url'");
   CHECK_HAS(ErrorOf([&] { Table({{"connector", "file"}}); }), "there is no connector \"file\"");
   CHECK_HAS(ErrorOf([&] { Table({{"connector", "filesystem"}}); }), "needs a 'path'");
   CHECK_HAS(ErrorOf([&] { Table({{"connector", "blackhole"}})->CheckSource(); }), "only be written");

@@ -47,6 +47,7 @@ class Machine {
                   {.daemon = true, .files = {root, true, &disk}, .store = &store_}) {
     Recover(instance_);
     for (const ingress::FedTablePtr& table : instance_.catalog().FedTables()) sessions_.Restore(*table);
+    instance_.local_carrier().Open(sessions_, mailbox_);
   }
   ~Machine() { instance_.Close("the test is over", 0ms); }
 
@@ -79,6 +80,10 @@ class Machine {
   }
   const protocol::Reply& AwaitAcknowledged(uint64_t message) {
     return Await([&] { return last_.acknowledged >= message; });
+  }
+
+  void AwaitOutput(size_t bytes) {
+    Await([&] { return Output().size() >= bytes; });
   }
 
   std::string Output() const {
@@ -151,6 +156,38 @@ TEST_CASE("power cuts, with writes and syncs that fail in between, lose and doub
     }
     machine.Send(++sent);
     std::this_thread::sleep_for(std::chrono::microseconds(random() % 3000));
+    machine.disk.CutPowerInto(scratch.path() / std::to_string(life + 1));
+  }
+}
+
+TEST_CASE("power cuts lose and double no row that one job passes to another") {
+  const unsigned seed = 4 * Catch::rngSeed() + GENERATE(range(0U, 4U));
+  CAPTURE(seed);
+  std::mt19937 random(seed);
+  const ScratchFolder scratch;
+  fs::create_directory(scratch.path() / "0");
+  for (int life = 0; life < 5; ++life) {
+    CAPTURE(life);
+    Machine machine(scratch.path() / std::to_string(life), random());
+    if (life == 0) {
+      machine.Run(R"(
+        CREATE TABLE t (n INT, padding STRING);
+        CREATE TABLE passed (n INT);
+        CREATE TABLE totals (n INT, total BIGINT) WITH ('connector' = 'filesystem', 'path' = 'new/totals.csv');
+        INSERT INTO totals SELECT n, SUM(n) OVER (ORDER BY PROCTIME()) FROM passed;
+        INSERT INTO passed SELECT n FROM t)");
+    }
+    uint64_t sent = machine.Greet().next_sequence - 1;
+    machine.AwaitOutput(Machine::OutputThrough(sent).size());
+    REQUIRE((machine.Output() == Machine::OutputThrough(sent)));
+
+    machine.disk.FailOn(".new");
+    machine.disk.failing_writes = 0.05;
+    for (uint64_t left = 1 + random() % 9; left != 0; --left) {
+      machine.Send(++sent);
+      machine.AwaitAcknowledged(sent);
+    }
+    machine.AwaitOutput(Machine::OutputThrough(sent - random() % 2).size());
     machine.disk.CutPowerInto(scratch.path() / std::to_string(life + 1));
   }
 }
