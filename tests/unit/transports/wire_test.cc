@@ -161,7 +161,7 @@ TEST_CASE("a request that breaks a rule is refused") {
   CHECK(code_with_byte(5, 5) == RefusalCode::kMalformed);
   CHECK(code_with_byte(6, 16) == RefusalCode::kMalformed);
   CHECK(code_with_byte(6, 64) == RefusalCode::kMalformed);
-  CHECK(code_with_byte(7, 2) == RefusalCode::kMalformed);
+  CHECK(code_with_byte(7, 4) == RefusalCode::kMalformed);
   CHECK(code_with([](Request& r) { r.producer = "p", r.resume = true; }) == RefusalCode::kMalformed);
   CHECK(code_with([](Request& r) { r.kind = RequestKind::kHello, r.resume = true; }) ==
         RefusalCode::kMalformed);
