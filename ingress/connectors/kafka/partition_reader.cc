@@ -236,6 +236,7 @@ void PartitionReader::RestartIdleClocks() {
 }
 
 void PartitionReader::PauseThoseAhead(const KafkaClient& client, bool are_windows_elsewhere) {
+  constexpr size_t kShareReadAhead = 32;  // Rows take several times as much as state.
   const memory::Pool& pool = engine_.pool();
   bool is_short = IsMemoryShort(pool);
   if (feed_.event_time == nullptr || feed_.watermark_waits_for_end || !(is_short || are_windows_elsewhere))
@@ -248,7 +249,7 @@ void PartitionReader::PauseThoseAhead(const KafkaClient& client, bool are_window
   for (const auto& [id, place] : all) {
     if (has_more(id)) least = std::min(least, place.greatest_time);
   }
-  if (are_windows_elsewhere) is_short |= BytesReadBeyond(least, all) > pool.limit_bytes() / 8;
+  if (are_windows_elsewhere) is_short |= BytesReadBeyond(least, all) > pool.limit_bytes() / kShareReadAhead;
   std::set<TopicPartition> ahead;
   for (const auto& [id, place] : all) {
     if (is_short && has_more(id) && place.greatest_time > least) ahead.insert(id);

@@ -67,7 +67,9 @@ void Merger::Flush() {
 }
 
 void Merger::PauseThoseAhead(const KafkaClient& client) {
-  if (!IsMemoryShort(group_.spec.engine->pool())) return ResumeAll(client);
+  // Sooner than for inputs, since partial states are read a whole transaction at a time.
+  const memory::Pool& pool = group_.spec.engine->pool();
+  if (!IsMemoryShort(pool) && stage_->state_bytes() <= pool.limit_bytes() / 4) return ResumeAll(client);
   const EventTime least = Slowest().watermark.watermark();
   std::set<TopicPartition> ahead;
   for (const auto& [number, range] : ranges_) {
