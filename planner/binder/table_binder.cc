@@ -11,7 +11,7 @@ constexpr size_t kMostColumns = 4096;
 
 // The names that a computed column can use.
 Scope BindStoredColumns(const dsl::CreateTable& statement, const TimeZone& zone, Table& table) {
-  using Kind = dsl::ColumnDefinition::Kind;
+  using ColumnKind = dsl::ColumnDefinition::Kind;
   Schema metadata;
   for (auto column = statement.columns.begin(); column != statement.columns.end(); ++column) {
     const std::string& name = column->name.text;
@@ -19,16 +19,16 @@ Scope BindStoredColumns(const dsl::CreateTable& statement, const TimeZone& zone,
                     [&](const auto& earlier) { return earlier.name.text == name; })) {
       throw Mistake("column " + Quoted(name) + " is declared twice", column->name.position);
     }
-    if (column->kind == Kind::kComputed) continue;
+    if (column->kind == ColumnKind::kComputed) continue;
     Column bound{name, BindType(column->type), !column->type.not_null};
-    if (column->kind == Kind::kMetadata) {
+    if (column->kind == ColumnKind::kMetadata) {
       const dsl::Name& key = column->metadata_key.value_or(column->name);
       if (bound.type.id == TypeId::kTimestamp && !zone.is_utc())
         throw Mistake("outside UTC, a METADATA column cannot be a TIMESTAMP", key.position,
                       "write TIMESTAMP_LTZ(3)");
       table.metadata.push_back({key.text, column->is_virtual, PositionOf(key.position)});
     }
-    (column->kind == Kind::kMetadata ? metadata : table.stored).push_back(std::move(bound));
+    (column->kind == ColumnKind::kMetadata ? metadata : table.stored).push_back(std::move(bound));
   }
   if (table.stored.empty())
     throw Mistake("a table needs a column that is not computed", statement.name.position);
