@@ -1,6 +1,7 @@
 """Runs the real programs on loopback. The fixtures in daemon_fixtures.py are the usual way in."""
 
 import http.client
+import itertools
 import json
 import os
 import random
@@ -38,11 +39,22 @@ def lines_of(path: Path, count: int) -> list[str]:
     return path.read_text().splitlines()
 
 
+def own_ports() -> Iterator[int]:
+    """In turn, and apart from other workers', since one that is free may be about to be used again."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    ports = range(20_000 + worker % workers, 30_000, workers)
+    return itertools.islice(itertools.cycle(ports), random.randrange(len(ports)), None)
+
+
+PORTS = own_ports()
+
+
 def lasting_address() -> str:
     """A free one for a daemon that restarts. Its port is below those that the kernel hands out meanwhile."""
     while True:
         with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", random.randrange(20_000, 30_000)))
+            probe.bind(("127.0.0.1", next(PORTS)))
             return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
