@@ -217,6 +217,13 @@ class Daemon:
         """The one row of DESCRIBE JOB."""
         return self.sql(f"DESCRIBE JOB '{name}'")[0]
 
+    def await_checkpoint(self, change: Callable[[], object]) -> None:
+        """Of its only job, after `change`. One that was already under way counts."""
+        (path,) = self.data.glob("jobs/*.job")
+        before = path.read_bytes()
+        change()
+        wait_for(lambda: path.read_bytes() != before, "a checkpoint")
+
     def metric(self, name: str, **labels: str) -> float | None:
         """The sum of the samples that have these labels, or None if there is none."""
         samples = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", self.request("GET", "/metrics")[1], re.MULTILINE)

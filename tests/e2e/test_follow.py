@@ -209,6 +209,9 @@ def test_rotation_reads_each_row_once(start_daemon):
     append(first, notes([2]))
     append(log, notes([3]))
     assert copy.ids() == [1, 2, 3]
+    # Only a checkpoint that began after this knows the second log, which is about to lose its name.
+    for _ in range(2):
+        daemon.await_checkpoint(copy.ids)
     daemon.kill()
     append(copy.folder / "app.log.2.gz", gzip.compress(first.read_bytes()))
     append(log, notes([4]))

@@ -34,13 +34,6 @@ def flip(path, offset):
     path.write_bytes(data)
 
 
-def await_checkpoint(daemon, change):
-    (path,) = daemon.data.glob("jobs/*.job")
-    before = path.read_bytes()
-    change()
-    wait_for(lambda: path.read_bytes() != before, "a checkpoint")
-
-
 def test_names_keep_their_meaning(daemon):
     daemon.sql("""SET 'table.local-time-zone' = 'Asia/Tokyo';
         CREATE TABLE `a/b` (ms BIGINT, ts AS CAST(TO_TIMESTAMP_LTZ(ms, 3) AS TIMESTAMP(3)),
@@ -84,7 +77,7 @@ def test_the_watermark_is_restored(start_daemon, checkpoints):
     )
     daemon.sql(EVENTS + hop)
     if checkpoints == OFTEN:
-        await_checkpoint(daemon, lambda: daemon.post_rows("t", events(1, 12)))
+        daemon.await_checkpoint(lambda: daemon.post_rows("t", events(1, 12)))
     else:
         daemon.post_rows("t", events(1, 12))
     restart(daemon)
@@ -388,7 +381,7 @@ def test_a_row_that_is_torn_within_quotes_is_cut_too(start_daemon):
     daemon.sql("""CREATE TABLE t (s STRING) WITH ('durability' = 'none');
         CREATE TABLE o (s STRING) WITH ('connector' = 'filesystem', 'path' = 'o');
         INSERT INTO o SELECT s FROM t""")
-    await_checkpoint(daemon, lambda: daemon.post_rows("t", '"a\nb"\n'))
+    daemon.await_checkpoint(lambda: daemon.post_rows("t", '"a\nb"\n'))
     daemon.kill()
     with (daemon.files / "o").open("a") as sink:
         sink.write('"c\nd"\n"e\n')
