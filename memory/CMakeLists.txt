@@ -1,6 +1,6 @@
 penstock_library(memory
-  SOURCES bandwidth.cc controller.cc governor.cc hbm_pool.cc page_heap.cc page_source.cc pool.cc
-          slab_allocator.cc topology.cc traffic_counters.cc
+  SOURCES bandwidth.cc controller.cc dram_pool.cc governor.cc hbm_pool.cc node_map.cc page_heap.cc
+          page_source.cc pool.cc slab_allocator.cc topology.cc traffic_counters.cc
   PUBLIC Threads::Threads
   PRIVATE PkgConfig::numa fmt::fmt)
 

@@ -18,6 +18,10 @@ class TouchedBytes {
     shards_[ThreadSlot()].bytes[static_cast<size_t>(tier)].fetch_add(bytes, std::memory_order_relaxed);
   }
   uint64_t total(Tier tier) const;
+  // The calling thread's part of that, unless there are so many threads that it shares one.
+  uint64_t OfThisThread(Tier tier) const {
+    return shards_[ThreadSlot()].bytes[static_cast<size_t>(tier)].load(std::memory_order_relaxed);
+  }
 
  private:
   struct alignas(64) Shard {

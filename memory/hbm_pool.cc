@@ -71,8 +71,10 @@ void HbmPool::AddNode(int id, size_t capacity_bytes, const NodeSource& pages_of)
   constexpr size_t kShareForReserve = 16;
   const size_t pages = capacity_bytes / kHugePageBytes;
   const size_t reserved = pages < 2 ? 0 : std::max<size_t>(pages / kShareForReserve, 1);
-  nodes_.push_back({id, std::make_unique<SlabAllocator>(pages_of(id), (pages - reserved) * kHugePageBytes),
-                    std::make_unique<SlabAllocator>(pages_of(id), reserved * kHugePageBytes)});
+  const auto allocator_of = [&](size_t count) {
+    return std::make_unique<SlabAllocator>(pages_of(id), PageHeap::Limit{count * kHugePageBytes});
+  };
+  nodes_.push_back({id, allocator_of(pages - reserved), allocator_of(reserved)});
 }
 
 HbmPool::Allocation HbmPool::Allocate(size_t bytes, bool urgent, int cpu) {

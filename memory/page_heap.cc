@@ -37,8 +37,8 @@ struct PageHeap::Page {
   std::list<Page>::iterator self;
 };
 
-PageHeap::PageHeap(std::unique_ptr<PageSource> source, size_t capacity_bytes, Gaps gaps)
-    : source_(std::move(source)), capacity_bytes_(capacity_bytes), gaps_(gaps) {}
+PageHeap::PageHeap(std::unique_ptr<PageSource> source, Limit limit)
+    : source_(std::move(source)), limit_(std::move(limit)) {}
 
 PageHeap::~PageHeap() {
   for (const auto& [bytes, spare] : spare_) Unmap(spare.data, bytes);
@@ -112,13 +112,15 @@ void PageHeap::Trim() {
 }
 
 bool PageHeap::MakeRoom(size_t bytes) {
-  const auto fits = [&] { return mapped_bytes() + bytes <= capacity_bytes_; };
+  const auto fits = [&] {
+    return (limit_.mapped_by_all ? limit_.mapped_by_all() : mapped_bytes()) + bytes <= capacity_bytes();
+  };
   if (fits()) return true;
-  if (gaps_ == Gaps::kKept) {
+  if (limit_.gaps == Gaps::kKept) {
     // A tier that is full is asked all the time, and must not give up pages to no purpose.
     size_t spare_bytes = 0;
     for (const auto& [size, spare] : spare_) spare_bytes += size;
-    if (mapped_bytes() - spare_bytes + bytes > capacity_bytes_) return false;
+    if (mapped_bytes() - spare_bytes + bytes > capacity_bytes()) return false;
   }
   for (; !fits() && !spare_.empty(); spare_.erase(spare_.begin()))
     Unmap(spare_.begin()->second.data, spare_.begin()->first);

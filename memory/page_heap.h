@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <map>
 #include <memory>
@@ -31,8 +32,14 @@ class PageHeap {
   // makes room for any size, and costs those pages their hugeness.
   enum class Gaps : uint8_t { kKept, kReturned };
 
-  // Never holds more than `capacity_bytes`.
-  PageHeap(std::unique_ptr<PageSource> source, size_t capacity_bytes, Gaps gaps);
+  struct Limit {
+    size_t capacity_bytes = 0;
+    Gaps gaps = Gaps::kKept;
+    // If several heaps share the capacity: what they have mapped, this one too.
+    std::function<size_t()> mapped_by_all;
+  };
+
+  PageHeap(std::unique_ptr<PageSource> source, Limit limit);
   ~PageHeap();
 
   // `bytes` is whole units, or else whole pages. `data` is null if there is no room.
@@ -41,7 +48,7 @@ class PageHeap {
   // Returns to the system the pages that have lain unused since the call before.
   void Trim();
 
-  size_t capacity_bytes() const { return capacity_bytes_; }
+  size_t capacity_bytes() const { return limit_.capacity_bytes; }
   size_t mapped_bytes() const { return mapped_bytes_.load(std::memory_order_relaxed); }
   // The source has refused pages since the last Trim, and is not asked again until the next.
   bool refused() const { return refused_.load(std::memory_order_relaxed); }
@@ -59,8 +66,7 @@ class PageHeap {
   void Unmap(std::byte* data, size_t bytes);
 
   const std::unique_ptr<PageSource> source_;
-  const size_t capacity_bytes_;
-  const Gaps gaps_;
+  const Limit limit_;
   std::atomic<size_t> mapped_bytes_ = 0;  // Less the gaps that were returned.
   std::atomic<bool> refused_ = false;
   std::mutex mutex_;

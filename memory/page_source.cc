@@ -16,7 +16,7 @@
 namespace penstock::memory {
 namespace {
 
-class AnonymousPages final : public PageSource {
+class AnonymousPages : public PageSource {
  public:
   std::byte* Map(size_t bytes) override {
     // mmap aligns to small pages only, so map one huge page more and cut off both ends.
@@ -50,39 +50,60 @@ class MemkindPages final : public PageSource {
 };
 #endif
 
-// Puts another source's pages on one node. memkind chooses a node for a whole arena, which threads of
-// several nodes may share, so its pages come this way too.
-class NodePages final : public PageSource {
+// Touching a page that is strictly bound to a full node kills the process, so the kernel is left free to
+// spill.
+bool Prefer(int node, std::byte* pages, size_t bytes) {
+  constexpr int kBitsPerWord = sizeof(unsigned long) * CHAR_BIT;
+  std::vector<unsigned long> mask(node / kBitsPerWord + 1);
+  mask.back() = 1UL << (node % kBitsPerWord);
+  return mbind(pages, bytes, MPOL_PREFERRED, mask.data(), mask.size() * kBitsPerWord + 1, MPOL_MF_MOVE) == 0;
+}
+
+// Where a container forbids asking, a page still lands beside the thread that first writes it.
+class NodeDramPages final : public AnonymousPages {
  public:
-  NodePages(std::unique_ptr<PageSource> source, int node)
-      : source_(std::move(source)), node_(node), mask_(node / kBitsPerWord + 1) {
-    mask_.back() = 1UL << (node % kBitsPerWord);
+  explicit NodeDramPages(int node) : node_(node) {}
+
+  std::byte* Map(size_t bytes) override {
+    std::byte* pages = AnonymousPages::Map(bytes);
+    if (pages != nullptr) Prefer(node_, pages, bytes);
+    return pages;
   }
 
-  // Touching a page that is strictly bound to a full node kills the process. The pool's capacity rules
-  // that out only until another process takes HBM, so look first, and let the kernel spill if it must.
+ private:
+  const int node_;
+};
+
+// Puts another source's pages on one node, or gives none. memkind chooses a node for a whole arena, which
+// threads of several nodes may share, so its pages come this way too.
+class NodePages final : public PageSource {
+ public:
+  NodePages(std::unique_ptr<PageSource> source, int node) : source_(std::move(source)), node_(node) {}
+
+  // The pool's capacity leaves room only until another process takes HBM, so look first.
   std::byte* Map(size_t bytes) override {
     if (FreeBytesOfNode(node_) < bytes + kHugePageBytes) return nullptr;
     std::byte* pages = source_->Map(bytes);
-    if (pages == nullptr) return nullptr;
-    if (mbind(pages, bytes, MPOL_PREFERRED, mask_.data(), mask_.size() * kBitsPerWord + 1, MPOL_MF_MOVE) == 0)
-      return pages;
+    if (pages == nullptr || Prefer(node_, pages, bytes)) return pages;
     source_->Unmap(pages, bytes);
     return nullptr;
   }
   void Unmap(std::byte* pages, size_t bytes) override { source_->Unmap(pages, bytes); }
 
  private:
-  static constexpr int kBitsPerWord = sizeof(unsigned long) * CHAR_BIT;
-
   const std::unique_ptr<PageSource> source_;
   const int node_;
-  std::vector<unsigned long> mask_;
 };
 
 }  // namespace
 
 std::unique_ptr<PageSource> DramPages() { return std::make_unique<AnonymousPages>(); }
+
+std::unique_ptr<PageSource> DramPages(int node) {
+  int policy = MPOL_DEFAULT;
+  get_mempolicy(&policy, nullptr, 0, nullptr, 0);
+  return policy == MPOL_DEFAULT ? std::make_unique<NodeDramPages>(node) : DramPages();
+}
 
 HbmBackend BestHbmBackend() {
 #ifdef PENSTOCK_HAVE_MEMKIND

@@ -20,6 +20,9 @@ class PageSource {
 
 // Ordinary memory, on transparent huge pages where the kernel offers them.
 std::unique_ptr<PageSource> DramPages();
+// The same, on one NUMA node while that has room. A policy that the process was started with, as by
+// `numactl --interleave`, overrules this.
+std::unique_ptr<PageSource> DramPages(int node);
 
 // memkind if this build has it and it too finds HBM, and otherwise libnuma.
 HbmBackend BestHbmBackend();

@@ -29,15 +29,15 @@ size_t LimitOf(const PoolConfig& config) {
   return config.limit_bytes ? std::min(*config.limit_bytes, usable / 8 * 7) : usable / 4 * 3;
 }
 
-HbmPool OpenHbm(const PoolConfig& config, size_t limit_bytes) {
+HbmPool OpenHbm(const PoolConfig& config, const Topology& topology, const std::vector<int>& cpus,
+                size_t limit_bytes) {
   if (config.hbm_mode == HbmMode::kOff) return {};
   if (config.hbm_mode == HbmMode::kEmulate) {
     return HbmPool::Emulated(config.hbm_capacity_bytes.value_or(
         std::clamp(limit_bytes / 4, kHugePageBytes, kDefaultEmulatedHbmBytes)));
   }
-  const Topology topology = Topology::OfThisMachine();
   const HbmBackend backend = topology.HbmNodes().empty() ? HbmBackend::kNone : BestHbmBackend();
-  HbmPool hbm(topology, config.cpus.empty() ? AllowedCpus() : config.cpus, config.hbm_capacity_bytes, backend,
+  HbmPool hbm(topology, cpus, config.hbm_capacity_bytes, backend,
               [&](int node) { return HbmPages(backend, node); });
   if (hbm.backend() == HbmBackend::kNone && config.hbm_mode == HbmMode::kRequire) {
     throw std::runtime_error(
@@ -74,13 +74,18 @@ void Block::Swap(Block& other) noexcept {
   std::swap(total_, other.total_);
   std::swap(account_, other.account_);
   std::swap(tier_, other.tier_);
+  std::swap(node_, other.node_);
 }
 
 Pool::Pool(const PoolConfig& config)
+    : Pool(config, config.topology ? *config.topology : Topology::OfThisMachine(),
+           config.cpus.empty() ? AllowedCpus() : config.cpus) {}
+
+Pool::Pool(const PoolConfig& config, const Topology& topology, const std::vector<int>& cpus)
     : limit_bytes_(LimitOf(config)),
-      hbm_(OpenHbm(config, limit_bytes_)),
-      dram_(DramPages(), limit_bytes_ + std::max(kSlabSlackBytes, limit_bytes_ / 16),
-            PageHeap::Gaps::kReturned) {}
+      nodes_(topology, cpus),
+      hbm_(OpenHbm(config, topology, cpus, limit_bytes_)),
+      dram_(nodes_, limit_bytes_ + std::max(kSlabSlackBytes, limit_bytes_ / 16)) {}
 
 Block Pool::Count(size_t bytes, std::atomic<size_t>& total, Account* account) {
   total.fetch_add(bytes, std::memory_order_relaxed);
@@ -123,16 +128,17 @@ bool Pool::EvictLargerThan(const Account& account, const OutOfMemory& shortage) 
   return largest != nullptr;
 }
 
-void Pool::PlaceInDram(Block& block, size_t bytes) {
-  const SlabAllocator::Allocation allocation = dram_.Allocate(bytes);
-  if (allocation.data == nullptr) throw Shortage(dram_.mapped_bytes(), bytes);
-  block.allocation_ = allocation;
-  block.home_ = &dram_;
+void Pool::PlaceInDram(Block& block, size_t bytes, int node) {
+  const DramPool::Allocation allocation = dram_.Allocate(bytes, node);
+  if (allocation.home == nullptr) throw Shortage(dram_.mapped_bytes(), bytes);
+  block.allocation_ = allocation.block;
+  block.home_ = allocation.home;
+  block.node_ = allocation.node;
 }
 
-Block Pool::Allocate(size_t bytes, Account* account) {
+Block Pool::Allocate(size_t bytes, Account* account, int node) {
   Block block = Charge(SlabAllocator::RoundUp(bytes), account);
-  PlaceInDram(block, bytes);
+  PlaceInDram(block, bytes, node);
   return block;
 }
 
@@ -150,7 +156,7 @@ Block Pool::AllocateKpa(size_t bytes, Impact impact, Account* account) {
       hbm_spills_.fetch_add(1, std::memory_order_relaxed);
     }
   }
-  if (block.home_ == nullptr) PlaceInDram(block, bytes);
+  if (block.home_ == nullptr) PlaceInDram(block, bytes, kAnyNode);
   kpa_allocations_[static_cast<size_t>(block.tier())][static_cast<size_t>(impact)].fetch_add(
       1, std::memory_order_relaxed);
   return block;

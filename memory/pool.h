@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "memory/bandwidth.h"
+#include "memory/dram_pool.h"
 #include "memory/hbm_pool.h"
 #include "memory/slab_allocator.h"
 #include "memory/tier.h"
@@ -27,6 +28,7 @@ struct PoolConfig {
   HbmMode hbm_mode = HbmMode::kAuto;
   std::optional<size_t> hbm_capacity_bytes;
   std::vector<int> cpus;  // Of the workers.
+  std::optional<Topology> topology;
 };
 
 class OutOfMemory : public std::runtime_error {
@@ -70,6 +72,7 @@ class Block {
 
   std::byte* data() const { return allocation_.data; }
   Tier tier() const { return tier_; }
+  int node() const { return node_; }  // Of the pool's NodeMap, if it is in DRAM.
 
  private:
   friend class Pool;
@@ -80,6 +83,7 @@ class Block {
   std::atomic<size_t>* total_ = nullptr;  // The pool's, that it counts in.
   Account* account_ = nullptr;
   Tier tier_ = Tier::kDram;
+  int node_ = kAnyNode;
 };
 
 struct PoolStats {
@@ -100,10 +104,11 @@ class Pool {
   // Throws std::runtime_error, naming the setting, if the memory asked for is not there.
   explicit Pool(const PoolConfig& config);
 
-  // In DRAM. Throws OutOfMemory past the limit. Blocks with an account are state, which cannot take the
-  // last eighth of the limit: that is kept for the input that will close its windows. There the largest
-  // account has to go. If that is another one, it is evicted, and this one may borrow until it has gone.
-  Block Allocate(size_t bytes, Account* account = nullptr);
+  // In DRAM, on `node` or else the caller's. Throws OutOfMemory past the limit. Blocks with an account are
+  // state, which cannot take the last eighth of the limit: that is kept for the input that will close its
+  // windows. There the largest account has to go. If that is another one, it is evicted, and this one may
+  // borrow until it has gone.
+  Block Allocate(size_t bytes, Account* account = nullptr, int node = kAnyNode);
   // The same, in the tier that `impact` and the knob choose, or in DRAM if that is full. It never moves.
   Block AllocateKpa(size_t bytes, Impact impact, Account* account);
 
@@ -122,21 +127,24 @@ class Pool {
 
   TouchedBytes& touched() { return touched_; }
   const HbmPool& hbm() const { return hbm_; }
+  const NodeMap& nodes() const { return nodes_; }
   size_t limit_bytes() const { return limit_bytes_; }
   PoolStats Stats() const;
 
  private:
   friend class Account;
   static Block Count(size_t bytes, std::atomic<size_t>& total, Account* account);
-  void PlaceInDram(Block& block, size_t bytes);
+  Pool(const PoolConfig& config, const Topology& topology, const std::vector<int>& cpus);
+  void PlaceInDram(Block& block, size_t bytes, int node);
   OutOfMemory Shortage(size_t used_bytes, size_t wanted_bytes) const;
   bool EvictLargerThan(const Account& account, const OutOfMemory& shortage);
 
   const size_t limit_bytes_;
   std::atomic<double> knob_low_ = 1;
   std::atomic<double> knob_high_ = 1;
+  const NodeMap nodes_;
   HbmPool hbm_;
-  SlabAllocator dram_;
+  DramPool dram_;
   std::atomic<size_t> state_bytes_ = 0;
   std::atomic<size_t> bundle_bytes_ = 0;  // Allocated with no account.
   std::atomic<size_t> transit_bytes_ = 0;

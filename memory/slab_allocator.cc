@@ -14,9 +14,9 @@ struct SlabAllocator::Slab {
   std::list<Slab>::iterator self;
 };
 
-SlabAllocator::SlabAllocator(std::unique_ptr<PageSource> pages, size_t capacity_bytes, PageHeap::Gaps gaps)
-    : heap_(std::move(pages), capacity_bytes, gaps),
-      cache_limit_bytes_(std::min(capacity_bytes / kThreadSlotCount, 2 * kHugePageBytes)) {}
+SlabAllocator::SlabAllocator(std::unique_ptr<PageSource> pages, PageHeap::Limit limit)
+    : heap_(std::move(pages), std::move(limit)),
+      cache_limit_bytes_(std::min(capacity_bytes() / kThreadSlotCount, 2 * kHugePageBytes)) {}
 
 SlabAllocator::~SlabAllocator() { EmptyCaches(); }
 

@@ -28,9 +28,8 @@ class SlabAllocator {
     PageHeap::Page* page = nullptr;  // Of a larger one.
   };
 
-  // Never holds more than `capacity_bytes`.
-  SlabAllocator(std::unique_ptr<PageSource> pages, size_t capacity_bytes,
-                PageHeap::Gaps gaps = PageHeap::Gaps::kKept);
+  // Never holds more than the limit's capacity.
+  SlabAllocator(std::unique_ptr<PageSource> pages, PageHeap::Limit limit);
   ~SlabAllocator();
 
   // What a request for `bytes` takes.

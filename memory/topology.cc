@@ -85,8 +85,6 @@ size_t PhysicalCoreCount(std::span<const int> cpus) {
   return cores.size();
 }
 
-int NodeOfCpu(int cpu) { return numa_available() < 0 ? 0 : std::max(0, numa_node_of_cpu(cpu)); }
-
 size_t UsableMemoryBytes(const std::filesystem::path& root) {
   size_t usable = static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<size_t>(sysconf(_SC_PAGESIZE));
   std::ifstream groups(root / "proc/self/cgroup");

@@ -12,8 +12,6 @@ namespace penstock::memory {
 std::vector<int> AllowedCpus();
 // How many physical cores `cpus` span: hyper-threads of one core count once.
 size_t PhysicalCoreCount(std::span<const int> cpus);
-// The NUMA node of `cpu`, or 0 where the kernel has no NUMA support.
-int NodeOfCpu(int cpu);
 // Physical memory, or the cgroup's limit if that is lower.
 size_t UsableMemoryBytes(const std::filesystem::path& root = "/");
 

@@ -103,6 +103,22 @@ void AddBalance(const Snapshot& snapshot, Families& out) {
   }
 }
 
+void AddPlacement(const PlacementStats& placement, Families& out) {
+  Add(out.Gauge("penstock_numa_nodes", "NUMA nodes that have workers."), placement.nodes);
+  Add(out.Gauge("penstock_remote_read_ratio",
+                "Share of the bytes of input and state that workers lately read from another NUMA node."),
+      placement.remote_ratio, {{"source", "estimated"}});
+  auto& bytes = out.Counter("penstock_numa_read_bytes_total",
+                            "Input and state that workers read, if there are several nodes.");
+  Add(bytes, placement.local_bytes, {{"from", "local"}, {"source", "estimated"}});
+  Add(bytes, placement.remote_bytes, {{"from", "remote"}, {"source", "estimated"}});
+  Add(out.Counter("penstock_placement_changes_total", "Times that a job's stages were given other shares."),
+      placement.changes);
+  Add(out.Counter("penstock_placement_stolen_tasks_total",
+                  "Tasks that were placed on one node and ran on another."),
+      placement.stolen_tasks);
+}
+
 void AddRdma(const RdmaStats& rdma, Families& out) {
   Add(out.Gauge("penstock_rdma_connections", "Producers that are connected over RDMA."), rdma.connections);
   auto& slots = out.Gauge("penstock_rdma_slots", "Slots of the registered pool.");
@@ -241,6 +257,7 @@ std::string Exposition(const Snapshot& snapshot) {
   Families families;
   AddMemory(snapshot, families);
   AddBalance(snapshot, families);
+  AddPlacement(snapshot.placement, families);
   AddRdma(snapshot.rdma, families);
   AddTables(snapshot, families);
   AddJobs(snapshot, families);

@@ -56,6 +56,7 @@ struct JobSnapshot {
 struct Snapshot {
   memory::PoolStats memory{};
   memory::GovernorStats governor;
+  PlacementStats placement;
   uint64_t refused_messages = 0;
   RdmaStats rdma;
   uint64_t serial_nanoseconds = 0;

@@ -110,6 +110,16 @@ struct RdmaStats {
   std::array<uint64_t, kDisconnectCount> disconnects{};
 };
 
+// Of the placing of work on NUMA nodes. A plain value. With one node, nothing is counted.
+struct PlacementStats {
+  size_t nodes = 1;
+  uint64_t local_bytes = 0;
+  uint64_t remote_bytes = 0;
+  double remote_ratio = 0;  // Over the last few seconds in which anything was read.
+  uint64_t changes = 0;
+  uint64_t stolen_tasks = 0;
+};
+
 // The rows of JobCounters, as a plain value.
 struct RowTotals {
   uint64_t input = 0;

@@ -59,6 +59,7 @@ class BundleBuilder {
   const Layout& layout() const { return *layout_; }
   size_t size() const { return size_; }
   size_t capacity() const { return capacity_; }
+  int node() const { return block_.node(); }
   std::byte* record(size_t row) const { return block_.data() + row * layout_->stride; }
   // For the records' long strings.
   TextArena& texts() { return texts_; }

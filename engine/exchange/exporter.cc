@@ -37,7 +37,7 @@ class Exporter::ShareCursor final : public Cursor {
     std::vector<RunPiece> pieces;
     for (const ClosedShard& shard : *slice_) {
       for (const Run& run : shard.Runs(false, workspace)) {
-        if (const RunPiece piece = run.Piece(share_); piece.size != 0) pieces.push_back(piece);
+        if (const RunPiece piece = run.Read(share_, workspace); piece.size != 0) pieces.push_back(piece);
       }
     }
     return GatherPieces(pieces, shape, shape.sorts_runs, workspace);

@@ -39,7 +39,7 @@ std::vector<RunPiece> ClosedWindow::Pieces(size_t port, Share share, Task& task)
   for (size_t i = 0; i < shards.size(); ++i) {
     const ClosedShard& shard = *shards[(i + task.worker) % shards.size()];
     for (const Run& run : shard.Runs(share.count == 1, task.workspace)) {
-      if (const RunPiece piece = run.Piece(share); piece.size != 0) pieces.push_back(piece);
+      if (const RunPiece piece = run.Read(share, task.workspace); piece.size != 0) pieces.push_back(piece);
     }
   }
   return pieces;

@@ -11,7 +11,7 @@ using Combination = FoldingReducer::Combination;
 
 template <typename Visit>
 void ForEachPiece(const ClosedShard& slice, Share share, Task& task, Visit visit) {
-  for (const Run& run : slice.Runs(false, task.workspace)) visit(run.Piece(share));
+  for (const Run& run : slice.Runs(false, task.workspace)) visit(run.Read(share, task.workspace));
 }
 
 }  // namespace

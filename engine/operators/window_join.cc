@@ -51,7 +51,7 @@ class WindowJoin::BroadcastCursor final : public Cursor {
   bool Next(Frame& frame, Task& task) override {
     const size_t smaller = 1 - larger_;
     if (!run_) {
-      run_ = shard_.Runs(true, task.workspace)[run_index_].All();
+      run_ = shard_.Runs(true, task.workspace)[run_index_].Read({}, task.workspace);
       others_ = window_.Pieces(smaller, {}, task);
       next_other_piece_ = others_.size();
       Metering::CountRows(run_->size);

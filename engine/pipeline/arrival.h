@@ -29,7 +29,8 @@ struct Arrival {
   uint64_t rows_before = 0;  // In the table.
   std::shared_ptr<const Origin> origin;
   size_t first_row_in_origin = 0;
-  size_t worker = 0;  // That decoded it, and may still have it in cache.
+  size_t worker = 0;            // That decoded it, and may still have it in cache.
+  int node = memory::kAnyNode;  // Where it lies.
 
   std::shared_ptr<const EventTimeReader> event_time;  // Null if the table has none.
   EventTime least_time = kEndOfTime;

@@ -89,6 +89,9 @@ std::vector<Plan::AnalysedLine> Plan::Analyse(std::span<const std::chrono::nanos
       total.AddCost(line.cost.value_or(Meter::Reading()));
     analysed[heading].cost = total;
     if (pipeline.from_operator) analysed[heading].rows = analysed[heading + 1].rows;
+    if (pipeline.stage == nullptr) continue;
+    analysed.insert(analysed.begin() + static_cast<ptrdiff_t>(heading) + 1,
+                    {TextOfLine({"Placement", pipeline.stage->Describe()})});
   }
   return analysed;
 }

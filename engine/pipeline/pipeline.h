@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "engine/pipeline/operator.h"
+#include "engine/pipeline/stage.h"
 #include "engine/pipeline/task.h"
 
 namespace penstock::engine {
@@ -54,6 +55,7 @@ struct Pipeline {
 
   std::vector<SlotSpec> slots;
   std::vector<std::unique_ptr<Step>> steps;
+  StagePtr stage;  // Its job gives it that before it runs.
 };
 
 // A tree of pipelines and operators. Each pipeline comes after those that it depends on, and the branches

@@ -8,6 +8,7 @@
 #include "engine/data/bundle.h"
 #include "engine/kernels/kernels.h"
 #include "engine/primitives/meter.h"
+#include "engine/primitives/reads.h"
 #include "memory/pool.h"
 
 namespace penstock::engine {
@@ -72,6 +73,7 @@ struct Workspace {
   memory::Allocator allocator;
   const Kernels* kernels;
   Kpa scratch;
+  Reads* reads = nullptr;  // Null unless they are counted.
 
   Pair* Scratch(size_t pairs) {
     if (pairs > scratch.size()) scratch = Kpa(pairs, allocator);

@@ -121,8 +121,11 @@ void Reject(const RowsToReject& timeless, Decoded& decoded, memory::Pool& pool) 
 Bundles CutIntoBundles(Decoded decoded, const FeedConfig& config, size_t bundle_rows, memory::Pool& pool) {
   Bundles bundles{std::move(decoded)};
   if (bundles.decoded.bundle == nullptr) return bundles;
-  pool.touched().Add(memory::Tier::kDram,
-                     bundles.decoded.bundle->size() * bundles.decoded.bundle->layout().stride);
+  const Bundle& all = *bundles.decoded.bundle;
+  const std::string_view bytes(reinterpret_cast<const char*>(all.record(0)),
+                               all.size() * all.layout().stride);
+  pool.touched().Add(memory::Tier::kDram, bytes.size());
+  bundles.node = pool.nodes().OfBytes(bytes);
   while (true) {
     Cut(bundles, config, bundle_rows);
     if (config.event_time == nullptr || BoundQuickly(bundles, *config.event_time, pool)) return bundles;
@@ -196,6 +199,7 @@ Publication Stamp(Bundles& bundles, const Verdict& verdict, const FeedConfig& co
                                                 .origin = origin,
                                                 .first_row_in_origin = piece.first_row,
                                                 .worker = piece.worker,
+                                                .node = bundles.node,
                                                 .event_time = config.event_time,
                                                 .least_time = piece.least_time,
                                                 .greatest_time = piece.greatest_time,

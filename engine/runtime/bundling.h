@@ -19,10 +19,13 @@ struct Bundles {
     EventTime greatest_time = kBeforeTime;
   };
 
+  size_t row_count() const { return decoded.bundle != nullptr ? decoded.bundle->size() : 0; }
+
   Decoded decoded;  // With the rows that have no event time rejected too.
   std::vector<Piece> pieces;
   // Under ErrorPolicy::kFail, how many pieces come before the first bad row. Otherwise all.
   size_t pieces_before_failure = 0;
+  int node = memory::kAnyNode;  // Where they lie.
 };
 
 // The part of sequencing that takes time in proportion to the rows, and so runs in parallel: cuts

@@ -23,7 +23,10 @@ class BundleCursor final : public Cursor {
     const size_t count = std::min(task.batch_rows, bundle_->size() - next_row_);
     if (count == 0) return false;
     frame.Reset(bundle_.get(), std::exchange(next_row_, next_row_ + count), count);
-    task.workspace.allocator.Touched(memory::Tier::kDram, count * bundle_->layout().stride);
+    const size_t bytes = count * bundle_->layout().stride;
+    task.workspace.allocator.Touched(memory::Tier::kDram, bytes);
+    // Its stage counted the rows as it decoded them.
+    if (task.workspace.reads != nullptr) task.workspace.reads->Add(task.arrival->node, 0, bytes);
     return true;
   }
 
@@ -67,12 +70,16 @@ Dataflow::Dataflow(Environment environment, std::shared_ptr<Plan> plan,
     queue.pipeline = &plan_->pipelines[p];
     if (queue.pipeline->from_input) {
       queue.inputs = {*queue.pipeline->from_input};
+      plan_->pipelines[p].stage = inputs[queue.inputs.front()]->stage;
     } else if (queue.pipeline->from_operator) {
       Node& from = nodes_[*queue.pipeline->from_operator];
       from.output = &queue;
+      std::vector<StagePtr> producers;
       for (const Queue* upstream : from.inputs) {
         queue.inputs.insert(queue.inputs.end(), upstream->inputs.begin(), upstream->inputs.end());
+        producers.push_back(upstream->pipeline->stage);
       }
+      plan_->pipelines[p].stage = environment_.engine.stages().Create(std::move(producers));
     }
     if (Node* target = TargetOf(queue)) target->inputs.push_back(&queue);
     const auto skips = [&](size_t input) { return inputs[input]->errors == ErrorPolicy::kSkip; };
@@ -293,9 +300,9 @@ void Dataflow::Launch(Queue& queue, Entry& entry) {
   Scheduler::Work work = [this, &queue, &entry, owner = environment_.owner.Retain()](size_t worker) {
     RunTask(queue, entry, worker);
   };
-  Scheduler& scheduler = environment_.engine.scheduler();
-  if (entry.rows != nullptr) return scheduler.SubmitTo(entry.rows->worker, entry.impact, std::move(work));
-  scheduler.Submit(entry.impact, std::move(work));
+  Scheduler::Where where{queue.pipeline->stage.get()};
+  if (entry.rows != nullptr) where.worker = entry.rows->worker;
+  environment_.engine.scheduler().Submit(entry.impact, std::move(work), where);
 }
 
 void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
@@ -308,6 +315,7 @@ void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
     const Engine& engine = environment_.engine;
     const FullDetail detail(environment_.reports_losses &&
                             (engine.late_rows().is_read() || engine.rejected_rows().is_read()));
+    StageTask stage_task(queue.pipeline->stage.get());
     const Metering metering;
     Task task{.worker = worker,
               .workspace = MakeWorkspace(entry.impact),
@@ -321,6 +329,7 @@ void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
               .withheld_through = entry.withheld_through,
               .stamp = entry.stamp,
               .horizon = entry.horizon};
+    if (queue.pipeline->stage != nullptr) task.workspace.reads = &stage_task.reads;
     if (!queue.pipeline->to && environment_.samples.keeps_results())
       task.latest_output = std::make_unique<LatestRows>();
     while (finished && !abandoned_ && queue.frames[worker].RunBatch(*entry.cursor, task)) {

@@ -11,15 +11,19 @@
 namespace penstock::engine {
 namespace {
 
-EngineConfig Completed(EngineConfig config) {
+// A burst that its nodes have not worked off in this part of the target delay gets every worker.
+constexpr int kDelayPerPatience = 50;
+
+EngineConfig Completed(EngineConfig config, const memory::NodeMap& nodes) {
   const std::vector<int> allowed = memory::AllowedCpus();
-  for (const int cpu : config.cpus) {
-    if (std::find(allowed.begin(), allowed.end(), cpu) == allowed.end()) {
+  std::vector<int> cpus;
+  for (size_t node = 0; node < nodes.size(); ++node)
+    cpus.insert(cpus.end(), nodes[node].cpus.begin(), nodes[node].cpus.end());
+  for (const int cpu : cpus) {
+    if (std::ranges::count(allowed, cpu) == 0)
       throw Error("engine.cpus names CPU " + std::to_string(cpu) + ", on which this process may not run");
-    }
   }
-  if (config.cpus.empty()) config.cpus = allowed;
-  if (!config.threads) config.threads = memory::PhysicalCoreCount(config.cpus);
+  if (!config.threads) config.threads = memory::PhysicalCoreCount(cpus);
   if (*config.threads == 0) throw Error("engine.threads must be at least 1");
   if (config.bundle_rows == 0) throw Error("engine.bundle_rows must be at least 1");
   if (!config.simd) config.simd = BestSimd();
@@ -33,12 +37,15 @@ EngineConfig Completed(EngineConfig config) {
 }  // namespace
 
 Engine::Engine(EngineConfig config, memory::Pool& pool, const Clock& clock)
-    : config_(Completed(std::move(config))),
+    : config_(Completed(std::move(config), pool.nodes())),
       pool_(pool),
       clock_(clock),
+      stages_(pool),
       late_rows_(std::make_unique<LossStream>(*this)),
       rejected_rows_(std::make_unique<LossStream>(*this)),
-      scheduler_(std::make_unique<Scheduler>(*config_.threads, config_.cpus, *config_.simd)) {}
+      scheduler_(
+          std::make_unique<Scheduler>(*config_.threads, pool.nodes(), *config_.simd,
+                                      std::chrono::nanoseconds(config_.target_delay) / kDelayPerPatience)) {}
 
 Engine::~Engine() = default;
 

@@ -11,6 +11,7 @@
 #include "engine/base/clock.h"
 #include "engine/base/counters.h"
 #include "engine/kernels/kernels.h"
+#include "engine/pipeline/stage.h"
 #include "memory/governor.h"
 #include "memory/pool.h"
 
@@ -24,7 +25,6 @@ enum class Grouping : uint8_t { kAuto, kSort };
 // The engine.* settings. What is left empty is detected.
 struct EngineConfig {
   std::optional<size_t> threads;
-  std::vector<int> cpus;
   size_t bundle_rows = 65536;
   Grouping grouping = Grouping::kAuto;
   std::optional<Simd> simd;
@@ -35,16 +35,18 @@ struct EngineConfig {
 // stop pushing to every feed first: the destructor runs the tasks that are left, and joins.
 class Engine final : public memory::Governed {
  public:
-  // Throws Error, naming the setting, for a CPU or an instruction set that is not there.
+  // Its workers run on the CPUs of the pool's nodes. Throws Error, naming the setting, for a CPU or an
+  // instruction set that is not there.
   Engine(EngineConfig config, memory::Pool& pool, const Clock& clock = Clock::System());
   ~Engine() override;
 
-  // With `threads`, `cpus` and `simd` filled in.
+  // With `threads` and `simd` filled in.
   const EngineConfig& config() const { return config_; }
   const Kernels& kernels() const { return KernelsFor(*config_.simd); }
   memory::Pool& pool() const { return pool_; }
   const Clock& clock() const { return clock_; }
   Scheduler& scheduler() const { return *scheduler_; }
+  Stages& stages() { return stages_; }
   LossStream& late_rows() const { return *late_rows_; }
   LossStream& rejected_rows() const { return *rejected_rows_; }
   // The time spent on the strands of all feeds and jobs, which more workers cannot shorten.
@@ -68,6 +70,7 @@ class Engine final : public memory::Governed {
   const Clock& clock_;
   Counter serial_nanoseconds_;
   std::atomic<std::chrono::nanoseconds> longest_output_delay_{};
+  Stages stages_;
   const std::unique_ptr<LossStream> late_rows_;
   const std::unique_ptr<LossStream> rejected_rows_;
   std::unique_ptr<Scheduler> scheduler_;

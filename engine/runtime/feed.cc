@@ -42,11 +42,14 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
 
   void Push(Delivery delivery) override {
     memory::Block counted = engine_.pool().CountInTransit(delivery.bytes);
-    Post([this, attempt = std::make_unique<Attempt>(std::move(delivery), std::move(counted))]() mutable {
-      tracker_.Hold(attempt->delivery.producer, attempt->delivery.paused);
-      waiting_.push_back(std::move(attempt));
-      StartWaiting();
-    });
+    const int node = engine_.pool().nodes().OfBytes(delivery.input);
+    if (config_.stage != nullptr) config_.stage->CountArrival(node, delivery.input.size());
+    Post(
+        [this, attempt = std::make_unique<Attempt>(std::move(delivery), std::move(counted), node)]() mutable {
+          tracker_.Hold(attempt->delivery.producer, attempt->delivery.paused);
+          waiting_.push_back(std::move(attempt));
+          StartWaiting();
+        });
   }
 
   void End() override {
@@ -150,11 +153,12 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
 
   // One try at decoding a delivery. It stays in one place, since the strand finds memory cold.
   struct Attempt {
-    Attempt(Delivery pushed, memory::Block its_bytes)
-        : delivery(std::move(pushed)), counted(std::move(its_bytes)) {}
+    Attempt(Delivery pushed, memory::Block its_bytes, int its_node)
+        : delivery(std::move(pushed)), counted(std::move(its_bytes)), node(its_node) {}
 
     Delivery delivery;
     memory::Block counted;  // The transport's buffer, against memory.limit.
+    int node;               // Of that.
     bool alone = false;     // The table had nothing else in memory.
     bool last = false;
     bool try_again = false;
@@ -228,6 +232,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     outstanding_bytes_ += attempt->delivery.bytes;
     // Adding to and taking from the ends of a deque leaves its other elements in place.
     Callback<void()>* turn = &turns_.emplace_back();
+    const Scheduler::Where where{config_.stage.get(), attempt->node};
     engine_.scheduler().SubmitIngress(
         [self = shared_from_this(), turn, attempt = std::move(attempt)](size_t) mutable {
           self->Decode(*attempt);
@@ -239,7 +244,8 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
             *turn = std::move(conclude);
             sequencer->TakeTurns();
           });
-        });
+        },
+        where);
   }
 
   // On a worker.
@@ -247,11 +253,14 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     Delivery& delivery = attempt.delivery;
     if (!delivery.decode) return;
     const Instant start = Clock::System().Now();
+    StageTask task(config_.stage.get());
+    task.reads.Add(attempt.node, 0, delivery.input.size());
     const FullDetail detail(KeepsRejections());
     const bool from_connector = delivery.transport == Transport::kConnector;
     try {
       attempt.bundles =
           CutIntoBundles(delivery.decode(), config_, engine_.config().bundle_rows, engine_.pool());
+      task.reads.rows = attempt.bundles.row_count();
     } catch (const std::exception& failure) {
       attempt.error = CurrentError();
       attempt.try_again =
@@ -294,7 +303,8 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     if (attempt->alone)
       shortage_ = {.alone_since = shortage_->alone_since.value_or(Now()), .await_tick = true};
     outstanding_bytes_ -= attempt->delivery.bytes;
-    put_back_.push_back(std::make_unique<Attempt>(std::move(attempt->delivery), std::move(attempt->counted)));
+    put_back_.push_back(
+        std::make_unique<Attempt>(std::move(attempt->delivery), std::move(attempt->counted), attempt->node));
     if (decoding_ != 0) return;
     waiting_.insert(waiting_.begin(), std::move_iterator(put_back_.begin()),
                     std::move_iterator(put_back_.end()));
@@ -390,7 +400,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
                     .rows_before = position_.rows};
     if (from_connector) position_.lines += bundles.decoded.line_count;
     const EventTime greatest = GreatestTime(bundles);
-    for (const Bundles::Piece& piece : bundles.pieces) position_.rows += piece.bundle->size();
+    position_.rows += bundles.row_count();
     if (TracksTime() && (delivery.joins || delivery.promises_only)) tracker_.Join(delivery.producer, now);
     // Becoming active can itself move the watermark: this may be the last producer that was expected.
     tracker_.Hear(delivery.producer, kBeforeTime, kBeforeTime, now);
@@ -493,6 +503,7 @@ size_t Feed::in_flight_bytes() const { return engine().in_flight_bytes(config().
 
 std::shared_ptr<Feed> Feed::Create(Engine& engine, FeedConfig config, const FeedState& restored) {
   if (config.counters == nullptr) config.counters = std::make_shared<TableCounters>();
+  config.stage = engine.stages().Create();
   return std::make_shared<Sequencer>(engine, std::move(config), restored);
 }
 

@@ -8,12 +8,14 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "engine/base/callback.h"
 #include "engine/base/counters.h"
 #include "engine/base/error.h"
 #include "engine/base/receipt.h"
 #include "engine/data/decoded.h"
+#include "engine/pipeline/stage.h"
 #include "engine/runtime/journal.h"
 #include "engine/runtime/report.h"
 
@@ -44,6 +46,7 @@ struct FeedConfig {
   bool reports_losses = true;
   // If set, jobs and producers hear of a turn only once it is there.
   std::shared_ptr<Journal> journal;
+  StagePtr stage;  // Feed::Create gives it that.
 };
 
 // Where a feed stood before a restart.
@@ -59,6 +62,8 @@ struct Delivery {
   // Run on a worker, in parallel with other deliveries. Empty if there are no rows. A connector's is
   // run once, and fails the jobs if it throws. A producer's is run again while memory is short.
   Callback<Decoded()> decode;
+  // What that will read, if it is in memory already. The worker is chosen to be near it.
+  std::string_view input;
   // For a connector whose `decode` rests on a guess. Called once after it, in the order of pushing and
   // never two at a time, so it must be brief. False drops whatever `decode` returned or threw.
   Callback<bool()> confirm;

@@ -30,6 +30,18 @@ RunPiece Run::Piece(Share share) const {
   return All().Slice(first, (*partitions)[share.end_partition()] - first, records->layout().stride);
 }
 
+RunPiece Run::Read(Share share, Workspace& workspace) const {
+  const RunPiece piece = Piece(share);
+  CountRead(piece.size, workspace);
+  return piece;
+}
+
+void Run::CountRead(size_t record_count, Workspace& workspace) const {
+  if (workspace.reads == nullptr) return;
+  const size_t record_bytes = records->layout().stride + (keys.data() != nullptr ? sizeof(uint64_t) : 0);
+  workspace.reads->Add(node, record_count, record_count * record_bytes);
+}
+
 size_t SharesFor(size_t record_count) {
   return std::min(std::bit_ceil((record_count + kRecordsPerTask - 1) / kRecordsPerTask), kPartitionCount);
 }
@@ -136,7 +148,8 @@ std::byte* RunBuilder::AppendCopies(std::span<const Pair> pairs, bool with_texts
 
 Run RunBuilder::Finish() {
   capacity_ = 0;
-  return {std::move(keys_), records_.Finish()};
+  const int node = records_.node();
+  return {std::move(keys_), records_.Finish(), nullptr, node};
 }
 
 Run RunBuilder::FinishPartitioned() {

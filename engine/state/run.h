@@ -32,10 +32,14 @@ struct Run {
   }
   // Requires `partitions`, unless the share is the only one.
   RunPiece Piece(Share share) const;
+  // The same, for a task that turns state into results. Both count what it fetches.
+  RunPiece Read(Share share, Workspace& workspace) const;
+  void CountRead(size_t record_count, Workspace& workspace) const;
 
   memory::Block keys;
   BundleRef records;
   std::unique_ptr<PartitionOffsets> partitions;  // Null if the records are in the order that they came in.
+  int node = memory::kAnyNode;
 };
 
 // A task's pairs and their scratch space then fit in a core's own cache.

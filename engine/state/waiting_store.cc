@@ -32,7 +32,7 @@ class WaitingStore::WaitingRows final : public Shard {
     Seal(false, workspace);
     const size_t stride = shape().stride();
     const size_t offset = shape().values[0].offset;
-    const auto add = [&](const RunPiece& piece) {
+    const auto add = [&](const Run& run, const RunPiece& piece) {
       const auto count_through = [&](EventTime time) {
         size_t low = 0;
         for (size_t high = piece.size; low < high;) {
@@ -43,13 +43,15 @@ class WaitingStore::WaitingRows final : public Shard {
         return low;
       };
       const size_t first = count_through(from);
-      if (const size_t end = count_through(through); end > first)
-        pieces.push_back(piece.Slice(first, end - first, stride));
+      const size_t end = count_through(through);
+      if (end <= first) return;
+      pieces.push_back(piece.Slice(first, end - first, stride));
+      run.CountRead(end - first, workspace);
     };
     for (const Run& run : runs()) {
-      if (!shape().keyed() && share.index == 0) add(run.All());
+      if (!shape().keyed() && share.index == 0) add(run, run.All());
       for (size_t p = share.first_partition(); shape().keyed() && p < share.end_partition(); ++p)
-        add(run.Piece({p, kPartitionCount}));
+        add(run, run.Piece({p, kPartitionCount}));
     }
   }
 

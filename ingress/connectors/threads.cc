@@ -310,12 +310,13 @@ void Pump::WaitUntilConfirmed(const std::string& producer) {
 }
 
 memory::Block Pump::Allocate(size_t bytes) {
+  const int node = config().stage != nullptr ? config().stage->NextNode() : memory::kAnyNode;
   try {
-    return engine().pool().Allocate(bytes);
+    return engine().pool().Allocate(bytes, nullptr, node);
   } catch (const memory::OutOfMemory&) {
     WaitUntilOutstanding(0);
   }
-  return engine().pool().Allocate(bytes);
+  return engine().pool().Allocate(bytes, nullptr, node);
 }
 
 void Pump::SleepUntil(Instant time) {

@@ -41,7 +41,8 @@ class Pump {
   void PushAll(Callback<std::optional<engine::Delivery>()> next, size_t bytes);
   // Waits until all that was pushed has had its `confirm` called. Jobs may still hold the rows.
   void WaitUntilConfirmed(const std::string& producer);
-  // If memory is short, waits for outstanding deliveries to give theirs back before it gives up.
+  // On a node that will decode it. If memory is short, waits for outstanding deliveries to give theirs back
+  // before it gives up.
   memory::Block Allocate(size_t bytes);
   void SleepUntil(Instant time);
   void WaitUntilReadable(int descriptor) const;

@@ -237,22 +237,26 @@ class CatchUp::Replay {
     const Input& input = owner_.inputs_[pending.input];
     std::promise<engine::Bundles> promise;
     pending.bundles = promise.get_future();
-    owner_.engine_.scheduler().SubmitIngress([turn = pending.turn, feed = input.feed, format = input.format,
-                                              promise = std::move(promise)](size_t) mutable {
-      try {
-        const engine::Engine& engine = feed->engine();
-        const engine::FeedConfig& config = feed->config();
-        engine::Bundles bundles =
-            engine::CutIntoBundles(turn->ReadRows(engine.pool()).Decode(*format, engine.pool()), config,
-                                   engine.config().bundle_rows, engine.pool());
-        if (config.max_jump)
-          engine::FindJumps(bundles, turn->record.verdict.jump, config.max_jump->count(), true, config,
-                            engine);
-        promise.set_value(std::move(bundles));
-      } catch (...) {
-        promise.set_exception(std::current_exception());
-      }
-    });
+    owner_.engine_.scheduler().SubmitIngress(
+        [turn = pending.turn, feed = input.feed, format = input.format,
+         promise = std::move(promise)](size_t) mutable {
+          try {
+            const engine::Engine& engine = feed->engine();
+            const engine::FeedConfig& config = feed->config();
+            engine::StageTask task(config.stage.get());
+            engine::Bundles bundles =
+                engine::CutIntoBundles(turn->ReadRows(engine.pool()).Decode(*format, engine.pool()), config,
+                                       engine.config().bundle_rows, engine.pool());
+            task.reads.rows = bundles.row_count();
+            if (config.max_jump)
+              engine::FindJumps(bundles, turn->record.verdict.jump, config.max_jump->count(), true, config,
+                                engine);
+            promise.set_value(std::move(bundles));
+          } catch (...) {
+            promise.set_exception(std::current_exception());
+          }
+        },
+        {input.feed->config().stage.get()});
   }
 
   // Rows that were acknowledged cannot be rejected now, so it waits for memory longer than a feed does.

@@ -48,6 +48,7 @@ size_t PieceBytes(const FedTable& table) {
 void PushRaw(const FedTable& table, storage::RawRows rows, engine::Delivery delivery) {
   const auto raw = std::make_shared<storage::RawRows>(std::move(rows));
   if (!raw->payloads.empty()) {
+    delivery.input = raw->payloads.front().bytes;
     delivery.count_rows = [format = table.format, raw] { return raw->Count(*format); };
     delivery.decode = [format = table.format, raw, is_logged = table.log != nullptr,
                        &pool = table.feed->engine().pool()] {

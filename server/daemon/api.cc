@@ -331,6 +331,7 @@ void Api::GetLateRows(const Request& request) {
 void Api::GetMetrics(const Request& request) {
   metrics::Snapshot snapshot = {.memory = instance_.engine().pool().Stats(),
                                 .governor = instance_.governor().Stats(),
+                                .placement = instance_.placer().Stats(),
                                 .refused_messages = endpoints_.refused_messages(),
                                 .rdma = endpoints_.rdma_stats(),
                                 .serial_nanoseconds = instance_.engine().serial_nanoseconds().value(),

@@ -45,6 +45,9 @@ void LogResources(Instance& instance, const Settings& settings) {
   const engine::Engine& engine = instance.engine();
   LogInfo(fmt::format("engine: {} threads, {} kernels", *engine.config().threads,
                       engine::SimdName(*engine.config().simd)));
+  if (const size_t nodes = instance.placer().Stats().nodes; nodes > 1)
+    LogInfo(
+        fmt::format("engine: {} NUMA nodes, placement is {}", nodes, settings.places_work ? "on" : "off"));
   const memory::Pool& pool = engine.pool();
   LogInfo(fmt::format("memory: limit {} MiB", pool.limit_bytes() >> 20));
   if (settings.memory.limit_bytes > pool.limit_bytes())

@@ -93,7 +93,6 @@ Address ParseAddress(const Options& options, std::string_view key, const std::st
 engine::EngineConfig ReadEngine(Options& options) {
   engine::EngineConfig config;
   config.threads = options.Integer("engine.threads", 1, kMostThreads);
-  config.cpus = ReadCpus(options, "engine.cpus");
   if (const auto rows = options.Integer("engine.bundle_rows", 1, std::numeric_limits<int64_t>::max()))
     config.bundle_rows = std::min(*rows, kMostBundleRows);
   if (options.Choice("engine.grouping", {"auto", "sort"}) == 1) config.grouping = engine::Grouping::kSort;
@@ -156,7 +155,8 @@ Settings Read(Options& options) {
   Settings settings;
   settings.engine = ReadEngine(options);
   settings.memory = ReadMemory(options);
-  settings.memory.cpus = settings.engine.cpus;
+  settings.memory.cpus = ReadCpus(options, "engine.cpus");
+  settings.places_work = options.Choice("engine.placement", {"auto", "off"}) != 1;
   settings.governor = ReadGovernor(options);
   settings.store = ReadStore(options, settings.store);
   settings.files_root = ReadText(options, "files.root", settings.store.folder / "files");

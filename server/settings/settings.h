@@ -18,6 +18,7 @@ namespace penstock::server {
 // Everything that a configuration file, --set and the daemon's flags can say. See docs/operating.md.
 struct Settings {
   engine::EngineConfig engine;
+  bool places_work = true;
   memory::PoolConfig memory;
   memory::GovernorConfig governor;  // With no bandwidth limit if that is to be measured.
 

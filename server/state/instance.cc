@@ -39,8 +39,11 @@ Instance::Instance(const Settings& settings, InstanceConfig config)
       governor_(WithBandwidthLimit(settings.governor, engine_, config_.daemon), pool_, engine_,
                 memory::Governor::BestCounters(pool_),
                 [this](const std::string& message) { Log(Severity::kWarning, message); }),
+      placer_({settings.places_work, governor_.Stats().dram_limit_bytes_per_second}, engine_),
       tender_([this](const std::stop_token& stop) { Tend(stop); }),
-      governing_([this](const std::stop_token& stop) { governor_.Run(stop); }) {}
+      governing_([this](const std::stop_token& stop) { governor_.Run(stop); }) {
+  if (placer_.has_work()) placing_ = std::jthread([this](const std::stop_token& stop) { placer_.Run(stop); });
+}
 
 Instance::~Instance() { Close("the process is ending", 0ms); }
 

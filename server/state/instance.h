@@ -17,6 +17,7 @@
 #include "ingress/transports/local_carrier.h"
 #include "memory/governor.h"
 #include "memory/pool.h"
+#include "planner/placement/placer.h"
 #include "server/settings/settings.h"
 #include "server/state/catalog.h"
 #include "server/state/job.h"
@@ -58,6 +59,7 @@ class Instance {
   const InstanceConfig& config() const { return config_; }
   engine::Engine& engine() { return engine_; }
   const memory::Governor& governor() const { return governor_; }
+  const planner::placement::Placer& placer() const { return placer_; }
   Catalog& catalog() { return catalog_; }
   SystemTables& system_tables() { return system_tables_; }
   // For the endpoints to open.
@@ -120,6 +122,7 @@ class Instance {
   memory::Pool pool_;
   engine::Engine engine_;
   memory::Governor governor_;
+  planner::placement::Placer placer_;
   Catalog catalog_;
   SystemTables system_tables_{engine_};
 
@@ -141,6 +144,7 @@ class Instance {
   bool trouble_logged_ = false;
   std::jthread tender_;
   std::jthread governing_;
+  std::jthread placing_;
 };
 
 }  // namespace penstock::server

@@ -276,7 +276,8 @@ def test_explain_analyze_gives_rows_time_and_bytes_by_tier(start_daemon, mode, t
     assert len(results.rows(100)) == 100
     lines = daemon.sql("EXPLAIN ANALYZE JOB 'j'")
     planned = [line["plan"] for line in daemon.sql(f"EXPLAIN {query}")]
-    assert [line["plan"] for line in lines if "Decode" not in line["plan"]] == planned
+    added = ("Decode", "Placement") if daemon.metric("penstock_numa_nodes") > 1 else ("Decode",)
+    assert [line["plan"] for line in lines if line["plan"].split()[0] not in added] == planned
 
     def of(primitive):
         return [line for line in lines if line["plan"].split()[0] == primitive]

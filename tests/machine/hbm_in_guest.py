@@ -1,6 +1,5 @@
 """Runs inside a guest that has HBM nodes. test_hbm.py starts it, naming the topology and the backend."""
 
-import ctypes
 import os
 import re
 import struct
@@ -11,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness import Daemon, set_flags
+from pages import sample_pages
 
-SYS_MOVE_PAGES = 279
 KEYS = 16
 VALUE = 0x0123_4567_89AB
 BLOCK = b"".join(struct.pack("<qqq", 500, key, VALUE) for key in range(KEYS)) * 4096
@@ -23,35 +22,17 @@ SCRIPT = """
     GROUP BY window_start, window_end, k"""
 
 
-def nodes_of(pid, addresses):
-    """Negative for a page that has never been touched."""
-    status = (ctypes.c_int * len(addresses))()
-    pages = (ctypes.c_void_p * len(addresses))(*addresses)
-    count = ctypes.c_ulong(len(addresses))
-    assert ctypes.CDLL(None).syscall(SYS_MOVE_PAGES, pid, count, pages, None, status, 0) == 0
-    return list(status)
-
-
 def placement(pid):
     """How many sampled pages of keys, and of records, each node has.
 
     A partitioned run has each key thousands of times in a row, however it is encoded, and records hold VALUE.
     """
-    addresses = []
-    for start, end in re.findall(
-        r"^(\w+)-(\w+) rw-p \w+ 00:00 0 *$", Path(f"/proc/{pid}/maps").read_text(), re.M
-    ):
-        addresses += range(int(start, 16), int(end, 16), 1 << 16)
     keys, records = Counter(), Counter()
-    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        for address, node in zip(addresses, nodes_of(pid, addresses), strict=True):
-            if node < 0:
-                continue
-            sample = os.pread(memory.fileno(), 512, address)
-            if struct.pack("<q", VALUE) in sample:
-                records[node] += 1
-            elif sample == sample[:8] * 64 and len(set(sample)) > 4:
-                keys[node] += 1
+    for node, sample in sample_pages(pid):
+        if struct.pack("<q", VALUE) in sample:
+            records[node] += 1
+        elif sample == sample[:8] * 64 and len(set(sample)) > 4:
+            keys[node] += 1
     return keys, records
 
 
@@ -74,7 +55,8 @@ def open_window(rows, *settings):
 
 
 def check_local(backend, cpus, hbm_nodes, dram_nodes):
-    with open_window(1 << 20, f"engine.cpus={cpus}") as daemon:
+    # Placement would gather so light a job on one node.
+    with open_window(1 << 20, f"engine.cpus={cpus}", "engine.placement=off") as daemon:
         keys, records = placement(daemon.process.pid)
         print(f"{backend} on CPUs {cpus}: keys {dict(keys)}, records {dict(records)}")
         assert set(keys) == hbm_nodes

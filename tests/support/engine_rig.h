@@ -140,12 +140,15 @@ struct Event {
 };
 
 // Every table is (ts, k, v). Where it is joined AS OF a time, k is its key.
-class Rig final : planner::Catalog {
+class Rig : planner::Catalog {
  public:
   static constexpr std::chrono::seconds kIdleTimeout{30};
 
-  explicit Rig(EngineConfig config = {.threads = 3}, size_t memory_limit = size_t{1} << 30)
-      : pool({.limit_bytes = memory_limit, .hbm_mode = memory::HbmMode::kEmulate}),
+  explicit Rig(EngineConfig config = {.threads = 3}, size_t memory_limit = size_t{1} << 30,
+               std::optional<memory::Topology> topology = {})
+      : pool({.limit_bytes = memory_limit,
+              .hbm_mode = memory::HbmMode::kEmulate,
+              .topology = std::move(topology)}),
         engine_(std::move(config), pool, clock_) {}
 
   void CreateTable(const std::string& name, int delay_ms = 0, FeedConfig config = {}) {
@@ -193,6 +196,7 @@ class Rig final : planner::Catalog {
     return Push(table, std::move(events), std::move(delivery)).get();
   }
 
+  Engine& engine() { return engine_; }
   Feed& feed(const std::string& table) { return *feeds_.at(table); }
   void Pass(std::chrono::milliseconds time) { clock_.Advance(time); }
   void TimeOut(const std::string& table) {

@@ -175,7 +175,7 @@ void FileReader::Push(std::string_view piece) {
     piece.remove_prefix(from_.offset - begin);
   }
   Payload payload{piece, block_};
-  engine::Delivery delivery{.producer = file_.name};
+  engine::Delivery delivery{.producer = file_.name, .input = piece};
   if (header_ == nullptr) {
     delivery.decode = [decoded = DecodeStart(payload)]() mutable { return std::move(decoded); };
   } else {

@@ -173,6 +173,7 @@ class Follower {
       places_.Put(file.place);
       Push({.producer = path,
             .decode = std::move(piece.decode),
+            .input = piece.input,
             .starts_input = piece.lines_before == 0,
             .goodbye = !holds_.Has(path) && holds_.IsAnyActive()},
            piece.bytes);

@@ -201,7 +201,7 @@ TailReader::Piece TailReader::Cut(size_t bytes) {
         return format->Decode(payload, header ? std::optional<std::string_view>(*header) : std::nullopt,
                               *pool);
       },
-      bytes, mark_.lines};
+      bytes, mark_.lines, rows};
   if (std::optional<FileHeader> found = header_ == nullptr ? format_->Header(rows) : std::nullopt)
     header_ = std::make_shared<const std::string>(std::move(found->text));
   Pass(bytes);

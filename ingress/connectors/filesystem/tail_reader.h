@@ -29,6 +29,7 @@ class TailReader {
     Callback<engine::Decoded()> decode;
     size_t bytes;
     uint64_t lines_before;
+    std::string_view input;  // See engine::Delivery.
   };
 
   // If the file does not hold the text that `from` was made in, it is read from its start. If it holds only

@@ -187,6 +187,7 @@ void PartitionReader::Flush(Partition& partition) {
       partition,
       {.decode = [format = table_.format, held,
                   &pool = engine_.pool()] { return format->Decode({held->bytes, held}, std::nullopt, pool); },
+       .input = held->bytes,
        // So that a row's line is its message's offset.
        .lines_before = static_cast<uint64_t>(partition.first_in_batch - 1)},
       bytes);

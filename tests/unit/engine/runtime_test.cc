@@ -37,10 +37,12 @@ bool FailedWith(const RunningJob& running, const std::string& cause) {
          std::string(running.job->error()->what()).find(cause) != std::string::npos;
 }
 
+const memory::NodeMap kThisMachine({}, memory::AllowedCpus());
+
 TEST_CASE("a worker takes the most pressing task first") {
   std::vector<int> order;
   {
-    Scheduler scheduler(1, memory::AllowedCpus(), BestSimd());
+    Scheduler scheduler(1, kThisMachine, BestSimd(), 1ms);
     scheduler.Submit(Impact::kLow, [&](size_t) {
       scheduler.SubmitIngress([&](size_t) { order.push_back(5); });
       scheduler.Submit(Impact::kLow, [&](size_t) { order.push_back(4); });
@@ -57,7 +59,7 @@ TEST_CASE("sleeping workers wake and steal what one worker has queued") {
   std::latch all_running(kWorkers + 1);
   std::vector<size_t> workers(kWorkers);
   {
-    Scheduler scheduler(kWorkers, memory::AllowedCpus(), BestSimd());
+    Scheduler scheduler(kWorkers, kThisMachine, BestSimd(), 1ms);
     scheduler.Submit(Impact::kHigh, [&](size_t) {
       for (size_t& ran_on : workers) {
         scheduler.Submit(Impact::kHigh, [&](size_t worker) {
@@ -78,7 +80,7 @@ TEST_CASE("a throttle leaves some workers only urgent tasks, and keeps input wai
   std::array<std::atomic<int>, kWorkers> ordinary_tasks{};
   std::latch done(200);
   std::latch all_urgent(kWorkers + 1);
-  Scheduler scheduler(kWorkers, memory::AllowedCpus(), BestSimd());
+  Scheduler scheduler(kWorkers, kThisMachine, BestSimd(), 1ms);
   scheduler.Throttle({.dram_workers = 1, .ingress_paused = true});
   scheduler.SubmitIngress([&](size_t) { input_ran_throttled.set_value(throttled); });
   for (size_t w = 0; w < kWorkers; ++w)

@@ -34,7 +34,7 @@ uint64_t KpaAllocations(const Pool& pool, Tier tier, Impact impact) {
 
 TEST_CASE("slabs are huge pages, and an emptied one serves any size with no system call") {
   int maps = 0;
-  SlabAllocator slabs(std::make_unique<CountingPages>(maps), 64 * kMiB);
+  SlabAllocator slabs(std::make_unique<CountingPages>(maps), {64 * kMiB});
   for (const size_t bytes : {size_t{1}, size_t{300}, size_t{70'000}, kMiB, kMiB + 1}) {
     const SlabAllocator::Allocation block = slabs.Allocate(bytes);
     CHECK(block.bytes >= bytes);
@@ -48,7 +48,7 @@ TEST_CASE("slabs are huge pages, and an emptied one serves any size with no syst
 }
 
 TEST_CASE("pages go back to the system once they have been unused for a whole period") {
-  SlabAllocator slabs(DramPages(), 64 * kMiB);
+  SlabAllocator slabs(DramPages(), {64 * kMiB});
   slabs.Free(slabs.Allocate(8 * kMiB));
   slabs.Trim();
   CHECK(slabs.mapped_bytes() == 8 * kMiB);
@@ -57,7 +57,7 @@ TEST_CASE("pages go back to the system once they have been unused for a whole pe
 }
 
 TEST_CASE("a tier never maps more than its capacity, and gives up spare pages to stay within it") {
-  SlabAllocator slabs(DramPages(), 8 * kMiB);
+  SlabAllocator slabs(DramPages(), {8 * kMiB});
   const SlabAllocator::Allocation first = slabs.Allocate(6 * kMiB);
   CHECK(slabs.Allocate(4 * kMiB).data == nullptr);
   slabs.Free(first);
@@ -142,7 +142,7 @@ TEST_CASE("blocks that threads hold at once never overlap") {
 
 TEST_CASE("a steady mix of sizes maps nothing once it is warm") {
   int maps = 0;
-  SlabAllocator slabs(std::make_unique<CountingPages>(maps), 256 * kMiB);
+  SlabAllocator slabs(std::make_unique<CountingPages>(maps), {256 * kMiB});
   const auto round = [&] {
     std::mt19937 random(1);
     std::vector<SlabAllocator::Allocation> held(200);
@@ -157,7 +157,7 @@ TEST_CASE("a steady mix of sizes maps nothing once it is warm") {
 }
 
 TEST_CASE("blocks of every size share pages, so a small pool can be filled") {
-  SlabAllocator slabs(DramPages(), 8 * kMiB);
+  SlabAllocator slabs(DramPages(), {8 * kMiB});
   std::mt19937 random(2);
   std::vector<SlabAllocator::Allocation> held;
   for (int refusals = 0; refusals < 20;) {
@@ -173,7 +173,7 @@ TEST_CASE("blocks of every size share pages, so a small pool can be filled") {
 
 TEST_CASE("gaps between blocks that live on are given back, rather than refuse blocks of another size") {
   constexpr size_t kSmall = 256 << 10;
-  SlabAllocator slabs(DramPages(), 32 * kMiB, PageHeap::Gaps::kReturned);
+  SlabAllocator slabs(DramPages(), {32 * kMiB, PageHeap::Gaps::kReturned});
   std::vector<SlabAllocator::Allocation> held;
   std::vector<SlabAllocator::Allocation> freed;
   for (int i = 0; i < 64; ++i) {
@@ -200,7 +200,7 @@ TEST_CASE("gaps between blocks that live on are given back, rather than refuse b
 
 TEST_CASE("a thread gets back what it has freed, and a full tier takes it from other threads") {
   constexpr size_t kBytes = 32 << 10;
-  SlabAllocator slabs(DramPages(), 8 * kMiB);
+  SlabAllocator slabs(DramPages(), {8 * kMiB});
   const SlabAllocator::Allocation first = slabs.Allocate(kBytes);
   const SlabAllocator::Allocation second = slabs.Allocate(kBytes);
   slabs.Free(first);

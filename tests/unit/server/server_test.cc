@@ -24,7 +24,7 @@ TEST_CASE("settings take their values, and the last one counts") {
                                   "memory.limit=512MiB", "memory.knob=0.25,1", "memory.hbm.mode=emulate",
                                   "memory.dram.bandwidth=80GB/s", "data.dir=d"});
   CHECK(settings.engine.threads == 3U);
-  CHECK(settings.engine.cpus == std::vector{0, 1, 2, 4});
+  CHECK(settings.memory.cpus == std::vector{0, 1, 2, 4});
   CHECK(settings.engine.grouping == engine::Grouping::kSort);
   CHECK(settings.engine.simd == engine::Simd::kAvx2);
   CHECK(settings.engine.target_delay == 250ms);

@@ -1,0 +1,35 @@
+#include "memory/dram_pool.h"
+
+#include <algorithm>
+
+namespace penstock::memory {
+
+DramPool::DramPool(const NodeMap& nodes, size_t capacity_bytes) : nodes_(nodes) {
+  for (size_t node = 0; node < nodes.size(); ++node) {
+    allocators_.push_back(std::make_unique<SlabAllocator>(
+        nodes.size() == 1 ? DramPages() : DramPages(nodes[node].id),
+        PageHeap::Limit{capacity_bytes, PageHeap::Gaps::kReturned, [this] { return mapped_bytes(); }}));
+  }
+}
+
+DramPool::Allocation DramPool::Allocate(size_t bytes, int node) {
+  if (node == kAnyNode) node = nodes_.OfThisThread();
+  for (const size_t near : nodes_.ByDistanceFrom(std::max(node, 0))) {
+    SlabAllocator* const home = allocators_[near].get();
+    if (const SlabAllocator::Allocation block = home->Allocate(bytes); block.data != nullptr)
+      return {home, block, nodes_.size() == 1 ? kAnyNode : static_cast<int>(near)};
+  }
+  return {};
+}
+
+void DramPool::Trim() {
+  for (const auto& allocator : allocators_) allocator->Trim();
+}
+
+size_t DramPool::mapped_bytes() const {
+  size_t bytes = 0;
+  for (const auto& allocator : allocators_) bytes += allocator->mapped_bytes();
+  return bytes;
+}
+
+}  // namespace penstock::memory
