@@ -11,7 +11,7 @@ void MergedWatermark::Apply(const PartitionReport& report) {
   const auto is_awake = [](const PartitionReport::Entry& entry) {
     return !entry.idle && entry.watermark != kEndOfTime;
   };
-  if (!LeastAwake() && std::ranges::any_of(report.entries, is_awake)) {
+  if (std::ranges::any_of(report.entries, is_awake) && !Union().has_active()) {
     for (auto& [id, partition] : partitions_) partition.doubted_reports = kDoubtedReports;
   }
   partition_counts_.resize(std::max(partition_counts_.size(), report.partition_counts.size()));
@@ -31,31 +31,17 @@ void MergedWatermark::Apply(const PartitionReport& report) {
   for (const PartitionReport::Entry& entry : report.entries) {
     if (entry.idle) partitions_[{entry.topic, entry.partition}].idle_through = reached;
   }
-  const std::optional<PartitionReport::Entry> laggard = Laggard();
+  const std::optional<PartitionReport::Entry> laggard = LaggardBehind(reached);
   watermark_ = std::max(watermark_, laggard ? std::min(reached, laggard->watermark) : reached);
 }
 
-EventTime MergedWatermark::Reached() const {
-  if (const std::optional<EventTime> least = LeastAwake()) return *least;
-  // One that has ended must not close the windows of those that are idle.
-  std::optional<EventTime> greatest_idle;
-  for (const auto& [id, partition] : partitions_) {
-    if (partition.watermark != kEndOfTime)
-      greatest_idle = std::max(greatest_idle.value_or(kBeforeTime), partition.watermark);
-  }
-  return partitions_.empty() ? kBeforeTime : greatest_idle.value_or(kEndOfTime);
+WatermarkUnion MergedWatermark::Union() const {
+  WatermarkUnion all;
+  for (const auto& [id, partition] : partitions_) all.Add(partition.watermark, partition.holds());
+  return all;
 }
 
-std::optional<EventTime> MergedWatermark::LeastAwake() const {
-  std::optional<EventTime> least;
-  for (const auto& [id, partition] : partitions_) {
-    if (partition.holds()) least = std::min(least.value_or(kEndOfTime), partition.watermark);
-  }
-  return least;
-}
-
-std::optional<PartitionReport::Entry> MergedWatermark::Laggard() const {
-  const EventTime reached = Reached();
+std::optional<PartitionReport::Entry> MergedWatermark::LaggardBehind(EventTime reached) const {
   std::optional<PartitionReport::Entry> laggard;
   for (const auto& [id, partition] : partitions_) {
     const EventTime time =

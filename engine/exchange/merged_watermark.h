@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/base/type.h"
+#include "engine/base/watermark_union.h"
 
 namespace penstock::engine {
 
@@ -33,7 +34,7 @@ class MergedWatermark {
 
   EventTime watermark() const { return watermark_; }
   // The partition that holds it, if one does.
-  std::optional<PartitionReport::Entry> Laggard() const;
+  std::optional<PartitionReport::Entry> Laggard() const { return LaggardBehind(Reached()); }
 
  private:
   struct Partition {
@@ -45,9 +46,10 @@ class MergedWatermark {
     bool holds() const { return watermark != kEndOfTime && (!idle || doubted_reports > 0); }
   };
 
-  std::optional<EventTime> LeastAwake() const;
+  WatermarkUnion Union() const;
   // The watermark, if all that were last reported idle still are.
-  EventTime Reached() const;
+  EventTime Reached() const { return partitions_.empty() ? kBeforeTime : Union().watermark(); }
+  std::optional<PartitionReport::Entry> LaggardBehind(EventTime reached) const;
 
   std::map<std::pair<uint32_t, int32_t>, Partition> partitions_;
   std::vector<int32_t> partition_counts_;

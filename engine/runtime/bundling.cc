@@ -118,6 +118,13 @@ void Reject(const RowsToReject& timeless, Decoded& decoded, memory::Pool& pool) 
 
 }  // namespace
 
+IntRange Bundles::Times() const {
+  IntRange times{kEndOfTime, kBeforeTime};
+  for (const Piece& piece : pieces)
+    times = {std::min(times.least, piece.least_time), std::max(times.greatest, piece.greatest_time)};
+  return times;
+}
+
 Bundles CutIntoBundles(Decoded decoded, const FeedConfig& config, size_t bundle_rows, memory::Pool& pool) {
   Bundles bundles{std::move(decoded)};
   if (bundles.decoded.bundle == nullptr) return bundles;
@@ -137,11 +144,7 @@ Bundles CutIntoBundles(Decoded decoded, const FeedConfig& config, size_t bundle_
 
 std::vector<Rejection> FindJumps(Bundles& bundles, JumpBase base, int64_t most_ms, bool rejects,
                                  const FeedConfig& config, const Engine& engine) {
-  IntRange times{kEndOfTime, kBeforeTime};
-  for (const Bundles::Piece& piece : bundles.pieces) {
-    times.Include(piece.least_time);
-    times.Include(piece.greatest_time);
-  }
+  const IntRange times = bundles.Times();
   if (bundles.pieces.empty() ||
       times.greatest - (base.is_clock ? std::min(base.from, times.least) : base.from) <= most_ms)
     return {};

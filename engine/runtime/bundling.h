@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/data/decoded.h"
+#include "engine/pipeline/event_time.h"
 #include "engine/runtime/feed.h"
 
 namespace penstock::engine {
@@ -19,6 +20,8 @@ struct Bundles {
     EventTime greatest_time = kBeforeTime;
   };
 
+  // From kEndOfTime to kBeforeTime if they have none.
+  IntRange Times() const;
   size_t row_count() const { return decoded.bundle != nullptr ? decoded.bundle->size() : 0; }
 
   Decoded decoded;  // With the rows that have no event time rejected too.

@@ -4,16 +4,9 @@
 
 #include "engine/runtime/dataflow_parts.h"
 #include "engine/runtime/engine.h"
-#include "engine/runtime/loss_stream.h"
-#include "engine/runtime/scheduler.h"
-#include "engine/state/run.h"
 
 namespace penstock::engine {
 namespace {
-
-constexpr size_t kOutputBytesPerWorker = size_t{2} << 20;
-// Tasks of one pipeline that may be under way at once. Each may hold a sorted partition.
-constexpr size_t kTasksPerWorker = 4;
 
 class BundleCursor final : public Cursor {
  public:
@@ -45,11 +38,6 @@ class OneRowCursor final : public Cursor {
  private:
   bool done_ = false;
 };
-
-// The watermark by which `target` closes windows, given its input's progress.
-EventTime EffectiveWatermark(const Progress& progress, const Operator& target, const Pipeline& input) {
-  return std::max(progress.watermark, target.ClosingWatermark(input.to->port, progress.flushed_through));
-}
 
 }  // namespace
 
@@ -147,8 +135,7 @@ void Dataflow::Enqueue(Queue& queue, CursorPtr cursor, std::shared_ptr<const Arr
     entry->stamp = ++queue.arrivals;
     // The operator may be ahead of this input, if the input has been idle. It gets no further ahead
     // while the entry is queued, so no window that takes these rows can close under them.
-    entry->closed_through =
-        std::max(target->watermark, EffectiveWatermark(queue.admitted, *target->op, *queue.pipeline));
+    entry->closed_through = std::max(target->watermark, target->WatermarkAt(queue, queue.admitted));
     entry->withheld_through = target->withheld_through;
   }
   queue.entries.push_back(std::move(entry));
@@ -220,235 +207,6 @@ void Dataflow::Retire(Queue& queue) {
   }
 }
 
-Progress Dataflow::OutputProgress() const {
-  std::vector<Progress> branches;
-  for (const Queue& queue : queues_) {
-    if (queue.pipeline->to) continue;
-    branches.push_back(queue.retired);
-    branches.back().idle &= !IsActive(queue);
-  }
-  Progress progress = Together(branches);
-  progress.holds_results =
-      progress.idle && std::ranges::any_of(nodes_, [](const Node& node) {
-        return node.inputs[0]->pipeline->pace != Pace::kArrival && node.op->AwaitedWatermark().has_value();
-      });
-  if (progress.watermark != kBeforeTime && progress.watermark != kEndOfTime)
-    progress.watermark = plan_->result_lag_ms ? progress.watermark - *plan_->result_lag_ms : kBeforeTime;
-  return progress;
-}
-
-size_t Dataflow::OutputLimitBytes() const {
-  constexpr size_t kShareOfLimit = 32;
-  const memory::Pool& pool = environment_.engine.pool();
-  if (pool.IsCongested()) return 1;
-  return std::min(environment_.engine.worker_count() * kOutputBytesPerWorker,
-                  pool.limit_bytes() / kShareOfLimit);
-}
-
-void Dataflow::Start(Queue& queue) {
-  const size_t workers = queue.frames.size();
-  const size_t output_limit = OutputLimitBytes();
-  const size_t unwritten = environment_.outbox.unwritten_bytes();
-  if (!waits_for_sink_ && unwritten >= output_limit) {
-    Abandon();
-    return environment_.owner.Post([] {});
-  }
-  // The first task never waits for room that later ones have taken, since they wait for it.
-  const auto has_room = [&](const Entry* entry) {
-    if (queue.pipeline->to) return true;
-    return unwritten + (entry == queue.entries.front().get() ? 0 : queued_output_bytes_) < output_limit;
-  };
-  std::erase_if(queue.paused, [&](Entry* entry) {
-    if (!has_room(entry)) return false;
-    Launch(queue, *entry);
-    return true;
-  });
-  for (; queue.next_to_start < queue.entries.size(); ++queue.next_to_start) {
-    Entry& entry = *queue.entries[queue.next_to_start];
-    if (entry.state != Entry::State::kWaiting) continue;
-    if (queue.under_way >= workers * kTasksPerWorker || !has_room(&entry)) return;
-    ++queue.under_way;
-    Launch(queue, entry);
-  }
-}
-
-// By the watermarks that have come in, which may be ahead of the work that has been done.
-Horizon Dataflow::HorizonOf(const Node& node) {
-  std::optional<EventTime> least;
-  for (const Queue* input : node.inputs) {
-    if (input->admitted.idle) continue;
-    least =
-        std::min(least.value_or(kEndOfTime), EffectiveWatermark(input->admitted, *node.op, *input->pipeline));
-  }
-  const EventTime due = std::max(node.watermark, least.value_or(kBeforeTime));
-  // With no watermark yet, nothing says when any window will close.
-  Horizon horizon{due, due};
-  for (int i = 0; i < 2 && horizon.near_through != kBeforeTime && horizon.near_through != kEndOfTime; ++i)
-    horizon.near_through = node.op->NextOutputFrom(horizon.near_through + 1);
-  return horizon;
-}
-
-void Dataflow::Launch(Queue& queue, Entry& entry) {
-  entry.state = Entry::State::kRunning;
-  const Node* target = TargetOf(queue);
-  if (target != nullptr) entry.horizon = HorizonOf(*target);
-  if (entry.rows == nullptr) {
-    entry.impact = memory::Impact::kUrgent;
-  } else if (target != nullptr && target->output != nullptr && entry.rows->least_time != kEndOfTime) {
-    entry.impact = entry.horizon.ImpactOf(target->op->NextOutputFrom(entry.rows->least_time));
-  }
-  Scheduler::Work work = [this, &queue, &entry, owner = environment_.owner.Retain()](size_t worker) {
-    RunTask(queue, entry, worker);
-  };
-  Scheduler::Where where{queue.pipeline->stage.get()};
-  if (entry.rows != nullptr) where.worker = entry.rows->worker;
-  environment_.engine.scheduler().Submit(entry.impact, std::move(work), where);
-}
-
-void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
-  Outbox::Chunk chunk;
-  std::optional<Error> error;
-  std::optional<std::pair<memory::OutOfMemory, size_t>> shortage;  // With the state's size then.
-  Entry::Samples samples;
-  bool finished = true;
-  try {
-    const Engine& engine = environment_.engine;
-    const FullDetail detail(environment_.reports_losses &&
-                            (engine.late_rows().is_read() || engine.rejected_rows().is_read()));
-    StageTask stage_task(queue.pipeline->stage.get());
-    const Metering metering;
-    Task task{.worker = worker,
-              .workspace = MakeWorkspace(entry.impact),
-              .counters = environment_.counters,
-              .sink = environment_.outbox.sink(),
-              .skips_rows = queue.skips_rows,
-              .arrival = entry.rows.get(),
-              .follows_table = entry.rows != nullptr && entry.rows->event_time != nullptr &&
-                               queue.pipeline->pace != Pace::kClock,
-              .closed_through = entry.closed_through,
-              .withheld_through = entry.withheld_through,
-              .stamp = entry.stamp,
-              .horizon = entry.horizon};
-    if (queue.pipeline->stage != nullptr) task.workspace.reads = &stage_task.reads;
-    if (!queue.pipeline->to && environment_.samples.keeps_results())
-      task.latest_output = std::make_unique<LatestRows>();
-    while (finished && !abandoned_ && queue.frames[worker].RunBatch(*entry.cursor, task)) {
-      finished = task.output.size() < kOutputChunkBytes;
-    }
-    samples = {std::move(task.latest_output), task.late_rows.count(),
-               std::move(task.late_rows).Describe(task.arrival), task.skipped_count, std::move(task.skipped)};
-    chunk = {std::move(task.output), task.output_rows};
-    if (!chunk.bytes.empty()) chunk.counted = environment_.engine.pool().CountInTransit(chunk.bytes.size());
-  } catch (const memory::OutOfMemory& failure) {
-    shortage.emplace(failure, environment_.account.bytes());
-  } catch (const std::exception&) {
-    error = CurrentError();
-  }
-  if (finished) {
-    entry.cursor.reset();
-    entry.rows.reset();
-  }
-  environment_.owner.Post([this, &queue, &entry, finished, chunk = std::move(chunk),
-                           samples = std::move(samples), error, shortage]() mutable {
-    if ((samples.results && chunk.rows != 0) || samples.late_count != 0 || samples.skipped_count != 0)
-      entry.samples.push_back(std::move(samples));
-    queued_output_bytes_ += chunk.bytes.size();
-    if (chunk.rows != 0) entry.output.push_back(std::move(chunk));
-    entry.error = shortage ? StateTooLarge(shortage->first, shortage->second) : error;
-    entry.state = finished ? Entry::State::kFinished : Entry::State::kPaused;
-    if (finished) {
-      --queue.under_way;
-    } else {
-      queue.paused.push_back(&entry);
-    }
-  });
-}
-
-// A flushed input holds the others back, since tables may be sent in turns. Once each has been flushed, that
-// turn is over, and this gives the watermark that closes the windows of all.
-EventTime Dataflow::JoinFlushes(Node& node) {
-  const auto counts = [&](const Queue* input) { return IsActive(*input); };
-  const auto is_awaited = [&](const Queue* input) {
-    return counts(input) && (input->retired.resting_at_flush <= input->joined_flush || IsBusy(*input));
-  };
-  if (std::ranges::none_of(node.inputs, counts) || std::ranges::any_of(node.inputs, is_awaited))
-    return kBeforeTime;
-  ++node.joint_flushes;
-  EventTime watermark = kBeforeTime;
-  for (Queue* input : node.inputs) {
-    if (!counts(input)) continue;
-    input->joined_flush = input->retired.resting_at_flush;
-    watermark = std::max(watermark, EffectiveWatermark(input->retired, *node.op, *input->pipeline));
-  }
-  return watermark;
-}
-
-// The watermark is the least of the inputs that are neither idle nor ended. If all that have not
-// ended are idle it is the greatest of those: an input that has ended must not close their windows.
-void Dataflow::Advance(Node& node) {
-  if (node.waiting.empty()) return;
-  std::optional<EventTime> least_active;
-  std::optional<EventTime> greatest_idle;
-  for (const Queue* input : node.inputs) {
-    const EventTime watermark = EffectiveWatermark(input->retired, *node.op, *input->pipeline);
-    if (watermark == kEndOfTime) continue;
-    if (IsActive(*input)) {
-      least_active = std::min(least_active.value_or(kEndOfTime), watermark);
-    } else {
-      greatest_idle = std::max(greatest_idle.value_or(kBeforeTime), watermark);
-    }
-  }
-  const EventTime watermark =
-      std::max(least_active.value_or(greatest_idle.value_or(kEndOfTime)), JoinFlushes(node));
-  const bool by_arrival = node.inputs[0]->pipeline->pace == Pace::kArrival;
-  if (watermark > node.watermark || by_arrival || node.op->IsEager()) {
-    if (watermark > node.watermark) node.moved_at = node.waiting.back().sequenced_at;
-    node.watermark = std::max(node.watermark, watermark);
-    for (CursorPtr& cursor :
-         node.op->Advance(by_arrival ? node.inputs[0]->retired_arrivals : node.watermark)) {
-      Enqueue(*node.output, std::move(cursor), nullptr);
-    }
-  }
-  if (node.output == nullptr) return node.waiting.clear();
-
-  const bool is_time = node.watermark >= kEarliestTimestamp && node.watermark != kEndOfTime;
-  Progress progress{node.watermark - (is_time ? node.op->OutputLag() : 0),
-                    node.output->admitted.flushed_through, node.joint_flushes,
-                    !least_active && greatest_idle};
-  for (const Queue* input : node.inputs) {
-    // A flush goes on to larger windows downstream only once it has taken effect here.
-    const EventTime flushed =
-        node.op->ClosingWatermark(input->pipeline->to->port, input->retired.flushed_through);
-    if (flushed <= node.watermark) progress.flushed_through = std::max(progress.flushed_through, flushed);
-    const Progress& its = input->retired;
-    const bool rests = its.resting_at_flush != 0 && its.resting_at_flush == input->joined_flush;
-    if (!rests && its.is_active()) progress.resting_at_flush = 0;
-  }
-  node.passed = std::exchange(node.waiting, {});
-  for (Marker& marker : node.passed) marker.progress = progress;
-  if (!node.op->MayContinue()) Continue(node);
-}
-
-void Dataflow::Continue(Node& node) {
-  const bool goes_on = node.op->MayContinue() && !node.output->broken;
-  std::vector<CursorPtr> cursors = goes_on ? node.op->Continue() : std::vector<CursorPtr>();
-  for (CursorPtr& cursor : cursors) Enqueue(*node.output, std::move(cursor), nullptr);
-  if (!cursors.empty()) return;
-  for (Marker& marker : std::exchange(node.passed, {})) Enqueue(*node.output, std::move(marker));
-}
-
-// An input that last said that it was idle is not, if anything is on its way here.
-bool Dataflow::IsActive(const Queue& queue) const {
-  return queue.retired.is_active() || (queue.retired.watermark != kEndOfTime && IsBusy(queue));
-}
-
-bool Dataflow::IsBusy(const Queue& queue) const {
-  if (queue.broken || !queue.entries.empty()) return true;
-  if (!queue.pipeline->from_operator) return false;
-  const std::vector<Queue*>& upstream = nodes_[*queue.pipeline->from_operator].inputs;
-  return std::any_of(upstream.begin(), upstream.end(), [&](const Queue* input) { return IsBusy(*input); });
-}
-
 bool Dataflow::IsWaiting(const Queue& queue) const {
   const std::vector<size_t>& needed = queue.pipeline->waits_for;
   return std::any_of(needed.begin(), needed.end(),
@@ -467,59 +225,6 @@ void Dataflow::Abandon() {
 bool Dataflow::IsEmpty() const {
   return std::all_of(queues_.begin(), queues_.end(),
                      [](const Queue& queue) { return queue.entries.empty(); });
-}
-
-Workspace Dataflow::MakeWorkspace(memory::Impact impact) const {
-  return {{&environment_.engine.pool(), &environment_.account, impact}, &environment_.engine.kernels()};
-}
-
-JobSnapshot Dataflow::Snapshot() const {
-  JobSnapshot snapshot;
-  for (const Node& node : nodes_)
-    snapshot.operators.push_back({node.watermark, node.withheld_through, node.joint_flushes});
-  for (const Queue& queue : queues_) snapshot.pipelines.push_back({queue.retired, queue.joined_flush});
-  return snapshot;
-}
-
-void Dataflow::SaveState(const StateVisitor& save) {
-  Workspace workspace = MakeWorkspace(memory::Impact::kLow);
-  for (size_t n = 0; n < nodes_.size(); ++n) {
-    // A share at a time, so that a bundle's keys are neighbours.
-    const size_t shares = SharesFor(environment_.account.bytes() / sizeof(Pair));
-    for (size_t index = 0; index < shares; ++index)
-      nodes_[n].op->Snapshot({index, shares}, workspace, [&](const std::string& bundle) { save(n, bundle); });
-  }
-}
-
-void Dataflow::Restore(const JobSnapshot& snapshot,
-                       const std::function<void(const StateVisitor&)>& read_state) {
-  const Error misfit("saved state has other operators than this query");
-  if (snapshot.operators.size() != nodes_.size() || snapshot.pipelines.size() != queues_.size() ||
-      snapshot.inputs.size() != plan_->inputs.size())
-    throw Error(misfit);
-  for (size_t n = 0; n < nodes_.size(); ++n) {
-    const JobSnapshot::Operator& saved = snapshot.operators[n];
-    nodes_[n].watermark = saved.watermark;
-    // The clock may have been set back since.
-    for (const Queue* input : nodes_[n].inputs) {
-      if (input->pipeline->pace == Pace::kClock && saved.watermark != kEndOfTime)
-        clock_time_ = std::max(clock_time_, saved.watermark + 1);
-    }
-    nodes_[n].withheld_through = saved.withheld_through;
-    nodes_[n].joint_flushes = saved.joint_flushes;
-  }
-  for (size_t p = 0; p < queues_.size(); ++p) {
-    Queue& queue = queues_[p];
-    queue.entries.clear();  // A pipeline with no input has given its one row.
-    queue.arrivals = 0;
-    queue.admitted = queue.retired = snapshot.pipelines[p].progress;
-    queue.joined_flush = snapshot.pipelines[p].joined_flush;
-  }
-  Workspace workspace = MakeWorkspace(memory::Impact::kLow);
-  read_state([&](size_t n, std::string_view bundle) {
-    if (n >= nodes_.size()) throw Error(misfit);
-    nodes_[n].op->Restore(bundle, workspace);
-  });
 }
 
 bool Dataflow::WaitsForWatermark(size_t input) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <memory>
 #include <optional>
@@ -61,6 +62,12 @@ struct Dataflow::Queue {
 };
 
 struct Dataflow::Node {
+  // The watermark by which it closes windows, when `input` has got that far.
+  EventTime WatermarkAt(const Queue& input, const Progress& progress) const {
+    return std::max(progress.watermark,
+                    op->ClosingWatermark(input.pipeline->to->port, progress.flushed_through));
+  }
+
   Operator* op = nullptr;
   std::vector<Queue*> inputs;
   Queue* output = nullptr;

@@ -20,12 +20,6 @@ namespace {
 // Other tables give memory back within moments, so what finds none for this long never will.
 constexpr std::chrono::seconds kMemoryPatience{5};
 
-EventTime GreatestTime(const Bundles& bundles) {
-  EventTime greatest = kBeforeTime;
-  for (const Bundles::Piece& piece : bundles.pieces) greatest = std::max(greatest, piece.greatest_time);
-  return greatest;
-}
-
 // All of its state belongs to its strand, on which it does a constant amount of work a bundle.
 class Sequencer final : public Feed, public std::enable_shared_from_this<Sequencer> {
  public:
@@ -284,9 +278,8 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     // The rest of what cannot be decoded does not wait all over again.
     if (!attempt->error || waiting_.empty()) shortage_.reset();
     if (TracksTime()) LookForJumps(*attempt);
-    if (const EventTime greatest = GreatestTime(attempt->bundles);
-        delivery.note_greatest_time && greatest != kBeforeTime)
-      delivery.note_greatest_time(greatest);
+    const EventTime greatest = attempt->bundles.Times().greatest;
+    if (delivery.note_greatest_time && greatest != kBeforeTime) delivery.note_greatest_time(greatest);
     if (is_confirmed && delivery.locate) {
       position_.source = delivery.locate();
       reading_ = delivery.producer;
@@ -294,7 +287,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     }
     // A producer hears of a refused message and can send it again. A file would just have a hole.
     if (attempt->error && delivery.transport == Transport::kConnector) FailSubscribers(*attempt->error);
-    Sequence(*attempt);
+    Sequence(*attempt, greatest);
   }
 
   // Those that were decoded behind a delivery that found no memory give theirs up, and wait with it.
@@ -323,9 +316,8 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     const int64_t quiet_ms = from_connector ? 0 : std::max<int64_t>(now - position_.risen_at, 0);
     attempt.jump = position_.greatest_time == kBeforeTime ? JumpBase{now, true}
                                                           : JumpBase{position_.greatest_time + quiet_ms};
-    const bool is_ahead = std::ranges::any_of(attempt.bundles.pieces, [&](const Bundles::Piece& piece) {
-      return piece.greatest_time > now + kLargeJumpAhead.count() && position_.greatest_time <= now;
-    });
+    const bool is_ahead =
+        position_.greatest_time <= now && attempt.bundles.Times().greatest > now + kLargeJumpAhead.count();
     const milliseconds most = config_.max_jump.value_or(is_ahead ? kLargeJumpAhead : kLargeJump);
     try {
       const FullDetail detail(config_.max_jump && KeepsRejections());
@@ -351,11 +343,11 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
     if (attempt.delivery.count_rows) decoded.rejected = attempt.delivery.count_rows();
   }
 
-  void Sequence(Attempt& attempt) {
+  void Sequence(Attempt& attempt, EventTime greatest_time) {
     Delivery& delivery = attempt.delivery;
     Bundles& bundles = attempt.bundles;
     const bool from_connector = delivery.transport == Transport::kConnector;
-    Verdict verdict = Judge(delivery, bundles);
+    Verdict verdict = Judge(delivery, bundles, greatest_time);
     verdict.jump = attempt.jump;
     Publication publication = Stamp(bundles, verdict, config_);
 
@@ -391,7 +383,7 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   }
 
   // Tells the tracker of the delivery, and moves past it.
-  Verdict Judge(const Delivery& delivery, const Bundles& bundles) {
+  Verdict Judge(const Delivery& delivery, const Bundles& bundles, EventTime greatest) {
     const bool from_connector = delivery.transport == Transport::kConnector;
     const Instant now = Now();
     if (delivery.starts_input) position_.lines = 0;
@@ -399,7 +391,6 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
                     .lines_before = delivery.lines_before + (from_connector ? position_.lines : 0),
                     .rows_before = position_.rows};
     if (from_connector) position_.lines += bundles.decoded.line_count;
-    const EventTime greatest = GreatestTime(bundles);
     position_.rows += bundles.row_count();
     if (TracksTime() && (delivery.joins || delivery.promises_only)) tracker_.Join(delivery.producer, now);
     // Becoming active can itself move the watermark: this may be the last producer that was expected.

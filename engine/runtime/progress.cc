@@ -1,28 +1,27 @@
 #include "engine/runtime/progress.h"
 
-#include <algorithm>
+#include "engine/base/watermark_union.h"
 
 namespace penstock::engine {
 
 Progress Together(std::span<const Progress> parts) {
-  Progress active{.watermark = kEndOfTime};
-  std::optional<EventTime> greatest_idle;
+  WatermarkUnion all;
+  uint64_t flushes = 0;
   bool all_rest = true;
   bool all_idle = true;
   for (const Progress& part : parts) {
-    if (part.holds_watermark()) {
-      all_idle &= part.idle;
-      active.watermark = std::min(active.watermark, part.watermark);
-      active.resting_at_flush += part.resting_at_flush;
-      all_rest &= part.resting_at_flush != 0 && !part.idle;
-    } else if (part.watermark != kEndOfTime) {
-      greatest_idle = std::max(greatest_idle.value_or(kBeforeTime), part.watermark);
-    }
+    all.Add(part.watermark, part.holds_watermark());
+    if (!part.holds_watermark()) continue;
+    all_idle &= part.idle;
+    flushes += part.resting_at_flush;
+    all_rest &= part.resting_at_flush != 0 && !part.idle;
   }
-  if (!active.is_active() && greatest_idle) return {.watermark = *greatest_idle, .idle = true};
-  active.idle = active.holds_results = active.is_active() && all_idle;
-  if (!all_rest) active.resting_at_flush = 0;
-  return active;
+  if (all.is_idle()) return {.watermark = all.watermark(), .idle = true};
+  const bool holds_results = all.has_active() && all_idle;
+  return {.watermark = all.watermark(),
+          .resting_at_flush = all_rest ? flushes : 0,
+          .idle = holds_results,
+          .holds_results = holds_results};
 }
 
 }  // namespace penstock::engine

@@ -29,8 +29,7 @@ struct Progress {
   bool operator==(const Progress&) const = default;
 };
 
-// Of the union of some streams: the least watermark of those that hold it, or else the greatest of those that
-// are idle. It rests at a flush if all that hold it do.
+// Of the union of some streams. It rests at a flush if all that hold its watermark do.
 Progress Together(std::span<const Progress> parts);
 
 // Follows a delivery's rows through a job, behind all the work that they cause. The delivery is done

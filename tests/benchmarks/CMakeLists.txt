@@ -15,6 +15,7 @@ if(TARGET benchmark::benchmark_main AND TARGET hwy::hwy_contrib)
   foreach(source IN LISTS sources)
     get_filename_component(name "${source}" NAME_WE)
     add_executable(${name} EXCLUDE_FROM_ALL "${source}")
+    target_include_directories(${name} PRIVATE "${support_root}")
     target_link_libraries(${name} PRIVATE
       penstock_engine penstock_formats penstock_kernels penstock_planner
       benchmark::benchmark benchmark::benchmark_main hwy::hwy hwy::hwy_contrib penstock_warnings)
