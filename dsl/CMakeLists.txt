@@ -25,7 +25,8 @@ add_custom_target(penstock_dsl_generate DEPENDS ${generated_files})
 add_library(penstock_dsl_grammar STATIC ${generated_files})
 add_dependencies(penstock_dsl_grammar penstock_dsl_generate)
 target_include_directories(penstock_dsl_grammar SYSTEM PUBLIC "${generated}" "${ANTLR4_INCLUDE_DIR}")
-target_link_libraries(penstock_dsl_grammar PUBLIC antlr4_shared)
+# Binding its thousands of symbols would be a good part of the time that a process takes to start.
+target_link_libraries(penstock_dsl_grammar PUBLIC $<IF:$<TARGET_EXISTS:antlr4_static>,antlr4_static,antlr4_shared>)
 # Parsing spends its time in the runtime library, so optimising this code only slows the build.
 target_compile_options(penstock_dsl_grammar PRIVATE -O0 -w)
 

@@ -37,7 +37,7 @@ bool LoadValues(const Field& field, size_t count, RecordAt record_at, Read read,
   return any_null != std::byte{0};
 }
 
-Text Unpadded(const std::byte* chars, size_t width) {
+[[gnu::always_inline]] inline Text Unpadded(const std::byte* chars, size_t width) {
   uint64_t last = 0;
   while (width >= sizeof(last) && (last = LoadUnaligned<uint64_t>(chars + width - sizeof(last))) == 0)
     width -= sizeof(last);

@@ -17,6 +17,7 @@ namespace penstock::engine {
 class Text {
  public:
   static constexpr size_t kInlineBytes = 12;
+  static constexpr size_t kPrefetchAhead = 24;  // Strings, in a loop that compares them.
 
   Text() = default;
   // Put together in registers: a load that spans several small stores has to wait for them all.
@@ -49,6 +50,11 @@ class Text {
             size()};
   }
   std::string_view view() const&& = delete;
+  void Prefetch() const {
+    if (is_inline()) return;
+    __builtin_prefetch(&view().front());
+    __builtin_prefetch(&view().back());
+  }
 
   friend bool operator==(const Text& a, const Text& b) {
     return a.head_ == b.head_ &&

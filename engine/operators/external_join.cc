@@ -121,12 +121,10 @@ void ExternalJoinStep::Run(Batch batch) const {
 
   uint32_t rows[kBatchRows];
   Pair records[kBatchRows];
-  size_t count = 0;
-  for (uint32_t i = 0; i < input_count; ++i) {
-    rows[count] = i;
-    records[count] = *(matches.of[i].empty() ? &padding : matches.of[i].data());
-    count += matches.of[i].empty() ? 0 : 1;
-  }
+  uint8_t is_matched[kBatchRows];
+  for (size_t i = 0; i < input_count; ++i) is_matched[i] = !matches.of[i].empty();
+  const size_t count = Select({is_matched, input_count}, rows);
+  for (size_t i = 0; i < count; ++i) records[i] = matches.of[rows[i]].front();
   frame.Keep({rows, count}, live);
   Emit(batch, {records, count});
 }

@@ -38,18 +38,15 @@ std::span<const Pair> MergeTree(std::span<const std::span<const Pair>> runs, Pai
   return {out, left.size() + right.size()};
 }
 
-}  // namespace
-
-size_t Select(const Vector& condition, size_t count, uint32_t* rows) {
-  const uint8_t* values = condition.values<uint8_t>();
-  const uint8_t* nulls = condition.nulls();
+// `flags_at(T(), row)` gives a byte of 0 or 1 for each of the rows from there that a T has room for.
+template <typename FlagsAt>
+size_t ListFlagged(size_t count, uint32_t* rows, FlagsAt flags_at) {
   return Vectorised([=] {
     using EightRows = uint32_t __attribute__((vector_size(32), aligned(4), may_alias));
     size_t selected = 0;
     uint32_t i = 0;
     for (; i + 8 <= count; i += 8) {
-      const uint64_t flags = LoadUnaligned<uint64_t>(reinterpret_cast<const std::byte*>(values + i)) &
-                             ~LoadUnaligned<uint64_t>(reinterpret_cast<const std::byte*>(nulls + i));
+      const uint64_t flags = flags_at(uint64_t(), i);
       // One product moves the low bit of each byte to the top byte, and the other adds them up there.
       const auto& chosen = kRowsOfMask[flags * 0x0102'0408'1020'4080 >> 56];
       *reinterpret_cast<EightRows*>(rows + selected) = *reinterpret_cast<const EightRows*>(chosen.data()) + i;
@@ -57,9 +54,25 @@ size_t Select(const Vector& condition, size_t count, uint32_t* rows) {
     }
     for (; i < count; ++i) {
       rows[selected] = i;
-      selected += values[i] & (nulls[i] ^ 1);
+      selected += flags_at(uint8_t(), i);
     }
     return selected;
+  });
+}
+
+}  // namespace
+
+size_t Select(const Vector& condition, size_t count, uint32_t* rows) {
+  const auto* values = reinterpret_cast<const std::byte*>(condition.values<uint8_t>());
+  const auto* nulls = reinterpret_cast<const std::byte*>(condition.nulls());
+  return ListFlagged(count, rows, [=]<typename T>(T, size_t row) -> T {
+    return LoadUnaligned<T>(values + row) & ~LoadUnaligned<T>(nulls + row);
+  });
+}
+
+size_t Select(std::span<const uint8_t> flags, uint32_t* rows) {
+  return ListFlagged(flags.size(), rows, [bytes = std::as_bytes(flags).data()]<typename T>(T, size_t row) {
+    return LoadUnaligned<T>(bytes + row);
   });
 }
 

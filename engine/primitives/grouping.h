@@ -13,6 +13,8 @@ namespace penstock::engine {
 
 // Select: lists, in order, those of `count` rows whose condition is TRUE, and returns how many.
 size_t Select(const Vector& condition, size_t count, uint32_t* rows);
+// The same for flags, each 0 or 1.
+size_t Select(std::span<const uint8_t> flags, uint32_t* rows);
 
 // Sort: by resident key. Equal keys end up in any order.
 void Sort(std::span<Pair> pairs, Workspace& workspace);

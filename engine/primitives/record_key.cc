@@ -35,13 +35,10 @@ bool HaveSameTexts(const Field& field, const Text* values, std::span<std::byte* 
   const auto stored = [&, offset = field.offset](size_t i) {
     return LoadUnaligned<Text>(records[i] + offset);
   };
-  constexpr size_t kAhead = 24;
+  constexpr size_t kAhead = Text::kPrefetchAhead;
   bool same = true;
   for (size_t ahead = 0; ahead < records.size() + kAhead; ++ahead) {
-    if (const Text text = ahead < records.size() ? stored(ahead) : Text(); !text.is_inline()) {
-      __builtin_prefetch(&text.view().front());
-      __builtin_prefetch(&text.view().back());
-    }
+    if (ahead < records.size()) stored(ahead).Prefetch();
     if (ahead < kAhead) continue;
     const size_t i = ahead - kAhead;
     same &= stored(i) == values[i] && !field.IsNull(records[i]);

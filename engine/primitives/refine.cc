@@ -49,8 +49,14 @@ bool NeighboursHaveSameBytes(std::span<const Pair> pairs, size_t bytes) {
 bool HasCollision(std::span<const Pair> pairs, const RecordKey& key) {
   if (NeighboursHaveSameBytes(pairs, key.bytes())) return false;
   return std::any_of(key.fields().begin(), key.fields().end(), [&](const Field& field) {
-    return WithReader(field, [&](auto, auto read) {
+    return WithReader(field, [&]<typename T>(T, auto read) {
       for (size_t i = 1; i < pairs.size(); ++i) {
+        // Long strings stay in the order in which they came, so each is a cache miss.
+        if constexpr (std::is_same_v<T, Text>) {
+          if (const std::byte* ahead = pairs[std::min(i + Text::kPrefetchAhead, pairs.size() - 1)].record;
+              !field.IsNull(ahead))
+            read(ahead).Prefetch();
+        }
         if (pairs[i].key != pairs[i - 1].key || !key.codec().IsAmbiguous(pairs[i].key)) continue;
         const std::byte* a = pairs[i - 1].record;
         const std::byte* b = pairs[i].record;

@@ -54,11 +54,9 @@ struct KeyTable::Slots {
   size_t Start(std::span<const uint64_t> keys, std::byte** slots, uint32_t* unsettled) const {
     return Vectorised([=, self = *this, size = keys.size()] {
       for (size_t row = 0; row < size; ++row) slots[row] = self.Home(keys[row]);
-      size_t count = 0;
-      const auto compare = [&](size_t row) {
-        unsettled[count] = static_cast<uint32_t>(row);
-        count += KeyIn(slots[row]) != keys[row];
-      };
+      // Flags first, so that no store's address has to wait for a probe.
+      uint8_t differs[kBatchRows];
+      const auto compare = [&](size_t row) { differs[row] = KeyIn(slots[row]) != keys[row]; };
       size_t row = 0;
       if (self.end - self.first > ptrdiff_t{kCachedTableBytes}) {
         constexpr size_t kAhead = 48;
@@ -71,7 +69,7 @@ struct KeyTable::Slots {
       }
 #pragma GCC unroll 4
       for (; row < size; ++row) compare(row);
-      return count;
+      return Select({differs, size}, unsettled);
     });
   }
 
