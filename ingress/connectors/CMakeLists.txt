@@ -1,6 +1,6 @@
 penstock_library(connectors
   SOURCES
-    basic_connector.cc connector.cc threads.cc
+    basic_connector.cc connector.cc descriptor_writer.cc sink_thread.cc source_thread.cc
     datagen/datagen.cc
     filesystem/file_ranges.cc filesystem/file_reader.cc filesystem/file_sink.cc filesystem/file_source.cc
     filesystem/filesystem.cc filesystem/followed_files.cc filesystem/followed_places.cc

@@ -5,6 +5,7 @@
 #include "engine/base/value_text.h"
 #include "ingress/connectors/blackhole/blackhole.h"
 #include "ingress/connectors/datagen/datagen.h"
+#include "ingress/connectors/descriptor_writer.h"
 #include "ingress/connectors/filesystem/filesystem.h"
 #include "ingress/connectors/filesystem/location.h"
 #include "ingress/connectors/kafka/kafka.h"
@@ -13,7 +14,6 @@
 #include "ingress/connectors/print/print.h"
 #include "ingress/connectors/producers/producers.h"
 #include "ingress/connectors/rabbitmq/rabbitmq.h"
-#include "ingress/connectors/threads.h"
 #include "ingress/connectors/zeromq/zeromq.h"
 
 namespace penstock::ingress {

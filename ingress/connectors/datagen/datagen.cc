@@ -10,7 +10,7 @@
 
 #include "engine/base/value_text.h"
 #include "engine/runtime/engine.h"
-#include "ingress/connectors/threads.h"
+#include "ingress/connectors/source_thread.h"
 #include "ingress/formats/text_fields.h"
 #include "ingress/storage/packing.h"
 

@@ -8,7 +8,7 @@
 #include "ingress/connectors/filesystem/file_reader.h"
 #include "ingress/connectors/filesystem/location.h"
 #include "ingress/connectors/filesystem/path_pattern.h"
-#include "ingress/connectors/threads.h"
+#include "ingress/connectors/sink_thread.h"
 
 // Reading and writing, behind the filesystem connector. Each opens its path at once where that
 // cannot block, so that a failure is an Error at submission.

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "ingress/connectors/threads.h"
+#include "ingress/connectors/source_thread.h"
 #include "ingress/formats/format.h"
 
 namespace penstock::ingress {

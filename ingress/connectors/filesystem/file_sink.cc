@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "engine/base/value_text.h"
+#include "ingress/connectors/descriptor_writer.h"
 #include "ingress/connectors/filesystem/file_ends.h"
 #include "ingress/connectors/filesystem/sink_file.h"
 

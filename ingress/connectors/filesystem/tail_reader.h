@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "ingress/connectors/filesystem/followed_places.h"
-#include "ingress/connectors/threads.h"
+#include "ingress/connectors/source_thread.h"
 #include "ingress/formats/format.h"
 
 namespace penstock::ingress {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "ingress/connectors/threads.h"
+#include "ingress/connectors/source_thread.h"
 
 namespace penstock::ingress {
 

@@ -4,7 +4,7 @@
 
 #include "engine/runtime/engine.h"
 #include "ingress/connectors/kafka/partition_reader.h"
-#include "ingress/connectors/threads.h"
+#include "ingress/connectors/source_thread.h"
 
 namespace penstock::ingress {
 namespace {

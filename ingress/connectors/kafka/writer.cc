@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "ingress/connectors/threads.h"
+#include "ingress/connectors/stopped.h"
 
 namespace penstock::ingress {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <climits>
 
-#include "ingress/connectors/threads.h"
+#include "ingress/connectors/descriptor_writer.h"
 #include "ingress/formats/text_fields.h"
 
 namespace penstock::ingress {

@@ -11,7 +11,7 @@
 
 #include "engine/runtime/progress.h"
 #include "ingress/connectors/remote/retry.h"
-#include "ingress/connectors/threads.h"
+#include "ingress/connectors/sink_thread.h"
 
 // How results reach a broker or a peer that may go away at any time.
 namespace penstock::ingress {

@@ -5,7 +5,7 @@
 #include <array>
 #include <utility>
 
-#include "ingress/connectors/threads.h"
+#include "ingress/connectors/stopped.h"
 #include "ingress/protocol/wire.h"
 #include "ingress/transports/pieces.h"
 

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <random>
 
-#include "ingress/connectors/threads.h"
+#include "ingress/connectors/stopped.h"
 
 namespace penstock::ingress {
 

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "engine/exchange/partial.h"
-#include "ingress/connectors/threads.h"
+#include "ingress/connectors/sink_thread.h"
 #include "ingress/formats/partial_states.h"
 
 namespace penstock::ingress {

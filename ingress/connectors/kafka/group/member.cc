@@ -10,7 +10,7 @@
 
 #include "engine/base/value_text.h"
 #include "ingress/connectors/kafka/group/membership.h"
-#include "ingress/connectors/threads.h"
+#include "ingress/connectors/stopped.h"
 
 namespace penstock::ingress {
 namespace {
