@@ -43,6 +43,15 @@ class ThreadSource final : public engine::Source {
   std::jthread thread_;
 };
 
+struct GreatestTimeTap final : engine::FeedSubscriber {
+  void OnSubscribed(const engine::FeedPosition& position) override { time = position.greatest_time; }
+  void OnPublished(engine::PublicationPtr /*publication*/) override {}
+  void OnFailed(Error /*error*/) override {}
+  void OnUnsubscribed() override {}
+
+  EventTime time = kBeforeTime;
+};
+
 }  // namespace
 
 // Shared with the deliveries' `done` callbacks, during which their feed is alive.
@@ -146,6 +155,16 @@ void Pump::WaitUntilConfirmed(const std::string& producer) {
   std::unique_lock lock(outstanding_->mutex);
   if (!outstanding_->changed.wait(lock, stop_, [&] { return outstanding_->confirmed; })) throw Stopped();
   outstanding_->confirmed = false;
+}
+
+EventTime Pump::GreatestTime() {
+  const auto tap = std::make_shared<GreatestTimeTap>();
+  // A subscription would overtake deliveries that wait.
+  WaitUntilConfirmed({});
+  feed_.Subscribe(tap);
+  feed_.Unsubscribe(tap);
+  WaitUntilConfirmed({});
+  return tap->time;
 }
 
 memory::Block Pump::Allocate(size_t bytes) {

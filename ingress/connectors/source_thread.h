@@ -35,6 +35,9 @@ class Pump {
   void PushAll(Callback<std::optional<engine::Delivery>()> next, size_t bytes);
   // Waits until all that was pushed has had its `confirm` called. Jobs may still hold the rows.
   void WaitUntilConfirmed(const std::string& producer);
+  // Likewise, and then gives the table's greatest event time, or kBeforeTime. Only the feed knows that, since
+  // it has the position from before a restart and rejects far-future rows.
+  EventTime GreatestTime();
   // On a node that will decode it. If memory is short, waits for outstanding deliveries to give theirs back
   // before it gives up.
   memory::Block Allocate(size_t bytes);

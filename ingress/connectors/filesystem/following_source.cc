@@ -16,7 +16,7 @@ namespace {
 class Follower {
  public:
   Follower(const Location& path, const PathPattern& pattern, FormatPtr format, const FollowPolicy& policy,
-           FollowedPlaces places, Pump& pump, engine::Feed& feed)
+           FollowedPlaces places, Pump& pump)
       : path_(path),
         pattern_(pattern),
         format_(std::move(format)),
@@ -24,7 +24,7 @@ class Follower {
         pump_(pump),
         places_(std::move(places)),
         files_(places_),
-        holds_(pump, feed, IdleTimeout(policy), Now()) {}
+        holds_(pump, IdleTimeout(policy), Now()) {}
 
   [[noreturn]] void Run() {
     // Files fall idle one by one, and each is not worth a look of its own.
@@ -255,33 +255,15 @@ class Follower {
   std::optional<Instant> next_rest_at_;
 };
 
-// A thread's source that also shows its body the feed.
-class FollowingSource final : public engine::Source {
- public:
-  explicit FollowingSource(Callback<void(Pump&, engine::Feed&)> body)
-      : thread_(MakeThreadSource([this, body = std::move(body)](Pump& pump) { body(pump, *feed_); })) {}
-
-  void Start(std::shared_ptr<engine::Feed> feed) override {
-    feed_ = feed.get();
-    thread_->Start(std::move(feed));
-  }
-  void Stop() override { thread_->Stop(); }
-
- private:
-  engine::Feed* feed_ = nullptr;
-  const std::unique_ptr<engine::Source> thread_;
-};
-
 }  // namespace
 
 std::unique_ptr<engine::Source> MakeFollowingSource(const Location& location, const PathPattern& pattern,
                                                     FormatPtr format, const FollowPolicy& policy,
                                                     const std::string& from) {
-  return std::make_unique<FollowingSource>(
-      [location, pattern, format = std::move(format), policy, places = FollowedPlaces(from)](
-          Pump& pump, engine::Feed& feed) mutable {
-        Follower(location, pattern, format, policy, std::move(places), pump, feed).Run();
-      });
+  return MakeThreadSource([location, pattern, format = std::move(format), policy,
+                           places = FollowedPlaces(from)](Pump& pump) mutable {
+    Follower(location, pattern, format, policy, std::move(places), pump).Run();
+  });
 }
 
 }  // namespace penstock::ingress

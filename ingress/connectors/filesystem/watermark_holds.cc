@@ -1,7 +1,6 @@
 #include "ingress/connectors/filesystem/watermark_holds.h"
 
 #include <algorithm>
-#include <memory>
 #include <utility>
 #include <vector>
 
@@ -9,23 +8,9 @@
 #include "engine/runtime/engine.h"
 
 namespace penstock::ingress {
-namespace {
 
-// Only the feed knows this, since it has the position from before a restart and rejects far-future rows.
-struct GreatestTimeTap final : engine::FeedSubscriber {
-  void OnSubscribed(const engine::FeedPosition& position) override { time = position.greatest_time; }
-  void OnPublished(engine::PublicationPtr /*publication*/) override {}
-  void OnFailed(Error /*error*/) override {}
-  void OnUnsubscribed() override {}
-
-  EventTime time = kBeforeTime;
-};
-
-}  // namespace
-
-WatermarkHolds::WatermarkHolds(Pump& pump, engine::Feed& feed, std::optional<Instant::duration> idle_timeout,
-                               Instant now)
-    : pump_(pump), feed_(feed), idle_timeout_(idle_timeout) {
+WatermarkHolds::WatermarkHolds(Pump& pump, std::optional<Instant::duration> idle_timeout, Instant now)
+    : pump_(pump), idle_timeout_(idle_timeout) {
   if (idle_timeout_) idle_at_ = now + *idle_timeout_;
 }
 
@@ -82,15 +67,10 @@ void WatermarkHolds::Send(engine::Delivery delivery) {
 }
 
 void WatermarkHolds::ActivateSource() {
-  const auto tap = std::make_shared<GreatestTimeTap>();
-  // A subscription would overtake deliveries that wait.
-  pump_.WaitUntilConfirmed({});
-  feed_.Subscribe(tap);
-  feed_.Unsubscribe(tap);
-  pump_.WaitUntilConfirmed({});
-  if (tap->time == kBeforeTime) return;
+  const EventTime greatest = pump_.GreatestTime();
+  if (greatest == kBeforeTime) return;
   source_is_active_ = true;
-  Send({.watermark = std::max(pump_.config().event_time->WatermarkAfter(tap->time), kEarliestTimestamp)});
+  Send({.watermark = std::max(pump_.config().event_time->WatermarkAfter(greatest), kEarliestTimestamp)});
 }
 
 }  // namespace penstock::ingress

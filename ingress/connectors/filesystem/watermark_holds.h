@@ -16,7 +16,7 @@ namespace penstock::ingress {
 class WatermarkHolds {
  public:
   // The table becomes idle after `idle_timeout` with no change, if there is one.
-  WatermarkHolds(Pump& pump, engine::Feed& feed, std::optional<Instant::duration> idle_timeout, Instant now);
+  WatermarkHolds(Pump& pump, std::optional<Instant::duration> idle_timeout, Instant now);
 
   bool Has(const std::string& file) const { return held_until_.contains(file); }
   // Whether a producer can say goodbye without making the table idle.
@@ -39,7 +39,6 @@ class WatermarkHolds {
   void ActivateSource();
 
   Pump& pump_;
-  engine::Feed& feed_;
   const std::optional<Instant::duration> idle_timeout_;
   std::map<std::string, Instant> held_until_;
   bool source_is_active_ = false;
