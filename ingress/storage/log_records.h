@@ -90,6 +90,7 @@ struct Record {
 // Moves both past `record`, whose frame has that `body`.
 void Apply(const Record& record, const Extent& body, SegmentStart& end, TableState& state);
 
+// Without `holds_results`, which a table never has. A spool stores it after these.
 void Fields(auto& io, engine::Progress& it) {
   io(it.watermark, it.flushed_through, it.resting_at_flush, it.idle);
 }

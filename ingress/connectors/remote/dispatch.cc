@@ -3,31 +3,26 @@
 namespace penstock::ingress {
 namespace {
 
-class DirectOutlet final : public Outlet {
+class DirectOutlet final : public ParcelOutlet {
  public:
-  explicit DirectOutlet(Route route) : route_(std::move(route)) {}
+  explicit DirectOutlet(Route route) : ParcelOutlet(route), route_(std::move(route)) {}
 
   void Open(const std::stop_token& stop) override { dispatch_.emplace(route_, stop, false).Tend(); }
-  void Write(std::string_view bytes) override { dispatch_->Send({++parcels_, std::string(bytes)}); }
-  void Advance(const engine::Progress& progress) override {
-    owes_goodbye_ = progress.holds_watermark();
-    dispatch_->Send({++parcels_, {}, progress});
-  }
+  bool is_remote() const override { return true; }
   void Confirm() override { dispatch_->Confirm(); }
   void Tend() override { dispatch_->Tend(); }
-  void Close() override {
-    dispatch_->Close(owes_goodbye_ ? std::optional(Parcel{++parcels_, {}, engine::Progress{.idle = true}})
-                                   : std::nullopt);
-  }
-
-  bool follows_progress() const override { return route_.follows_progress; }
-  bool is_remote() const override { return true; }
 
  private:
+  void Send(std::string_view bytes, const std::optional<engine::Progress>& progress) override {
+    dispatch_->Send({++parcels_, std::string(bytes), progress});
+  }
+  void Finish(const std::optional<engine::Progress>& goodbye) override {
+    dispatch_->Close(goodbye ? std::optional(Parcel{++parcels_, {}, goodbye}) : std::nullopt);
+  }
+
   const Route route_;
   std::optional<Dispatch> dispatch_;
   uint64_t parcels_ = 0;
-  bool owes_goodbye_ = false;
 };
 
 }  // namespace

@@ -76,6 +76,27 @@ class Dispatch {
   size_t sent_ = 0;  // Of those, by this courier.
 };
 
+// Turns a sink's writes into parcels. If it closes while it holds the far end's watermark, it says goodbye.
+class ParcelOutlet : public Outlet {
+ public:
+  void Write(std::string_view bytes) final { Send(bytes, std::nullopt); }
+  void Advance(const engine::Progress& progress) final {
+    owes_goodbye_ = progress.holds_watermark();
+    Send({}, progress);
+  }
+  void Close() final { Finish(owes_goodbye_ ? std::optional(engine::Progress{.idle = true}) : std::nullopt); }
+  bool follows_progress() const final { return follows_progress_; }
+
+ protected:
+  explicit ParcelOutlet(const Route& route) : follows_progress_(route.follows_progress) {}
+  virtual void Send(std::string_view bytes, const std::optional<engine::Progress>& progress) = 0;
+  virtual void Finish(const std::optional<engine::Progress>& goodbye) = 0;
+
+ private:
+  const bool follows_progress_;
+  bool owes_goodbye_ = false;
+};
+
 // A write is done once the far end has it. After a restart, a job repeats what it wrote since its checkpoint.
 std::unique_ptr<Outlet> MakeDirectOutlet(Route route);
 

@@ -17,6 +17,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// A parcel's bytes are its frame's body. The Fields of Progress are the log's format too, and leave out
+// `holds_results`, which only a job's output has. So that follows them here.
+std::string PackParcelHead(uint64_t number, const std::optional<engine::Progress>& progress) {
+  return storage::Pack(number, progress, progress && progress->holds_results);
+}
+
+Parcel ReadParcel(const storage::FrameFile& file, const storage::Frame& frame) {
+  Parcel parcel{.bytes = file.Read(frame.body)};
+  bool holds_results = false;
+  file.Unpack(frame, parcel.number, parcel.progress, holds_results);
+  if (parcel.progress) parcel.progress->holds_results = holds_results;
+  return parcel;
+}
+
 // Each file is named by the number of its first parcel, and has a frame for each. None straddles a mark,
 // which is the number of the last parcel before it.
 class Spool final : public engine::SinkLedger {
@@ -141,7 +155,7 @@ class Spool final : public engine::SinkLedger {
     if (is_torn_) open_->file.CutTo(size);
     storage::FrameBatch batch =
         size == 0 ? storage::FrameBatch(storage::FileKind::kSpool) : storage::FrameBatch(size);
-    batch.Add(storage::Pack(number, progress, progress && progress->holds_results), bytes);
+    batch.Add(PackParcelHead(number, progress), bytes);
     is_torn_ = true;
     open_->file.Append(batch.pieces());
     is_torn_ = false;
@@ -194,11 +208,7 @@ class Spool final : public engine::SinkLedger {
       const storage::FrameFile file(PathOf(segment.first), storage::FileKind::kSpool);
       for (uint64_t offset = storage::FrameFile::kFirstFrame; offset < segment.bytes;) {
         const storage::Frame frame = file.FrameAt(offset);
-        Parcel parcel{.bytes = file.Read(frame.body)};
-        bool holds_results = false;
-        file.Unpack(frame, parcel.number, parcel.progress, holds_results);
-        if (parcel.progress) parcel.progress->holds_results = holds_results;
-        dispatch.Send(std::move(parcel));
+        dispatch.Send(ReadParcel(file, frame));
         if (dispatch.unconfirmed_bytes() >= kMostUnconfirmedBytes) confirm();
         offset = frame.end();
       }
@@ -227,38 +237,31 @@ class Spool final : public engine::SinkLedger {
   std::jthread shipper_;
 };
 
-class SpooledOutlet final : public Outlet {
+class SpooledOutlet final : public ParcelOutlet {
  public:
-  SpooledOutlet(std::shared_ptr<Spool> spool, bool follows_progress)
-      : spool_(std::move(spool)), follows_progress_(follows_progress) {}
+  SpooledOutlet(Route route, Disk& disk, const SinkStart& start, std::chrono::milliseconds interval)
+      : ParcelOutlet(route), spool_(std::make_shared<Spool>(std::move(route), disk, start, interval)) {}
 
   void Open(const std::stop_token& stop) override { stop_ = stop; }
-  void Write(std::string_view bytes) override { spool_->Append(bytes, std::nullopt, stop_); }
-  void Advance(const engine::Progress& progress) override {
-    owes_goodbye_ = progress.holds_watermark();
-    spool_->Append({}, progress, stop_);
-  }
-  void Close() override {
-    if (owes_goodbye_) Advance({.idle = true});
-  }
-
-  bool follows_progress() const override { return follows_progress_; }
   std::shared_ptr<engine::SinkLedger> ledger() const override { return spool_; }
 
  private:
+  void Send(std::string_view bytes, const std::optional<engine::Progress>& progress) override {
+    spool_->Append(bytes, progress, stop_);
+  }
+  void Finish(const std::optional<engine::Progress>& goodbye) override {
+    if (goodbye) Send({}, goodbye);
+  }
+
   const std::shared_ptr<Spool> spool_;
-  const bool follows_progress_;
   std::stop_token stop_;
-  bool owes_goodbye_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<Outlet> MakeSpooledOutlet(Route route, Disk& disk, const SinkStart& start,
                                           std::chrono::milliseconds interval) {
-  const bool follows_progress = route.follows_progress;
-  return std::make_unique<SpooledOutlet>(std::make_shared<Spool>(std::move(route), disk, start, interval),
-                                         follows_progress);
+  return std::make_unique<SpooledOutlet>(std::move(route), disk, start, interval);
 }
 
 }  // namespace penstock::ingress
