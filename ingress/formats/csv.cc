@@ -36,6 +36,7 @@ class CsvFormat final : public Format {
     return FindHeader(bytes.substr(0, whole)).may_change ? 0 : whole;
   }
   Wrapping wrapping() const override { return Wrapping::kText; }
+  bool tells_nulls_apart() const override { return false; }
 
   std::optional<FileHeader> Header(std::string_view bytes) const override {
     const CsvHeader header = FindHeader(bytes);

@@ -88,6 +88,9 @@ class Format {
   virtual engine::Decoded Decode(const Payload& payload, std::optional<std::string_view> header,
                                  memory::Pool& pool) const = 0;
 
+  // False if Decode may take a string that Encode wrote for a NULL, or the reverse. See json_rows.h.
+  virtual bool tells_nulls_apart() const { return true; }
+
   // Appends `rows` rows. Throws Error for a value that the format cannot hold.
   virtual void Encode(engine::Columns columns, size_t rows, std::string& out) const = 0;
   // What a new file starts with: a header if one was asked for, else nothing.

@@ -25,6 +25,7 @@ class OwnOrJsonFormat final : public Format {
   const engine::LayoutPtr& layout() const override { return own_->layout(); }
   std::string WhyNeverWhole(std::string_view bytes) const override { return own_->WhyNeverWhole(bytes); }
   Wrapping wrapping() const override { return own_->wrapping(); }
+  bool tells_nulls_apart() const override { return own_->tells_nulls_apart(); }
   std::optional<FileHeader> Header(std::string_view bytes) const override { return own_->Header(bytes); }
   uint64_t CountLines(std::string_view bytes) const override { return own_->CountLines(bytes); }
   void Encode(engine::Columns columns, size_t rows, std::string& out) const override {
@@ -42,10 +43,11 @@ class OwnOrJsonFormat final : public Format {
 
 FormatPtr JsonRowsFormat(const Format& own, const Schema& columns) {
   Options none(std::vector<Option>{});
-  return own.wrapping() == Wrapping::kText ? MakeJsonFormat(columns, none, false) : nullptr;
+  return own.tells_nulls_apart() ? nullptr : MakeJsonFormat(columns, none, false);
 }
 
-FormatPtr WithJsonRows(FormatPtr own, FormatPtr json) {
+FormatPtr WithJsonRows(FormatPtr own, const Schema& columns) {
+  FormatPtr json = JsonRowsFormat(*own, columns);
   return json != nullptr ? std::make_shared<OwnOrJsonFormat>(std::move(own), std::move(json)) : own;
 }
 

@@ -14,6 +14,6 @@ inline constexpr std::string_view kJsonRowsHeader{"\0json", 5};
 FormatPtr JsonRowsFormat(const Format& own, const Schema& columns);
 
 // `own`, which also reads them.
-FormatPtr WithJsonRows(FormatPtr own, FormatPtr json);
+FormatPtr WithJsonRows(FormatPtr own, const Schema& columns);
 
 }  // namespace penstock::ingress

@@ -6,6 +6,7 @@
 #include "engine/base/value_text.h"
 #include "ingress/connectors/basic_connector.h"
 #include "ingress/connectors/remote/spool.h"
+#include "ingress/formats/json_rows.h"
 #include "ingress/producer/session.h"
 
 namespace penstock::ingress {
@@ -60,7 +61,7 @@ class DaemonCourier final : public Courier {
         .on_stall = [&retry](const std::string& reason) { retry.Complain(reason); },
         .promises_only = stream.promises,
         .needs_reader = table.needs_reader,
-        .json_rows = table.json_rows != nullptr};
+        .json_rows = table.json_rows};
     Guarded([&] { session_.emplace(std::make_unique<StoppableLink>(table.link(), retry), options); });
     const std::string bookmark = session_->resumed_at().value_or("");
     if (bookmark.starts_with(stream.name + ":")) {
@@ -128,6 +129,12 @@ class DaemonCourier final : public Courier {
 
 }  // namespace
 
+void DaemonTable::ChooseFormat(const FormatPtr& own, const Schema& columns) {
+  const FormatPtr json = JsonRowsFormat(*own, columns);
+  json_rows = json != nullptr;
+  format = json_rows ? json : own;
+}
+
 std::unique_ptr<engine::Sink> MakeDaemonSink(const DaemonTable& table, const SinkStart& start) {
   constexpr auto kCheckpointInterval = 200ms;
   const bool spools = table.may_spool && start.spool;
@@ -137,7 +144,7 @@ std::unique_ptr<engine::Sink> MakeDaemonSink(const DaemonTable& table, const Sin
   Route route{
       [table, stream](Retry& retry) { return std::make_unique<DaemonCourier>(table, *stream, retry); },
       table.health, true};
-  return MakeThreadSink(EncoderOf(table.json_rows != nullptr ? table.json_rows : table.format),
+  return MakeThreadSink(EncoderOf(table.format),
                         spools ? MakeSpooledOutlet(std::move(route), *table.disk, start, kCheckpointInterval)
                                : MakeDirectOutlet(std::move(route)));
 }

@@ -7,7 +7,6 @@
 #include "engine/exchange/partial.h"
 #include "ingress/connectors/penstock/daemon_sink.h"
 #include "ingress/connectors/producers/producers.h"
-#include "ingress/formats/json_rows.h"
 #include "ingress/formats/partial_states.h"
 #include "ingress/protocol/curve_keys.h"
 #include "ingress/protocol/wire.h"
@@ -74,8 +73,7 @@ class PenstockOutbox final : public BasicConnector {
     table_.producer = options.String("producer");
     table_.needs_reader = true;
     table_.may_spool = options.Choice("sink.delivery-guarantee", {"exactly-once", "at-least-once"}) != 1;
-    table_.format = has_partial_states ? PartialStatesFormat() : rows;
-    if (!has_partial_states) table_.json_rows = JsonRowsFormat(*rows, spec.columns);
+    table_.ChooseFormat(has_partial_states ? PartialStatesFormat() : rows, spec.columns);
     table_.disk = spec.root.disk;
     protocol::CheckNames(table_.name, table_.producer.value_or(""));
     if (table_.producer == "") options.Refuse("producer", "'producer' is empty");

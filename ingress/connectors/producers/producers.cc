@@ -12,11 +12,9 @@ class ProducersConnector final : public BasicConnector {
   ProducersConnector(const ConnectorSpec& spec, const FormatPtr& format)
       : BasicConnector("", format->layout()),
         config_(ReadProducersConfig(spec.options)),
-        table_{.name = spec.context.name,
-               .format = format,
-               .json_rows = JsonRowsFormat(*format, spec.columns),
-               .disk = spec.root.disk},
-        format_(WithJsonRows(format, table_.json_rows)) {
+        table_{.name = spec.context.name, .disk = spec.root.disk},
+        format_(WithJsonRows(format, spec.columns)) {
+    table_.ChooseFormat(format, spec.columns);
     if (LocalCarrier* local = spec.context.local) table_.link = [local] { return local->Connect(); };
   }
 
