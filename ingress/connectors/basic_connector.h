@@ -51,6 +51,7 @@ class BasicConnector : public Connector {
   engine::FeedConfig feed_config() const override { return {}; }
   FormatPtr producer_format() const override { return nullptr; }
   bool takes_producers() const override { return false; }
+  bool feeds_jobs() const override { return takes_producers(); }
   bool has_partial_states() const override { return false; }
   std::shared_ptr<const Health> health() const override { return nullptr; }
   std::optional<std::filesystem::path> path() const override { return std::nullopt; }

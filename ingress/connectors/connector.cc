@@ -24,13 +24,14 @@ struct ConnectorEntry {
   ConnectorPtr (*make)(const ConnectorSpec&);  // Null if it was left out of this build.
   bool has_metadata = false;
   std::string_view library;
+  std::string (*unalias)(const std::string& key) = nullptr;  // If some of its options have two spellings.
 };
 
 constexpr ConnectorEntry kConnectors[] = {
     {"blackhole", MakeBlackholeConnector},
     {"datagen", MakeDatagenConnector},
     {"filesystem", MakeFilesystemConnector},
-    {"kafka", PENSTOCK_KAFKA ? MakeKafkaConnector : nullptr, true, "librdkafka"},
+    {"kafka", PENSTOCK_KAFKA ? MakeKafkaConnector : nullptr, true, "librdkafka", UnaliasKafkaKey},
     {"mqtt", PENSTOCK_MQTT ? MakeMqttConnector : nullptr, true, "libmosquitto"},
     {"penstock", MakePenstockConnector},
     {"print", MakePrintConnector},
@@ -59,14 +60,13 @@ const ConnectorEntry& ChosenConnector(Options& options) {
 }  // namespace
 
 Options WithoutAliases(const Options& options) {
-  constexpr std::string_view kValue = "value.";
   std::vector<Option> all = options.all();
-  const bool is_kafka = std::ranges::any_of(all, [](const Option& option) {
-    return option.key == "connector" && EqualsIgnoringCase(option.value, "kafka");
-  });
-  for (Option& option : all) {
-    if (is_kafka && option.key.starts_with(kValue) && option.key != "value.fields-include")
-      option.key.erase(0, kValue.size());
+  for (const ConnectorEntry& entry : kConnectors) {
+    const auto names_it = [&](const Option& option) {
+      return option.key == "connector" && EqualsIgnoringCase(option.value, entry.name);
+    };
+    if (entry.unalias == nullptr || std::ranges::none_of(all, names_it)) continue;
+    for (Option& option : all) option.key = entry.unalias(option.key);
   }
   return Options(std::move(all));
 }

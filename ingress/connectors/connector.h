@@ -87,6 +87,8 @@ class Connector {
   virtual FormatPtr producer_format() const = 0;
   // Whether those are producers, at the daemon's endpoints.
   virtual bool takes_producers() const = 0;
+  // Whether what is written to it goes, with its watermark, to jobs of this daemon or another.
+  virtual bool feeds_jobs() const = 0;
   // Whether what it sends or takes is not rows, but the partial states of a query over them.
   virtual bool has_partial_states() const = 0;
   // Null if it depends on nothing that can be out of reach.

@@ -82,6 +82,7 @@ class PenstockOutbox final : public BasicConnector {
     if (!has_partial_states) CheckRowsShareMessages(*rows);
   }
 
+  bool feeds_jobs() const override { return true; }
   bool has_partial_states() const override { return has_partial_states_; }
   std::shared_ptr<const Health> health() const override { return table_.health; }
 
