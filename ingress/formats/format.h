@@ -103,6 +103,11 @@ class Format {
 };
 using FormatPtr = std::shared_ptr<const Format>;
 
+// A header that pieces share, as Format's calls take it. Null is none.
+inline std::optional<std::string_view> HeaderView(const std::shared_ptr<const std::string>& header) {
+  return header ? std::optional<std::string_view>(*header) : std::nullopt;
+}
+
 // Whether the format's options ask, in Flink's words, for bad rows to be skipped.
 std::optional<bool> IgnoresParseErrors(Options& options);
 

@@ -3,6 +3,8 @@
 #include <cstring>
 #include <utility>
 
+#include "engine/data/fields.h"
+
 namespace penstock::storage {
 namespace {
 
@@ -11,28 +13,20 @@ void AppendRows(const engine::Decoded& part, engine::BundleBuilder& builder, eng
   for (size_t row = 0; row < part.bundle->size(); ++row) {
     std::byte* record = builder.Append();
     std::memcpy(record, part.bundle->record(row), layout.stride);
-    for (const engine::Field& field : layout.fields) {
-      if (field.encoding != engine::Encoding::kText) continue;
-      const auto text = engine::LoadUnaligned<engine::Text>(record + field.offset);
-      engine::StoreUnaligned(record + field.offset, builder.texts().Copy(text.view()));
-    }
+    engine::CopyTexts(layout, record, 1, builder.texts());
     all.lines.Note(builder.size() - 1, part.lines.LineOf(row), all.texts.size());
   }
   all.texts.push_back(part.texts.empty() ? nullptr : part.texts[0]);
 }
 
-std::optional<std::string_view> ViewOf(const std::shared_ptr<const std::string>& header) {
-  return header ? std::optional<std::string_view>(*header) : std::nullopt;
-}
-
 }  // namespace
 
 engine::Decoded RawRows::Decode(const ingress::Format& format, memory::Pool& pool) const {
-  if (payloads.size() == 1) return format.Decode(payloads[0], ViewOf(header), pool);
+  if (payloads.size() == 1) return format.Decode(payloads[0], ingress::HeaderView(header), pool);
   engine::Decoded all;
   engine::BundleBuilder builder(format.layout(), {&pool});
   for (const ingress::Payload& payload : payloads) {
-    engine::Decoded part = format.Decode(payload, ViewOf(header), pool);
+    engine::Decoded part = format.Decode(payload, ingress::HeaderView(header), pool);
     if (part.bundle != nullptr) AppendRows(part, builder, all);
     all.rejected += part.rejected - part.rejections.size();
     for (Rejection& rejection : part.rejections) all.Reject(std::move(rejection));
@@ -43,7 +37,8 @@ engine::Decoded RawRows::Decode(const ingress::Format& format, memory::Pool& poo
 
 uint64_t RawRows::Count(const ingress::Format& format) const {
   uint64_t rows = 0;
-  for (const ingress::Payload& payload : payloads) rows += format.CountRows(payload.bytes, ViewOf(header));
+  for (const ingress::Payload& payload : payloads)
+    rows += format.CountRows(payload.bytes, ingress::HeaderView(header));
   return rows;
 }
 

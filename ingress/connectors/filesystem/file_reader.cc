@@ -37,10 +37,6 @@ FileReader::FileReader(OpenedFile file, FormatPtr format, PieceLimits limits, Pu
       pump_(pump),
       unwrapper_(format_->wrapping()) {}
 
-std::optional<std::string_view> FileReader::header() const {
-  return header_ ? std::optional<std::string_view>(*header_) : std::nullopt;
-}
-
 void FileReader::PushFrom(FilePlace from) {
   place_ = {from.first_time, from.name};
   from_ = std::move(from);

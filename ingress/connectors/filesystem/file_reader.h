@@ -41,7 +41,7 @@ class FileReader {
 
  private:
   char* data() const { return reinterpret_cast<char*>(block_->data()); }
-  std::optional<std::string_view> header() const;
+  std::optional<std::string_view> header() const { return HeaderView(header_); }
   uint64_t SeekableSize() const;
   void Seek(uint64_t offset);
   bool SkipAhead();

@@ -87,10 +87,6 @@ std::optional<TailReader::Piece> TailReader::TakeRest() {
   return Cut(text_.size());
 }
 
-std::optional<std::string_view> TailReader::header() const {
-  return header_ ? std::optional<std::string_view>(*header_) : std::nullopt;
-}
-
 void TailReader::FindMark() {
   state_ = State::kReading;
   if (mark_.offset == 0) return;
@@ -196,12 +192,9 @@ TailReader::Piece TailReader::Cut(size_t bytes) {
   auto block = std::make_shared<memory::Block>(pump_.Allocate(bytes));
   char* const data = reinterpret_cast<char*>(block->data());
   const std::string_view rows(data, text_.copy(data, bytes));
-  Piece piece{
-      [format = format_, header = header_, payload = Payload{rows, block}, pool = &pump_.engine().pool()] {
-        return format->Decode(payload, header ? std::optional<std::string_view>(*header) : std::nullopt,
-                              *pool);
-      },
-      bytes, mark_.lines, rows};
+  Piece piece{[format = format_, header = header_, payload = Payload{rows, block},
+               pool = &pump_.engine().pool()] { return format->Decode(payload, HeaderView(header), *pool); },
+              bytes, mark_.lines, rows};
   if (std::optional<FileHeader> found = header_ == nullptr ? format_->Header(rows) : std::nullopt)
     header_ = std::make_shared<const std::string>(std::move(found->text));
   Pass(bytes);

@@ -52,7 +52,7 @@ class TailReader {
  private:
   enum class State : uint8_t { kUnchecked, kReading, kSpent };
 
-  std::optional<std::string_view> header() const;
+  std::optional<std::string_view> header() const { return HeaderView(header_); }
   void FindMark();
   bool HeadMatches();
   void StartAfresh();
