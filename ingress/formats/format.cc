@@ -2,8 +2,11 @@
 
 #include <strings.h>
 
+#include <algorithm>
+
 #include "engine/base/value_text.h"
 #include "ingress/formats/formats.h"
+#include "ingress/formats/protobuf_wire.h"
 
 namespace penstock::ingress {
 namespace {
@@ -37,6 +40,18 @@ const FormatEntry& ChosenFormat(Options& options) {
 }
 
 }  // namespace
+
+size_t Format::FirstRowBytes(std::string_view rows) const {
+  const RowBounds bounds = row_bounds();
+  if (bounds == RowBounds::kFixedSize) return FixedRowBytes().value();
+  if (bounds != RowBounds::kLineEnd) return LengthOfDelimited(rows, 1);
+  // The first line may end within quotes. Trying each line in turn would then take quadratic time.
+  size_t end = 0;
+  for (size_t tried = std::min(rows.find('\n'), rows.size()) + 1; end == 0; tried *= 2)
+    end = tried >= rows.size() ? rows.size() : WholeRows(rows.substr(0, tried), "");
+  while (const size_t earlier = WholeRows(rows.substr(0, end - 1), "")) end = earlier;
+  return end;
+}
 
 void RequireIfGiven(Options& options, std::string_view key, bool supported) {
   if (options.Boolean(key).value_or(supported) == supported) return;

@@ -63,6 +63,8 @@ class Format {
   // and more may follow. 0 if the first row is not complete. From anywhere else it is a guess. With no
   // `header` it is the start of an input, whose rows are not whole while they may yet be titles above one.
   virtual size_t WholeRows(std::string_view bytes, std::optional<std::string_view> header) const = 0;
+  // The length of the first of `rows`, which are as Encode wrote them, and not empty.
+  size_t FirstRowBytes(std::string_view rows) const;
   // The cause, if the row that `bytes` start with shows that neither it nor any after it can be found.
   virtual std::string WhyNeverWhole(std::string_view /*bytes*/) const { return {}; }
   virtual Wrapping wrapping() const = 0;

@@ -168,7 +168,7 @@ class FolderOutlet final : public LedgerOutlet {
         StartPart(now);
         continue;
       }
-      if (taken == 0) taken = FirstRowBytes(bytes);
+      if (taken == 0) taken = format_->FirstRowBytes(bytes);
       WriteWhole(bytes.substr(0, taken));
       part_bytes_ += taken;
       bytes.remove_prefix(taken);
@@ -179,14 +179,6 @@ class FolderOutlet final : public LedgerOutlet {
   size_t RowsThatFit(std::string_view rows) const {
     const uint64_t room = policy_.file_bytes - std::min(part_bytes_, policy_.file_bytes);
     return rows.size() <= room ? rows.size() : format_->WholeRows(rows.substr(0, room), "");
-  }
-
-  size_t FirstRowBytes(std::string_view rows) const {
-    size_t end = 0;
-    for (size_t tried = 1; end == 0; tried *= 2)
-      end = tried >= rows.size() ? rows.size() : format_->WholeRows(rows.substr(0, tried), "");
-    while (const size_t earlier = format_->WholeRows(rows.substr(0, end - 1), "")) end = earlier;
-    return end;
   }
 
   void Remove(int64_t number) const {

@@ -36,7 +36,8 @@ class EncodedRows {
       TakeDelimited(rest_, message);
       return message;
     }
-    for (size_t row = 0; row < rows; ++row) rest_.remove_prefix(FirstRowBytes());
+    for (size_t row = 0; row < rows; ++row)
+      rest_.remove_prefix(is_line_a_row_ ? rest_.find('\n') + 1 : format_.FirstRowBytes(rest_));
     message.remove_suffix(rest_.size());
     // A row of one NULL would be no message at all without its line end.
     if (bounds_ == RowBounds::kLineEnd && rows == 1 && message.size() > 1) message.remove_suffix(1);
@@ -44,15 +45,6 @@ class EncodedRows {
   }
 
  private:
-  size_t FirstRowBytes() const {
-    if (bounds_ == RowBounds::kFixedSize) return format_.FixedRowBytes().value();
-    if (bounds_ == RowBounds::kLength) return LengthOfDelimited(rest_, 1);
-    size_t end = rest_.find('\n') + 1;
-    while (!is_line_a_row_ && end < rest_.size() && format_.WholeRows(rest_.substr(0, end), "") != end)
-      end = rest_.find('\n', end) + 1;
-    return end;
-  }
-
   const Format& format_;
   const RowBounds bounds_;
   std::string bytes_;

@@ -48,6 +48,15 @@ std::string Pack(Values... values) {
   return (std::string(reinterpret_cast<const char*>(&values), sizeof(values)) + ...);
 }
 
+TEST_CASE("the first encoded row ends at the first line end outside quotes") {
+  Options options(std::vector<Option>{});
+  const FormatPtr format = MakeFormat(kWords, options);
+  for (const std::string& first : {"a,b\n"s, "\"a\nb\r\",c\n"s, '"' + std::string(1000, '\n') + "\",c\n"}) {
+    CHECK(format->FirstRowBytes(first) == first.size());
+    CHECK(format->FirstRowBytes(first + "d,e\nf,g\n") == first.size());
+  }
+}
+
 TEST_CASE("CSV follows RFC 4180, with any line end") {
   const FormatPtr csv = Make(kWords);
   CHECK(Rows(csv, "\xef\xbb\xbf\"a,b\",\"c\"\"d\"\r\n\r\n  \n\"e\r\nf\",\rg\"h,\"\" \n i ,j") ==
