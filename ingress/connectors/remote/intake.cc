@@ -127,8 +127,8 @@ void Intake::Push(MessageBatch& batch, uint64_t mark) {
   const auto bytes = std::make_shared<const std::string>(batch.Finish());
   const size_t cost = protocol::Cost(bytes->size());
   outstanding_bytes_ += cost;
-  const auto settle = [mailbox = mailbox_, taken,
-                       is_logged = table_->log != nullptr](const Receipt& receipt) {
+  const bool is_logged = table_->log != nullptr;
+  const auto settle = [mailbox = mailbox_, taken, is_logged](const Receipt& receipt) {
     const bool is_safe = receipt.unread == 0 && !receipt.unsaved && (is_logged || !receipt.dropped);
     mailbox->Post([taken, is_safe, has_bad_row = receipt.rejected != 0] {
       taken->is_safe = is_safe;
@@ -141,8 +141,8 @@ void Intake::Push(MessageBatch& batch, uint64_t mark) {
            .paused = is_cut_off_,
            .logged = settle,
            // What is posted runs on this one's thread, or else never.
-           .done = [this, mailbox = mailbox_, settle, cost](const Receipt& receipt) {
-             settle(receipt);
+           .done = [this, mailbox = mailbox_, settle, cost, is_logged](const Receipt& receipt) {
+             if (!is_logged || receipt.unsaved) settle(receipt);  // Or else `logged` has.
              mailbox->Post([this, cost] { outstanding_bytes_ -= cost; });
            }});
 }
