@@ -112,17 +112,17 @@ class ParallelRead : public std::enable_shared_from_this<ParallelRead> {
 
 }  // namespace
 
+void Fields(auto& io, FilePlace& it) {
+  io(it.first_time, it.name, it.offset, it.head_bytes, it.head_checksum);
+}
+
 FilePlace FilePlace::Parse(const std::string& packed) {
   FilePlace place;
-  if (!packed.empty())
-    storage::Unpack(packed, place.first_time, place.name, place.offset, place.head_bytes,
-                    place.head_checksum);
+  if (!packed.empty()) storage::Unpack(packed, place);
   return place;
 }
 
-std::string FilePlace::Packed() const {
-  return storage::Pack(first_time, name, offset, head_bytes, head_checksum);
-}
+std::string FilePlace::Packed() const { return storage::Pack(*this); }
 
 uint64_t ReadInParallel(FileSpan span, Pump& pump) {
   const auto read = std::make_shared<ParallelRead>(std::move(span), pump.engine().pool());

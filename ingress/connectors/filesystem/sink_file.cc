@@ -47,9 +47,11 @@ uint64_t EndOfWholeRows(int file, const std::string& name, uint64_t start, const
 
 }  // namespace
 
+void Fields(auto& io, FileMark& it) { io(it.part, it.is_open, it.size, it.last_checksum); }
+
 FileMark FileMark::Parse(const std::string& packed) {
   FileMark mark;
-  storage::Unpack(packed, mark.part, mark.is_open, mark.size, mark.last_checksum);
+  storage::Unpack(packed, mark);
   return mark;
 }
 
@@ -121,7 +123,7 @@ std::string FileLedger::Mark() {
     mark_.size = size_before_write_.value_or(SizeOfSinkFile(file_->get(), name_));
     mark_.last_checksum = LastChecksum(file_->get(), name_, mark_.size);
   }
-  return storage::Pack(mark_.part, mark_.is_open, mark_.size, mark_.last_checksum);
+  return storage::Pack(mark_);
 }
 
 // A sync that has failed may succeed the next time, with the bytes still lost.
