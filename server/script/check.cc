@@ -11,7 +11,9 @@
 #include "engine/pipeline/pipeline.h"
 #include "planner/planner.h"
 #include "server/script/binding.h"
+#include "server/script/conflicts.h"
 #include "server/script/hints.h"
+#include "server/script/scope.h"
 #include "server/script/split.h"
 
 namespace penstock::server {
@@ -19,24 +21,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using planner::PositionOf;
-
-// Whether they are one file, or one is a folder that holds the other.
-bool Overlap(const std::optional<fs::path>& a, const std::optional<fs::path>& b) {
-  if (!a || !b) return false;
-  const auto [in_a, in_b] = std::mismatch(a->begin(), a->end(), b->begin(), b->end());
-  std::error_code ignored;
-  return in_a == a->end() || in_b == b->end() || fs::equivalent(*a, *b, ignored);
-}
-
-bool Overlap(const std::vector<fs::path>& any, const std::optional<fs::path>& path) {
-  return std::ranges::any_of(any, [&](const fs::path& one) { return Overlap(std::optional(one), path); });
-}
-
-std::string StopHint(const std::string& job) {
-  std::string literal;
-  for (const char c : job) literal += c == '\'' ? "''" : std::string(1, c);
-  return "STOP JOB '" + literal + "' first";
-}
 
 void RefuseSystemName(const dsl::Name& name) {
   if (!dsl::IsSystemName(name.text)) return;
@@ -51,43 +35,13 @@ bool KeepsStateForEver(const engine::Plan& plan) {
   return std::ranges::count(lines, "Unbounded", &engine::PlanLine::primitive) != 0;
 }
 
-// Whether what one job reads of it is gone for the others.
-bool IsPipe(const Table& table) {
-  if (table.connector->name() != "filesystem") return false;
-  const std::optional<fs::path> path = table.connector->path();
-  std::error_code ignored;
-  return !path || fs::is_fifo(*path, ignored) || path->filename().string().starts_with("pipe:[");
-}
-
-// The jobs of a set run side by side, even where each would otherwise be waited for.
-void CheckAgainstSameSet(const JobOutline& job, bool overwrite, const step::StartJob& other) {
-  const std::string target = Quoted(job.target->name());
-  if (job.target == other.outline.target) {
-    if (overwrite || other.overwrite)
-      throw Error("the set overwrites table " + target + ", and has another INSERT into it",
-                  "write INSERT INTO for both, or one INSERT OVERWRITE of their UNION ALL");
-  } else if (Overlap(job.writes, other.outline.writes)) {
-    throw Error(fmt::format("the set writes one file through two tables, {} and {}",
-                            Quoted(other.outline.target->name()), target),
-                "insert into the same table, or write to another path");
-  }
-  for (const auto& [reader, writer] : {std::pair(&job, &other.outline), std::pair(&other.outline, &job)}) {
-    if (!Overlap(reader->reads, writer->writes)) continue;
-    throw Error(
-        "the set would write the file of table " + Quoted(writer->target->name()) + " while it reads it",
-        "read it in a statement of its own, before or after the set");
-  }
-  for (const TablePtr& input : job.inputs) {
-    if (std::ranges::count(other.outline.inputs, input) == 0 || !IsPipe(*input)) continue;
-    throw Error("table " + Quoted(input->name()) + " is a pipe, so only one INSERT of the set can read it",
-                "save it to a file first, or send it to a table with no 'connector'");
-  }
-}
-
-class Checker final : private planner::Catalog {
+class Checker {
  public:
-  Checker(Instance& instance, SessionState session)
-      : instance_(instance), shared_(instance.catalog()), session_(std::move(session)) {
+  Checker(Instance& instance, const SessionState& session)
+      : instance_(instance),
+        scope_(instance.system_tables(), instance.catalog(), session.temporary),
+        options_(session.options),
+        names_used_(session.names_used) {
     for (const JobPtr& job : instance.Jobs()) {
       job_names_.insert(job->name());
       if (job->running() || job->dormant()) running_.push_back({job->outline()});
@@ -98,7 +52,7 @@ class Checker final : private planner::Catalog {
     for (statement_ = first; statement_ < statements.size(); ++statement_) {
       is_last_ = statement_ + 1 == statements.size();
       current_ = &statements[statement_];
-      looked_up_.clear();
+      scope_.ForgetLookUps();
       try {
         RefuseStrayHints(*current_);
         std::visit([this](const auto& body) { Check(body); }, statements[statement_].body);
@@ -110,7 +64,8 @@ class Checker final : private planner::Catalog {
   }
 
  private:
-  using Entry = server::Catalog::Entry;
+  using Entry = Catalog::Entry;
+  using PlanMaker = std::function<planner::QueryPlan(const planner::PlanSettings&)>;
 
   // A job that would be running at this point of the script.
   struct RunningJob {
@@ -125,60 +80,13 @@ class Checker final : private planner::Catalog {
 
   // Tables and views.
 
-  server::Catalog& CatalogOf(bool temporary) { return temporary ? session_.temporary : shared_; }
-
-  Entry Find(const std::string& name) const {
-    if (dsl::IsSystemName(name)) return instance_.system_tables().Find(name);
-    const Entry temporary = session_.temporary.Find(name);
-    return temporary ? temporary : shared_.Find(name);
-  }
-
-  Entry LookUp(const std::string& name) const {
-    Entry entry = Find(name);
-    if (entry.origin && std::ranges::count(looked_up_, entry.origin) == 0) looked_up_.push_back(entry.origin);
-    return entry;
-  }
-
   // Of the current statement, as far as it has been bound.
   DefinitionPtr Origin(std::string name) const {
     return std::make_shared<const Definition>(
-        Definition{Definition::NewId(), std::move(name), current_->text, session_.options, looked_up_});
+        Definition{Definition::NewId(), std::move(name), current_->text, options_, scope_.looked_up()});
   }
 
-  std::map<std::string, Entry> VisibleEntries() const {
-    std::map<std::string, Entry> entries = session_.temporary.Entries();
-    entries.merge(shared_.Entries());
-    return entries;
-  }
-
-  planner::TablePtr FindTable(const std::string& name) const override {
-    const TablePtr table = LookUp(name).table;
-    return table ? table->definition : nullptr;
-  }
-  planner::ViewPtr FindView(const std::string& name) const override { return LookUp(name).view; }
-  std::vector<std::string> Names() const override {
-    std::vector<std::string> names = SystemTables::Names();
-    for (const auto& [name, entry] : VisibleEntries()) names.push_back(name);
-    return names;
-  }
-
-  TablePtr FindShared(const std::string& name) const {
-    return (dsl::IsSystemName(name) ? Find(name) : shared_.Find(name)).table;
-  }
-
-  bool IsShared(const planner::TablePtr& definition) const {
-    const TablePtr table = FindShared(definition->name);
-    return table && table->definition == definition;
-  }
-
-  TablePtr TableOf(const planner::TablePtr& definition) const {
-    if (IsShared(definition)) return FindShared(definition->name);
-    const TablePtr table = session_.temporary.Find(definition->name).table;
-    if (table && table->definition == definition) return table;
-    // Only another session's temporary view cannot keep a table from being dropped.
-    throw Error("table " + Quoted(definition->name) + " was dropped after a view of it was created",
-                "drop the view and create it again");
-  }
+  Catalog& CatalogOf(bool temporary) { return temporary ? scope_.temporary() : scope_.shared(); }
 
   void Put(const std::string& name, Entry entry, bool temporary) {
     CatalogOf(temporary).Put(name, entry);
@@ -190,8 +98,8 @@ class Checker final : private planner::Catalog {
   bool MayCreate(const Create& create) {
     RefuseSystemName(create.name);
     const Entry existing = CatalogOf(create.temporary).Find(create.name.text);
-    if (!existing && CatalogOf(create.temporary).size() >= server::Catalog::kMostEntries) {
-      throw Error(fmt::format("there can be no more than {} tables and views", server::Catalog::kMostEntries),
+    if (!existing && CatalogOf(create.temporary).size() >= Catalog::kMostEntries) {
+      throw Error(fmt::format("there can be no more than {} tables and views", Catalog::kMostEntries),
                   "drop those that are no longer used", PositionOf(create.name.position));
     }
     if (!existing) return true;
@@ -209,10 +117,10 @@ class Checker final : private planner::Catalog {
   }
 
   void Check(const dsl::CreateView& create) {
-    Entry entry = DefineView(create, session_.options, *this);
+    Entry entry = DefineView(create, options_, scope_);
     if (!MayCreate(create)) return;
     for (const planner::TablePtr& table : entry.view->tables) {
-      if (daemon() && !create.temporary && !IsShared(table)) {
+      if (daemon() && !create.temporary && !scope_.IsShared(table)) {
         throw Error(fmt::format("view {} would outlive the temporary table {}", Quoted(create.name.text),
                                 Quoted(table->name)),
                     "write CREATE TEMPORARY VIEW", PositionOf(create.name.position));
@@ -226,14 +134,14 @@ class Checker final : private planner::Catalog {
     RefuseSystemName(drop.name);
     const std::string& name = drop.name.text;
     const Position position = PositionOf(drop.name.position);
-    const Entry entry = drop.temporary ? session_.temporary.Find(name) : Find(name);
+    const Entry entry = drop.temporary ? scope_.temporary().Find(name) : scope_.Find(name);
     const char* kind = drop.kind == dsl::Drop::Kind::kTable ? "table" : "view";
     if (!entry) {
       if (drop.if_exists) return;
       throw Error(fmt::format("there is no {}{} {}", drop.temporary ? "temporary " : "", kind, Quoted(name)),
-                  Find(name) ? "leave out TEMPORARY" : Suggestion(name, Names()), position);
+                  scope_.Find(name) ? "leave out TEMPORARY" : Suggestion(name, scope_.Names()), position);
     }
-    const bool temporary = static_cast<bool>(session_.temporary.Find(name));
+    const bool temporary = static_cast<bool>(scope_.temporary().Find(name));
     const std::string hint =
         fmt::format("write DROP {}{}", temporary ? "TEMPORARY " : "", entry.table ? "TABLE" : "VIEW");
     if ((drop.kind == dsl::Drop::Kind::kTable) != (entry.table != nullptr)) {
@@ -247,7 +155,7 @@ class Checker final : private planner::Catalog {
     Put(name, {}, temporary);
   }
 
-  void RefuseIfUsed(const TablePtr& table, Position position) const {
+  void RefuseIfUsed(const TablePtr& table, Position position) {
     for (const RunningJob& job : running_) {
       if (job.outline.target == table || std::ranges::count(job.outline.inputs, table) != 0) {
         throw Error(
@@ -255,7 +163,7 @@ class Checker final : private planner::Catalog {
             StopHint(job.outline.name), position);
       }
     }
-    for (const server::Catalog* catalog : {&session_.temporary, &shared_}) {
+    for (const Catalog* catalog : {&scope_.temporary(), &scope_.shared()}) {
       if (const planner::ViewPtr view = catalog->FindViewOf(table->definition)) {
         throw Error(fmt::format("table {} is in use by view {}", Quoted(table->name()), Quoted(view->name)),
                     "drop the view first", position);
@@ -264,14 +172,14 @@ class Checker final : private planner::Catalog {
   }
 
   void Check(const dsl::Describe& describe) {
-    const Entry entry = Find(describe.name.text);
-    if (!entry) throw planner::UnknownTable(describe.name, *this);
+    const Entry entry = scope_.Find(describe.name.text);
+    if (!entry) throw planner::UnknownTable(describe.name, scope_);
     Add(ListColumns(entry));
   }
 
   void Check(const dsl::ShowCreate& show) {
-    const Entry entry = Find(show.name.text);
-    if (!entry) throw planner::UnknownTable(show.name, *this);
+    const Entry entry = scope_.Find(show.name.text);
+    if (!entry) throw planner::UnknownTable(show.name, scope_);
     if (show.view != (entry.view != nullptr)) {
       throw Error(fmt::format("{} is not a {}", Quoted(show.name.text), show.view ? "view" : "table"),
                   fmt::format("write SHOW CREATE {}", show.view ? "TABLE" : "VIEW"),
@@ -284,7 +192,7 @@ class Checker final : private planner::Catalog {
     if (show.kind == dsl::Show::Kind::kJobs) return Add(step::ShowJobs{});
     const bool views_only = show.kind == dsl::Show::Kind::kViews;
     std::vector<std::string> names;
-    for (const auto& [name, entry] : VisibleEntries()) {
+    for (const auto& [name, entry] : scope_.Entries()) {
       if (entry.view || !views_only) names.push_back(name);
     }
     Add(ListLines(views_only ? "view name" : "table name", names));
@@ -293,19 +201,19 @@ class Checker final : private planner::Catalog {
   // SET and RESET.
 
   void Check(const dsl::Set& set) {
-    if (!set.option) return Add(ListSettings(session_.options));
+    if (!set.option) return Add(ListSettings(options_));
     if (std::optional<std::string> notice = CheckSetOption(*set.option)) Notify(std::move(*notice));
-    session_.options[set.option->key.text] = set.option->value.text;
+    options_[set.option->key.text] = set.option->value.text;
     Add(step::SetOption{set.option->key.text, set.option->value.text});
   }
 
   void Check(const dsl::Reset& reset) {
     if (reset.key) {
       CheckResetKey(*reset.key);
-      session_.options.erase(reset.key->text);
+      options_.erase(reset.key->text);
       Add(step::SetOption{reset.key->text, std::nullopt});
     } else {
-      session_.options.clear();
+      options_.clear();
       Add(step::ResetOptions{});
     }
   }
@@ -314,53 +222,48 @@ class Checker final : private planner::Catalog {
 
   PlannedJob Plan(const dsl::Query& query) {
     return PlanFrom(current_->hints,
-                    [&](const auto& settings) { return planner::PlanQuery(query, *this, settings); });
+                    [&](const auto& settings) { return planner::PlanQuery(query, scope_, settings); });
   }
   PlannedJob Plan(const dsl::Insert& insert) {
     return PlanFrom(insert.hints,
-                    [&](const auto& settings) { return planner::PlanInsert(insert, *this, settings); });
+                    [&](const auto& settings) { return planner::PlanInsert(insert, scope_, settings); });
   }
 
   // Where the inputs start can change the plan, and it takes a plan to know what they are.
-  PlannedJob PlanFrom(const std::vector<dsl::Hint>& hints,
-                      const std::function<planner::QueryPlan(const planner::PlanSettings&)>& make_plan) {
-    planner::PlanSettings settings = PlanSettingsOf(session_.options, instance_);
-    PlannedJob job{.batch = IsBatchMode(session_.options)};
-    try {
-      job.query = Permitted(make_plan(settings));
-    } catch (const Error& error) {
-      if (!job.batch || !planner::IsAboutRetraction(error)) throw;
-      throw Error(std::string("batch mode takes only the SQL that a stream could run, where ") + error.what(),
-                  error.hint(), error.position());
-    }
-    for (const planner::TablePtr& input : job.query.inputs) job.inputs.push_back({TableOf(input)});
-    ApplyHints(hints, job.inputs);
+  PlannedJob PlanFrom(const std::vector<dsl::Hint>& hints, const PlanMaker& make_plan) {
+    planner::PlanSettings settings = PlanSettingsOf(options_, instance_);
+    PlannedJob job = ResolveTables(PermittedPlan(make_plan, settings), hints, options_,
+                                   [this](const planner::TablePtr& table) { return scope_.TableOf(table); });
     for (const PlannedInput& input : job.inputs) {
       if (input.since != kBeforeTime) settings.since[input.table->definition] = input.since;
     }
     if (!settings.since.empty()) job.query = make_plan(settings);
-    for (std::string& notice :
-         Split(job, job.query.target ? TableOf(job.query.target) : nullptr, session_.options))
-      Notify(std::move(notice));
+    for (std::string& notice : SettlePlan(job, options_)) Notify(std::move(notice));
     return job;
   }
 
   // Refuses a plan that could not do as the SET keys ask.
-  planner::QueryPlan Permitted(planner::QueryPlan plan) const {
-    const bool batch = IsBatchMode(session_.options);
+  planner::QueryPlan PermittedPlan(const PlanMaker& make_plan, const planner::PlanSettings& settings) const
+      try {
+    const bool batch = IsBatchMode(options_);
+    planner::QueryPlan plan = make_plan(settings);
     for (const planner::TablePtr& input : plan.inputs) {
       if (!batch || input->bounded || dsl::IsSystemName(input->name)) continue;
       throw Error("table " + Quoted(input->name) + " is unbounded, so it cannot be read in batch mode",
                   "SET 'execution.runtime-mode' = 'streaming'");
     }
     // Flink's batch jobs ignore the key too.
-    if (!batch && ExpiresState(session_.options) && KeepsStateForEver(*plan.plan)) {
+    if (!batch && ExpiresState(options_) && KeepsStateForEver(*plan.plan)) {
       throw Error(
           fmt::format("'{}' is not supported for this query, which keeps state that no watermark frees",
                       kStateTtl),
           fmt::format("RESET '{}' to keep that state for ever", kStateTtl));
     }
     return plan;
+  } catch (const Error& error) {
+    if (!IsBatchMode(options_) || !planner::IsAboutRetraction(error)) throw;
+    throw Error(std::string("batch mode takes only the SQL that a stream could run, where ") + error.what(),
+                error.hint(), error.position());
   }
 
   std::vector<std::string> PlanLines(const auto& subject) { return ExplainSplit(Plan(subject)); }
@@ -417,27 +320,20 @@ class Checker final : private planner::Catalog {
   void AddToStatement(PlannedJob job, bool overwrite, const dsl::Position& position) {
     if (running_.size() + starting_.size() >= Instance::kMostRunningJobs)
       throw Error(fmt::format("no more than {} jobs can run at once", Instance::kMostRunningJobs));
+    job.position = position;
+    job.overwrite = overwrite;
     JobOutline& outline = job.outline;
-    outline = OutlineOf(job.inputs, job.query.target ? TableOf(job.query.target) : nullptr);
     FindPaths(outline);
-    for (const TablePtr& table : outline.inputs) CheckInput(table, table->connector->path());
+    for (const TablePtr& table : outline.inputs) CheckInput(table);
     outline.name = NameJob(outline.target);
-    if (job.group) outline.group = job.group->name;
-    if (outline.target) CheckTarget(outline, overwrite);
-    if (outline.target) CheckAgainstOtherJobs(outline);
-    for (const step::StartJob& other : starting_) CheckAgainstSameSet(outline, overwrite, other);
+    if (outline.target) CheckTarget(job);
     if (outline.writes) written_.push_back(*outline.writes);
 
-    const bool wait =
-        !outline.target || WaitsForInserts(session_.options) || (!daemon() && outline.bounded());
-    if (wait && !outline.bounded() && !is_last_ && (daemon() || !outline.reads_losses()))
+    job.wait = !outline.target || WaitsForInserts(options_) || (!daemon() && outline.bounded());
+    if (job.wait && !outline.bounded() && !is_last_ && (daemon() || !outline.reads_losses()))
       Notify("job " + Quoted(outline.name) +
              " has no end, so the statements after it wait until it is stopped");
     job_names_.insert(outline.name);
-    session_.NoteJobStarted();
-    job.position = position;
-    job.overwrite = overwrite;
-    job.wait = wait;
     starting_.push_back(std::move(job));
   }
 
@@ -448,18 +344,19 @@ class Checker final : private planner::Catalog {
     Add(step::StartJobs{Origin({}), std::exchange(starting_, {})});
   }
 
-  void CheckInput(const TablePtr& table, const std::optional<fs::path>& path) {
+  void CheckInput(const TablePtr& table) {
+    const std::optional<fs::path> path = table->connector->path();
     if (table->connector->takes_producers() && !daemon()) {
       throw Error("table " + Quoted(table->name()) +
                       (table->connector->name().empty() ? " has no 'connector'" : " takes partial states") +
                       ", so producers feed it, and they can reach only a daemon",
                   "read a file WITH ('connector' = 'filesystem', 'path' = '...'), or use penstockd");
     }
-    if (table->connector->takes_producers() && !IsShared(table->definition)) {
+    if (table->connector->takes_producers() && !scope_.IsShared(table->definition)) {
       throw Error("table " + Quoted(table->name()) + " is temporary, so no producer can send it rows",
                   "leave out TEMPORARY, or give it a 'connector'");
     }
-    const auto idle_timeout = SourceIdleTimeout(session_.options);
+    const auto idle_timeout = SourceIdleTimeout(options_);
     if (table->fed && idle_timeout && *idle_timeout != table->fed->feed->config().idle_timeout) {
       Notify(fmt::format(
           "table {} keeps its idle timeout of {} ms, which all its jobs share; '{}' counts when a table is "
@@ -475,56 +372,26 @@ class Checker final : private planner::Catalog {
     if (!Overlap(written_, path)) table->connector->CheckSource();
   }
 
-  void CheckTarget(const JobOutline& outline, bool overwrite) const {
-    const std::string file = "the file of table " + Quoted(outline.target->name());
-    outline.target->connector->CheckSink(overwrite);
-    if (outline.target->connector->takes_producers() && !IsShared(outline.target->definition)) {
+  void CheckTarget(const PlannedJob& job) const {
+    const JobOutline& outline = job.outline;
+    outline.target->connector->CheckSink(job.overwrite);
+    if (outline.target->connector->takes_producers() && !scope_.IsShared(outline.target->definition)) {
       throw Error("table " + Quoted(outline.target->name()) + " is temporary, so no job can send it rows",
                   "leave out TEMPORARY, or chain queries with a view");
     }
-    if (Overlap(outline.reads, outline.writes))
-      throw Error("the job would write " + file + " while it reads it", "write to another path");
-    for (const RunningJob& job : running_) {
-      const JobOutline& other = job.outline;
-      const std::string hint = StopHint(other.name) + ", or write to another path";
-      if (Overlap(other.writes, outline.writes))
-        throw Error(fmt::format("job {} already writes {}", Quoted(other.name), file), hint);
-      if (overwrite && other.bounded() && Overlap(other.reads, outline.writes))
-        throw Error(fmt::format("job {} is reading {}", Quoted(other.name), file), hint);
-    }
-  }
-
-  void CheckAgainstOtherJobs(const JobOutline& outline) const {
-    std::vector<const JobOutline*> jobs;
-    jobs.reserve(running_.size() + starting_.size());
-    for (const RunningJob& job : running_) jobs.push_back(&job.outline);
-    for (const step::StartJob& job : starting_) jobs.push_back(&job.outline);
-    for (const JobOutline* other : jobs) {
-      if (outline.group.empty() || other->group != outline.group) continue;
-      throw Error(
-          fmt::format("job {} is in the group {} already", Quoted(other->name), Quoted(outline.group)),
-          "each job needs a 'scale-out.group' of its own; RESET it for one that runs here alone");
-    }
-    // Each would wait for the other to take its rows.
-    std::vector<TablePtr> reached = {outline.target};
-    for (size_t i = 0; i < reached.size(); ++i) {
-      if (!reached[i]->connector->takes_producers()) continue;
-      if (std::ranges::count(outline.inputs, reached[i]) != 0)
-        throw Error("the job's results would come back to it, through table " + Quoted(reached[i]->name()));
-      for (const JobOutline* other : jobs) {
-        if (other->target && std::ranges::count(other->inputs, reached[i]) != 0 &&
-            std::ranges::count(reached, other->target) == 0)
-          reached.push_back(other->target);
-      }
-    }
+    std::vector<const JobOutline*> running;
+    running.reserve(running_.size());
+    for (const RunningJob& other : running_) running.push_back(&other.outline);
+    RefuseConflicts(job, running, starting_);
   }
 
   std::string NameJob(const TablePtr& target) {
-    if (const auto chosen = session_.options.find(kPipelineName); chosen != session_.options.end()) {
+    if (const auto chosen = options_.find(kPipelineName); chosen != options_.end()) {
       const std::string& name = chosen->second;
+      const bool was_used = !names_used_.insert(name).second;
       const auto has_name = [&](const auto& job) { return job.outline.name == name; };
       if (std::ranges::none_of(running_, has_name) && std::ranges::none_of(starting_, has_name)) return name;
-      if (session_.names_used.contains(name)) return UnusedName(name);
+      if (was_used) return UnusedName(name);
       throw Error("a job named " + Quoted(name) + " is already running",
                   StopHint(name) + ", or SET another 'pipeline.name'");
     }
@@ -558,16 +425,16 @@ class Checker final : private planner::Catalog {
 
   Instance& instance_;
   // Copies, as they would be at this point of the script.
-  server::Catalog shared_;
-  SessionState session_;
+  Scope scope_;
+  SetOptions options_;
+  std::set<std::string> names_used_;
   std::vector<RunningJob> running_;
-  std::vector<step::StartJob> starting_;  // Those of the statement being checked, so far.
-  std::set<std::string> job_names_;       // Of ended jobs too.
+  std::vector<PlannedJob> starting_;  // Those of the statement being checked, so far.
+  std::set<std::string> job_names_;   // Of ended jobs too.
   std::vector<fs::path> written_;
 
   size_t statement_ = 0;
   const dsl::Statement* current_ = nullptr;
-  mutable std::vector<DefinitionPtr> looked_up_;  // By the current statement.
   bool is_last_ = false;
   std::vector<Step> steps_;
 };

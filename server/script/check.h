@@ -10,8 +10,8 @@
 
 #include "dsl/ast.h"
 #include "server/script/listings.h"
+#include "server/script/planned_job.h"
 #include "server/script/set_options.h"
-#include "server/script/start_jobs.h"
 #include "server/state/instance.h"
 
 // The dry run of a script. It decides everything, so that carrying the script out can fail only
@@ -23,10 +23,6 @@ struct SessionState {
   Catalog temporary;  // Its names hide those of the instance.
   SetOptions options;
   std::set<std::string> names_used;  // The values of 'pipeline.name' under which it has started a job.
-
-  void NoteJobStarted() {
-    if (const auto name = options.find(kPipelineName); name != options.end()) names_used.insert(name->second);
-  }
 };
 
 namespace step {
@@ -44,12 +40,10 @@ struct SetOption {
 
 struct ResetOptions {};
 
-using StartJob = PlannedJob;
-
 // One job, or those of a statement set.
 struct StartJobs {
   DefinitionPtr statement;
-  std::vector<StartJob> jobs;
+  std::vector<PlannedJob> jobs;
   bool analyses = false;  // It is a query whose rows give way to EXPLAIN ANALYZE's.
 };
 

@@ -255,7 +255,7 @@ class Execution {
     if (mailbox != nullptr && shares_input)
       jobs[0]->DropClientIf([mailbox] { return mailbox->IsNeglected(); });
     for (size_t i = 0; i < jobs.size(); ++i) {
-      const step::StartJob& started = start.jobs[i];
+      const PlannedJob& started = start.jobs[i];
       Follow({jobs[i], started.position, mailbox, ResultColumns(started.query.output), start.analyses},
              started.wait);
     }
@@ -264,7 +264,8 @@ class Execution {
   void Follow(Followed followed, bool wait) {
     instance_.AddJob(followed.job);
     instance_.Log(Severity::kInfo, "job " + Quoted(followed.job->name()) + " started");
-    session_.NoteJobStarted();
+    if (const auto name = session_.options.find(kPipelineName); name != session_.options.end())
+      session_.names_used.insert(name->second);
 
     const TablePtr target = followed.job->outline().target;
     if (target) job_names_.push_back(followed.job->name());

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "dsl/ast.h"
-#include "server/script/start_jobs.h"
+#include "server/script/planned_job.h"
 
 // OPTIONS hints, which say where a job starts in a table. Both throw Error, with a position.
 namespace penstock::server {

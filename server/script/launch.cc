@@ -53,7 +53,7 @@ void OpenSources(Launch& launch, engine::Engine& engine) {
     const engine::FeedPosition from = launch.from[i].value_or(engine::FeedPosition());
     const bool has_ended = from.progress.watermark == kEndOfTime;
     launch.spec.inputs.push_back(
-        {table.OpenFeed(engine, {job.outline.name, job.batch, !job.outline.reads_losses()}, from),
+        {table.OpenFeed(engine, {job.outline.name, job.outline.batch, !job.outline.reads_losses()}, from),
          has_ended ? nullptr : table.connector->MakeSource(from.source),
          job.inputs[i].since == kBeforeTime ? kBeforeTime : job.inputs[i].since - 1});
     if (const uint64_t missed = table.losses != nullptr ? table.losses->forgotten_rows() : 0; missed != 0)
@@ -109,7 +109,6 @@ std::vector<JobPtr> MakeJobs(std::vector<Launch>& launches, Instance& instance) 
     JobOutline outline = planned.outline;
     for (const PlannedInput& input : planned.inputs) outline.plan_inputs.push_back(input.table);
     outline.columns = planned.query.output;
-    outline.batch = planned.batch;
     launch.spec.plan = std::move(planned.query.plan);
     launch.spec.name = outline.name;
     launch.spec.reports_losses = !outline.reads_losses();

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "server/script/start_jobs.h"
+#include "server/script/planned_job.h"
+#include "server/state/instance.h"
 
 // The steps that new jobs and restored ones share, in their order. For one thread. Each may throw Error.
 namespace penstock::server {

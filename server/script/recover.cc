@@ -10,10 +10,8 @@
 
 #include "dsl/parser.h"
 #include "server/script/binding.h"
-#include "server/script/hints.h"
 #include "server/script/resume_jobs.h"
-#include "server/script/set_options.h"
-#include "server/script/split.h"
+#include "server/script/scope.h"
 
 namespace penstock::server {
 namespace {
@@ -23,21 +21,6 @@ dsl::Statement ParseStored(const Definition& definition) {
   if (statements.size() != 1) throw Error("it does not hold one statement");
   return std::move(statements[0]);
 }
-
-// The names of one statement, as they stood when it was first carried out.
-struct NamesOfDefinition final : planner::Catalog {
-  explicit NamesOfDefinition(SystemTables& built_in) : system_tables(built_in) {}
-
-  planner::TablePtr FindTable(const std::string& name) const override {
-    const TablePtr table = (dsl::IsSystemName(name) ? system_tables.Find(name) : entries.Find(name)).table;
-    return table ? table->definition : nullptr;
-  }
-  planner::ViewPtr FindView(const std::string& name) const override { return entries.Find(name).view; }
-  std::vector<std::string> Names() const override { return {}; }
-
-  SystemTables& system_tables;
-  server::Catalog entries;
-};
 
 // Makes each table and view once, however many definitions hold it.
 class Rebuilder {
@@ -99,9 +82,10 @@ class Rebuilder {
     return built_in ? built_in : tables_.at(definition);
   }
 
-  NamesOfDefinition NamesOf(const Definition& definition) {
-    NamesOfDefinition names(instance_.system_tables());
-    for (const DefinitionPtr& used : definition.uses) names.entries.Put(used->name, EntryOf(used));
+  // As they stood when it was first carried out.
+  Scope NamesOf(const Definition& definition) {
+    Scope names(instance_.system_tables());
+    for (const DefinitionPtr& used : definition.uses) names.shared().Put(used->name, EntryOf(used));
     return names;
   }
 
@@ -113,14 +97,13 @@ class Rebuilder {
 
   PlannedJob Plan(const Definition& definition, const SavedJob& saved) {
     const dsl::Insert insert = InsertOf(definition, saved);
-    const NamesOfDefinition names = NamesOf(definition);
+    const Scope names = NamesOf(definition);
     planner::PlanSettings settings = PlanSettingsOf(definition.options, instance_);
     const auto plan = [&] {
-      PlannedJob job{.query = planner::PlanInsert(insert, names, settings),
-                     .batch = IsBatchMode(definition.options)};
-      for (const planner::TablePtr& input : job.query.inputs) job.inputs.push_back({TableOf(input)});
-      ApplyHints(insert.hints, job.inputs);
-      Split(job, tables_.at(job.query.target), definition.options);
+      PlannedJob job =
+          ResolveTables(planner::PlanInsert(insert, names, settings), insert.hints, definition.options,
+                        [this](const planner::TablePtr& table) { return TableOf(table); });
+      SettlePlan(job, definition.options);
       return job;
     };
     PlannedJob job = plan();
@@ -135,8 +118,6 @@ class Rebuilder {
       job.inputs[i].since = saved.since[i];
       job.inputs[i].startup = {};  // One that starts afresh does not go through its history again.
     }
-    job.outline = OutlineOf(job.inputs, tables_.at(job.query.target));
-    if (job.group) job.outline.group = job.group->name;
     job.outline.name = saved.name;
     job.outline.started_at = saved.started_at;
     return job;
@@ -224,11 +205,9 @@ void Recover(Instance& instance) {
   std::vector<JobPtr> jobs;
   for (; !files.empty(); files.pop_front()) {
     auto& [file, planned] = files.front();
-    std::ranges::move(ResumeTogether(planned, *file, instance,
-                                     FromStored(file->path(),
-                                                [&rebuilder, &stored = *file] {
-                                                  return rebuilder.FindUndelivered(stored);
-                                                })),
+    std::shared_ptr<engine::SinkLedger> undelivered =
+        FromStored(file->path(), [&rebuilder, &stored = *file] { return rebuilder.FindUndelivered(stored); });
+    std::ranges::move(ResumeTogether(planned, *file, instance, std::move(undelivered)),
                       std::back_inserter(jobs));
   }
   ListRestored(jobs, instance);

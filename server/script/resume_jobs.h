@@ -3,7 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "server/script/start_jobs.h"
+#include "server/script/planned_job.h"
+#include "server/state/instance.h"
 
 // From a job file to running jobs. Call these before there are any turns.
 namespace penstock::server {

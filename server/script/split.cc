@@ -68,7 +68,7 @@ void CutForTree(PlannedJob& job, bool imports, bool exports) {
 }
 
 std::vector<std::string> FormGroup(PlannedJob& job, const TablePtr& target, const ScaleOut& settings) {
-  if (job.batch) throw Error("a job in batch mode cannot be split over daemons");
+  if (job.outline.batch) throw Error("a job in batch mode cannot be split over daemons");
   if (FeedsJobs(*target)) {
     throw Error("a job that daemons share cannot write table " + Quoted(target->name()) +
                     ", since it has no one watermark to pass on",
@@ -94,7 +94,8 @@ std::vector<std::string> FormGroup(PlannedJob& job, const TablePtr& target, cons
 
 }  // namespace
 
-std::vector<std::string> Split(PlannedJob& job, const TablePtr& target, const SetOptions& options) {
+std::vector<std::string> Split(PlannedJob& job, const SetOptions& options) {
+  const TablePtr& target = job.outline.target;
   const std::optional<ScaleOut> scale_out = ScaleOutOf(options);
   if (target != nullptr && scale_out) return FormGroup(job, target, *scale_out);
   const bool imports = std::ranges::any_of(job.inputs, TakesPartialStates);

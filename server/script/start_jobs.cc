@@ -100,23 +100,6 @@ void MakeKeeper(Writers& writers, Checkpoint checkpoint, const DataFolder& store
 
 }  // namespace
 
-JobOutline OutlineOf(const std::vector<PlannedInput>& inputs, const TablePtr& target) {
-  JobOutline outline{
-      .target = target, .is_insert = target != nullptr, .started_at = Clock::System().WallTime().count()};
-  for (const PlannedInput& input : inputs) {
-    if (std::ranges::count(outline.inputs, input.table) == 0) outline.inputs.push_back(input.table);
-  }
-  return outline;
-}
-
-void FindPaths(JobOutline& outline) {
-  if (outline.target) outline.writes = outline.target->connector->path();
-  for (const TablePtr& table : outline.inputs) {
-    if (const std::optional<std::filesystem::path> path = table->connector->path())
-      outline.reads.push_back(*path);
-  }
-}
-
 std::vector<JobPtr> StartTogether(std::span<PlannedJob> planned, const DefinitionPtr& statement,
                                   Instance& instance, const ResultSinkMaker& make_result_sink) {
   engine::Engine& engine = instance.engine();

@@ -5,35 +5,11 @@
 #include <span>
 #include <vector>
 
-#include "planner/planner.h"
+#include "server/script/planned_job.h"
 #include "server/state/instance.h"
 
 // From plans to running jobs. Call these during a turn.
 namespace penstock::server {
-
-struct PlannedInput {
-  TablePtr table;
-  Startup startup;
-  EventTime since = kBeforeTime;  // See planner::PlanSettings.
-  std::string start;              // See Connector::StartOfSource.
-};
-
-struct PlannedJob {
-  dsl::Position position;
-  JobOutline outline;
-  planner::QueryPlan query;
-  std::vector<PlannedInput> inputs;  // One for each feed, so a table may be here twice.
-  bool overwrite = false;
-  bool batch = false;
-  bool wait = false;                        // The next statement runs only once this job has ended.
-  std::optional<ingress::GroupSpec> group;  // If daemons share it.
-  std::string first_stream;                 // See SinkStart.
-};
-
-// But for the name and the paths. It starts now.
-JobOutline OutlineOf(const std::vector<PlannedInput>& inputs, const TablePtr& target);
-// Throws Error if one leads where it may not.
-void FindPaths(JobOutline& outline);
 
 // For the rows of a SELECT.
 using ResultSinkMaker = std::function<std::unique_ptr<engine::Sink>(const Schema& columns)>;

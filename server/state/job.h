@@ -27,6 +27,7 @@ struct JobOutline {
   std::vector<TablePtr> inputs;  // Each once.
   TablePtr target;               // Null for a SELECT, and for a job that ended before a restart.
   bool is_insert = false;
+  bool batch = false;
   EventTime started_at = 0;
   std::string group;  // Of the daemons that share it, if they do.
   // Where its tables' paths led when it started.
@@ -35,7 +36,6 @@ struct JobOutline {
   // These are set as it is launched.
   std::vector<TablePtr> plan_inputs;  // One for each feed.
   Schema columns;                     // Of its results.
-  bool batch = false;
 
   bool bounded() const;
   // Whether it reads one of the sys tables.
