@@ -9,9 +9,10 @@ penstock_library(server
   SOURCES
     process/command_line.cc process/completion.cc process/signals.cc
     results/json.cc results/printer.cc results/quantities.cc results/status_line.cc results/text_table.cc results/wire.cc
-    script/binding.cc script/check.cc script/conflicts.cc script/execute.cc script/hints.cc script/launch.cc
-    script/listings.cc script/mailbox.cc script/planned_job.cc script/recover.cc script/resume_jobs.cc script/scope.cc
-    script/set_options.cc script/shared_sink.cc script/split.cc script/start_jobs.cc
+    script/binding.cc script/check.cc script/conflicts.cc script/execute.cc script/follower.cc script/hints.cc
+    script/launch.cc script/listings.cc script/planned_job.cc script/recover.cc script/result_queue.cc
+    script/resume_jobs.cc script/scope.cc script/set_options.cc script/shared_sink.cc script/split.cc
+    script/start_jobs.cc
     settings/access.cc settings/settings.cc
     state/catalog.cc state/instance.cc state/job.cc state/job_words.cc state/startup.cc state/system_tables.cc
     store/data_folder.cc store/definition.cc store/job_file.cc store/job_keeper.cc

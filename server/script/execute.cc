@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <deque>
 #include <exception>
 #include <typeinfo>
 #include <utility>
@@ -12,17 +11,12 @@
 #include "engine/runtime/loss_stream.h"
 #include "ingress/connectors/blackhole/blackhole.h"
 #include "planner/planner.h"
-#include "server/results/quantities.h"
-#include "server/script/mailbox.h"
+#include "server/script/follower.h"
+#include "server/script/result_queue.h"
 #include "server/script/start_jobs.h"
-#include "server/state/job_words.h"
 
 namespace penstock::server {
 namespace {
-
-using namespace std::chrono_literals;
-
-constexpr auto kWaitSlice = 100ms;
 
 std::vector<dsl::Statement> Parse(std::string_view script) {
   try {
@@ -77,45 +71,19 @@ class Execution {
   Execution(std::string_view script, Instance& instance, SessionState& session, Listener& listener)
       : statements_(Parse(script)), instance_(instance), session_(session), listener_(listener) {}
 
-  // A SELECT has nobody to report to once its script is gone.
-  ~Execution() {
-    if (awaited_.empty() || awaited_.front().job->outline().target) return;
-    awaited_.front().job->Stop(engine::StopMode::kCancel);
-    instance_.Retire(awaited_.front().job);
-  }
-
   ScriptOutcome Run() {
     do {
       std::exception_ptr failure = TakeTurn();
       if (stopping_) failure = AwaitStop();
       Report();
       if (failure) std::rethrow_exception(failure);
-      while (!awaited_.empty()) Await();
+      follower_.AwaitStatement(next_step_ < steps_.size());
     } while (next_step_ < steps_.size());
-
-    // Those that read the sys tables end after all others.
-    std::ranges::stable_partition(background_,
-                                  [](const Followed& each) { return each.job->outline().reads_losses(); });
-    while (!background_.empty()) {
-      awaited_.push_back(std::move(background_.back()));
-      background_.pop_back();
-      Await();
-    }
-    Summarise();
+    follower_.AwaitRest();
     return {statements_.size(), std::move(job_names_)};
   }
 
  private:
-  // A job that the script keeps an eye on.
-  struct Followed {
-    JobPtr job;
-    dsl::Position position;
-    std::shared_ptr<Mailbox> mailbox;  // Null unless its rows go through the listener.
-    std::vector<ResultColumn> columns;
-    bool analyses = false;
-    size_t notices_seen = 0;
-  };
-
   // Takes steps up to the next wait. The listener may block, so it hears of them afterwards. A
   // failed check is thrown, and a failed step is returned, to be thrown after the steps before it
   // have been reported.
@@ -130,7 +98,7 @@ class Execution {
     }
     if (std::exchange(last_turn_, turn.number) == 0) listener_.OnAccepted();
 
-    while (next_step_ < steps_.size() && awaited_.empty() && !stopping_) {
+    while (next_step_ < steps_.size() && !follower_.has_awaited() && !stopping_) {
       Step& step = steps_[next_step_++];
       statement_ = step.statement;
       try {
@@ -147,8 +115,7 @@ class Execution {
   void Report() {
     for (const std::variant<std::string, Listing>& report : std::exchange(reports_, {})) {
       if (const auto* listing = std::get_if<Listing>(&report)) {
-        listener_.OnSchema(listing->columns, false);
-        listener_.OnRows(listing->rows);
+        listing->SendTo(listener_);
       } else {
         listener_.OnNotice(std::get<std::string>(report));
       }
@@ -171,12 +138,12 @@ class Execution {
     Catalog& catalog = put.temporary ? session_.temporary : instance_.catalog();
     const DataFolder* store = put.temporary ? nullptr : instance_.config().store;
     if (store != nullptr && put.entry) store->Save(*put.entry.origin);
-    if (const Catalog::Entry dropped = catalog.Find(put.name); store != nullptr && dropped) {
+    const Catalog::Entry dropped = catalog.Find(put.name);
+    if (store != nullptr && dropped) {
       store->Remove(*dropped.origin);
       if (const auto log = dropped.table ? dropped.table->log() : nullptr) log->Drop();
     }
-    if (const TablePtr dropped = catalog.Find(put.name).table; dropped && dropped->intake)
-      dropped->intake->Close();
+    if (dropped.table && dropped.table->intake) dropped.table->intake->Close();
     catalog.Put(put.name, put.entry);
     // One with 'retention' is read from now on.
     if (const TablePtr& table = put.entry.table; table && table->intake && table->fed->feed->is_read()) {
@@ -240,7 +207,7 @@ class Execution {
   }
 
   void Take(step::StartJobs& start) {
-    std::shared_ptr<Mailbox> mailbox;
+    std::shared_ptr<ResultQueue> queue;
     const bool shares_input = instance_.config().daemon && start.jobs[0].outline.shares_input();
     for (const PlannedJob& job : start.jobs) {
       if (job.outline.target && MayPrint(*job.outline.target)) listener_.OnPrintingJob();
@@ -248,20 +215,19 @@ class Execution {
     const auto make_result_sink = [&](const Schema& columns) -> std::unique_ptr<engine::Sink> {
       if (start.analyses) return std::make_unique<ingress::DiscardingSink>();
       if (std::unique_ptr<engine::Sink> sink = listener_.MakeSink(columns)) return sink;
-      mailbox = std::make_shared<Mailbox>(shares_input ? instance_.engine().in_flight_bytes() : 0);
-      return mailbox->MakeSink(ingress::MakeResultFormat(columns, ingress::ResultStyle::kJson));
+      queue = std::make_shared<ResultQueue>(shares_input ? instance_.engine().in_flight_bytes() : 0);
+      return queue->MakeSink(ingress::MakeResultFormat(columns, ingress::ResultStyle::kJson));
     };
     const std::vector<JobPtr> jobs = StartTogether(start.jobs, start.statement, instance_, make_result_sink);
-    if (mailbox != nullptr && shares_input)
-      jobs[0]->DropClientIf([mailbox] { return mailbox->IsNeglected(); });
+    if (queue != nullptr && shares_input) jobs[0]->DropClientIf([queue] { return queue->IsNeglected(); });
     for (size_t i = 0; i < jobs.size(); ++i) {
       const PlannedJob& started = start.jobs[i];
-      Follow({jobs[i], started.position, mailbox, ResultColumns(started.query.output), start.analyses},
+      Follow({jobs[i], started.position, queue, ResultColumns(started.query.output), start.analyses},
              started.wait);
     }
   }
 
-  void Follow(Followed followed, bool wait) {
+  void Follow(Follower::Followed followed, bool wait) {
     instance_.AddJob(followed.job);
     instance_.Log(Severity::kInfo, "job " + Quoted(followed.job->name()) + " started");
     if (const auto name = session_.options.find(kPipelineName); name != session_.options.end())
@@ -271,97 +237,14 @@ class Execution {
     if (target) job_names_.push_back(followed.job->name());
     if (target && instance_.config().daemon) Notify("job " + Quoted(followed.job->name()) + " has started");
     if (wait) {
-      awaited_.push_back(std::move(followed));
+      follower_.AddAwaited(std::move(followed));
     } else if (instance_.config().daemon) {
       for (std::string& notice : followed.job->Notices()) Notify(std::move(notice));
       if (const std::optional<std::string> outage = followed.job->outage())
         Notify(*outage + "; it is tried again");
     } else {
-      background_.push_back(std::move(followed));
+      follower_.AddBackground(std::move(followed));
     }
-  }
-
-  void Await() {
-    Followed& awaited = awaited_.front();
-    EndLossesIfNoneCanCome();
-    if (awaited.mailbox) {
-      listener_.OnSchema(awaited.columns, !awaited.job->outline().shares_input());
-      PassOnNotices(awaited);
-      while (const std::optional<std::string> rows = awaited.mailbox->Take(kWaitSlice)) {
-        if (!rows->empty()) listener_.OnRows(*rows);
-        LookAround();
-      }
-    }
-    while (!awaited.job->WaitFor(kWaitSlice)) LookAround();
-    Conclude(awaited);
-    if (awaited.analyses) reports_.emplace_back(ListAnalysis(*awaited.job));
-    Report();
-    awaited_.pop_front();
-  }
-
-  void LookAround() {
-    PassOnNotices(awaited_.front());
-    const auto look_at = [this](Followed& other) {
-      PassOnNotices(other);
-      if (!other.job->running() && other.job->Status()->error) Conclude(other);
-    };
-    std::for_each(awaited_.begin() + 1, awaited_.end(), look_at);
-    std::ranges::for_each(background_, look_at);
-    EndLossesIfNoneCanCome();
-    listener_.OnWait([this] { return teller_.Tell(*awaited_.front().job); });
-  }
-
-  // With no daemon, no job can start while the script waits.
-  void EndLossesIfNoneCanCome() {
-    const Job& awaited = *awaited_.front().job;
-    if (instance_.config().daemon || !awaited.outline().reads_losses()) return;
-    const auto may_lose_rows = [](const JobPtr& job) {
-      return job->running() && !job->outline().reads_losses();
-    };
-    if (std::ranges::none_of(instance_.Jobs(), may_lose_rows)) awaited.EndLosses();
-  }
-
-  // Each job's own notices may be far up the screen by now.
-  void Summarise() {
-    if (jobs_concluded_ < 2 || (late_rows_ == 0 && rejected_rows_ == 0)) return;
-    listener_.OnNotice("in all, the script's jobs had " + Counted(late_rows_, "late row", "late rows") +
-                       " and " + Counted(rejected_rows_, "rejected row", "rejected rows"));
-  }
-
-  void PassOnNotices(Followed& followed) {
-    for (const std::string& notice : followed.job->Notices(followed.notices_seen)) {
-      ++followed.notices_seen;
-      listener_.OnNotice(notice);
-    }
-  }
-
-  // Reports on a job that has ended, and throws if that ends the script.
-  void Conclude(Followed& ended) {
-    instance_.Retire(ended.job);
-    PassOnNotices(ended);
-    for (const std::string& loss : ended.job->Losses()) listener_.OnNotice(loss);
-
-    const std::shared_ptr<const JobStatus> status = ended.job->Status();
-    ++jobs_concluded_;
-    late_rows_ += status->counters.late_rows.value();
-    rejected_rows_ += status->rejected_rows + status->counters.skipped_rows.value();
-    if (status->error) {
-      const Error& error = *status->error;
-      const Position statement = planner::PositionOf(ended.position);
-      throw Error(error.what(), error.hint(), error.position().line != 0 ? error.position() : statement);
-    }
-    if (status->state != engine::JobState::kStopped) return;
-    if (const std::optional<std::string> reason = instance_.close_reason()) {
-      for (const Followed& other : background_) {
-        for (const std::string& loss : other.job->Losses()) listener_.OnNotice(loss);
-      }
-      const bool bounded =
-          std::ranges::any_of(awaited_, [](const Followed& each) { return each.job->outline().bounded(); });
-      throw Interrupted(*reason, status->cut_short || bounded || next_step_ < steps_.size());
-    }
-    const std::string subject = "job " + Quoted(ended.job->name());
-    if (status->cut_short) throw Error(subject + " was cancelled, and some of its results are lost");
-    if (instance_.config().daemon) listener_.OnNotice(subject + " was stopped");
   }
 
   const std::vector<dsl::Statement> statements_;
@@ -374,16 +257,11 @@ class Execution {
   size_t statement_ = 0;  // Of the step being taken.
   uint64_t last_turn_ = 0;
 
-  std::vector<std::variant<std::string, Listing>>
-      reports_;                   // Notices and results that wait for the turn's end.
-  std::deque<Followed> awaited_;  // More than one only for a statement set.
+  // Notices and results that wait for the turn's end.
+  std::vector<std::variant<std::string, Listing>> reports_;
   std::optional<std::pair<JobPtr, engine::StopMode>> stopping_;
-  std::vector<Followed> background_;  // Endless INSERTs, outside a daemon.
   std::vector<std::string> job_names_;
-  StatusTeller teller_;
-  size_t jobs_concluded_ = 0;
-  uint64_t late_rows_ = 0;
-  uint64_t rejected_rows_ = 0;
+  Follower follower_{instance_, listener_};
 };
 
 }  // namespace

@@ -13,6 +13,11 @@ namespace penstock::server {
 
 // A whole result, as a Listener takes it.
 struct Listing {
+  void SendTo(Listener& listener) const {
+    listener.OnSchema(columns, false);
+    listener.OnRows(rows);
+  }
+
   std::vector<ResultColumn> columns;
   std::string rows;
 };

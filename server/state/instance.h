@@ -37,6 +37,18 @@ struct InstanceConfig {
   std::function<void(Severity, const std::string&)> log;
 };
 
+// The instance was closed under a script. The message is the reason given for that.
+class Interrupted : public Error {
+ public:
+  Interrupted(const std::string& reason, bool work_undone) : Error(reason), work_undone_(work_undone) {}
+
+  // False if nothing was left of the script but jobs that have no end anyway.
+  bool work_undone() const { return work_undone_; }
+
+ private:
+  bool work_undone_;
+};
+
 // What all the scripts of a process share: the memory, the engine, the catalog and the jobs, with
 // threads that tend them. Thread-safe. Destroy it after every session, transport and JobPtr.
 class Instance {

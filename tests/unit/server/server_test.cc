@@ -5,7 +5,7 @@
 #include "server/http/url.h"
 #include "server/results/text_table.h"
 #include "server/results/wire.h"
-#include "server/script/mailbox.h"
+#include "server/script/result_queue.h"
 #include "server/script/shared_sink.h"
 #include "server/settings/settings.h"
 #include "server/shell/statement_splitter.h"
@@ -121,34 +121,34 @@ TEST_CASE("a reply reads the same wherever it is cut") {
   CHECK_THROWS_AS(wire::Reader(transcript).Read("<html>\n"), Error);
 }
 
-TEST_CASE("a mailbox finishes writes in order, as they are taken or once it is cancelled") {
-  const auto mailbox = std::make_shared<Mailbox>();
-  const std::unique_ptr<engine::Sink> sink = mailbox->MakeSink(nullptr);
+TEST_CASE("a result queue finishes writes in order, as they are taken or once it is cancelled") {
+  const auto queue = std::make_shared<ResultQueue>();
+  const std::unique_ptr<engine::Sink> sink = queue->MakeSink(nullptr);
   std::string finished;
   const auto note = [&](char name) {
     return [&finished, name](const std::optional<Error>&) { finished += name; };
   };
 
-  CHECK(mailbox->Take(0ms) == "");
+  CHECK(queue->Take(0ms) == "");
   sink->Write("a", note('a'));
   sink->Write("b", note('b'));
   sink->Close(note('.'));
   CHECK(finished.empty());
-  CHECK(mailbox->Take(0ms) == "a");
+  CHECK(queue->Take(0ms) == "a");
   CHECK(finished == "a");
   if (GENERATE(false, true)) {
     sink->Cancel();
     CHECK(finished == "ab.");
   }
-  CHECK(mailbox->Take(0ms) == "b");
+  CHECK(queue->Take(0ms) == "b");
   CHECK(finished == "ab.");
-  CHECK_FALSE(mailbox->Take(0ms));
+  CHECK_FALSE(queue->Take(0ms));
 }
 
 TEST_CASE("a shared sink closes with its last job, and fails the others if one cancels it") {
-  const auto mailbox = std::make_shared<Mailbox>();
+  const auto queue = std::make_shared<ResultQueue>();
   Counter serial_nanoseconds;
-  const auto sinks = ShareSink(mailbox->MakeSink(nullptr), 2, serial_nanoseconds);
+  const auto sinks = ShareSink(queue->MakeSink(nullptr), 2, serial_nanoseconds);
   std::string finished;
   const auto note = [&](const char* name) {
     return [&finished, name](const std::optional<Error>& error) {
@@ -161,14 +161,14 @@ TEST_CASE("a shared sink closes with its last job, and fails the others if one c
   sinks[0]->Close(note("0"));
   CHECK(finished.empty());
   SECTION("to the end") {
-    CHECK(mailbox->Take(0ms) == "a");
+    CHECK(queue->Take(0ms) == "a");
     CHECK(finished == "a0");
     sinks[0]->Cancel();  // Too late to matter.
-    CHECK(mailbox->Take(0ms) == "b");
-    CHECK(mailbox->Take(0ms) == "");
+    CHECK(queue->Take(0ms) == "b");
+    CHECK(queue->Take(0ms) == "");
     sinks[1]->Close(note("1"));
     CHECK(finished == "a0b1");
-    CHECK_FALSE(mailbox->Take(0ms));
+    CHECK_FALSE(queue->Take(0ms));
   }
   SECTION("cancelled") {
     sinks[0]->Cancel();

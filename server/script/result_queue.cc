@@ -1,57 +1,57 @@
-#include "server/script/mailbox.h"
+#include "server/script/result_queue.h"
 
 #include <utility>
 
 namespace penstock::server {
 
-class Mailbox::Sink final : public engine::Sink {
+class ResultQueue::Sink final : public engine::Sink {
  public:
-  Sink(std::shared_ptr<Mailbox> mailbox, ingress::FormatPtr format)
-      : mailbox_(std::move(mailbox)), format_(std::move(format)) {}
+  Sink(std::shared_ptr<ResultQueue> queue, ingress::FormatPtr format)
+      : queue_(std::move(queue)), format_(std::move(format)) {}
 
   void Encode(engine::Columns columns, size_t rows, std::string& out) const override {
     format_->Encode(columns, rows, out);
   }
 
   void Write(std::string bytes, Done done) override {
-    Change([&](Mailbox& mailbox) {
-      if (mailbox.rows_.empty()) mailbox.moved_at_ = Clock::System().Now();
-      mailbox.rows_.push_back(std::move(bytes));
-      mailbox.unfinished_.push_back(std::move(done));
+    Change([&](ResultQueue& queue) {
+      if (queue.rows_.empty()) queue.moved_at_ = Clock::System().Now();
+      queue.rows_.push_back(std::move(bytes));
+      queue.unfinished_.push_back(std::move(done));
     });
   }
 
   void Close(Done done) override {
-    Change([&](Mailbox& mailbox) {
-      mailbox.closed_ = true;
-      mailbox.unfinished_.push_back(std::move(done));
+    Change([&](ResultQueue& queue) {
+      queue.closed_ = true;
+      queue.unfinished_.push_back(std::move(done));
     });
   }
 
   void Cancel() override {
-    Change([](Mailbox& mailbox) { mailbox.cancelled_ = true; });
+    Change([](ResultQueue& queue) { queue.cancelled_ = true; });
   }
 
  private:
   template <typename Function>
   void Change(const Function& change) {
     // Finishing the close ends the job, after which another thread may destroy this sink.
-    const std::shared_ptr<Mailbox> mailbox = mailbox_;
-    std::unique_lock lock(mailbox->mutex_);
-    change(*mailbox);
-    mailbox->changed_.notify_one();
-    mailbox->FinishWrites(lock);
+    const std::shared_ptr<ResultQueue> queue = queue_;
+    std::unique_lock lock(queue->mutex_);
+    change(*queue);
+    queue->changed_.notify_one();
+    queue->FinishWrites(lock);
   }
 
-  const std::shared_ptr<Mailbox> mailbox_;
+  const std::shared_ptr<ResultQueue> queue_;
   const ingress::FormatPtr format_;
 };
 
-std::unique_ptr<engine::Sink> Mailbox::MakeSink(ingress::FormatPtr format) {
+std::unique_ptr<engine::Sink> ResultQueue::MakeSink(ingress::FormatPtr format) {
   return std::make_unique<Sink>(shared_from_this(), std::move(format));
 }
 
-std::optional<std::string> Mailbox::Take(std::chrono::milliseconds timeout) {
+std::optional<std::string> ResultQueue::Take(std::chrono::milliseconds timeout) {
   std::unique_lock lock(mutex_);
   if (!changed_.wait_for(lock, timeout, [&] { return !rows_.empty() || closed_; })) return "";
   if (rows_.empty()) return std::nullopt;
@@ -66,14 +66,14 @@ std::optional<std::string> Mailbox::Take(std::chrono::milliseconds timeout) {
   return rows;
 }
 
-bool Mailbox::IsNeglected() const {
+bool ResultQueue::IsNeglected() const {
   constexpr std::chrono::seconds kPatience{10}, kPatienceOfWaitingJob{2};
   const std::lock_guard lock(mutex_);
   return !rows_.empty() &&
          Clock::System().Now() - moved_at_ > (slack_rows_ < rows_.size() ? kPatienceOfWaitingJob : kPatience);
 }
 
-void Mailbox::FinishWrites(std::unique_lock<std::mutex>& lock) {
+void ResultQueue::FinishWrites(std::unique_lock<std::mutex>& lock) {
   while (slack_rows_ < rows_.size() && slack_used_bytes_ + rows_[slack_rows_].size() <= slack_bytes_)
     slack_used_bytes_ += rows_[slack_rows_++].size();
   if (std::exchange(finishing_, true)) return;

@@ -16,11 +16,11 @@ namespace penstock::server {
 
 // Carries a SELECT's rows from the engine's workers to the thread of its script, which may block on
 // a client. A write finishes once it is within `slack_bytes` of being taken, so a slow client slows the job.
-class Mailbox : public std::enable_shared_from_this<Mailbox> {
+class ResultQueue : public std::enable_shared_from_this<ResultQueue> {
  public:
-  explicit Mailbox(size_t slack_bytes = 0) : slack_bytes_(slack_bytes) {}
+  explicit ResultQueue(size_t slack_bytes = 0) : slack_bytes_(slack_bytes) {}
 
-  // Call it once. The sink keeps the mailbox alive.
+  // Call it once. The sink keeps the queue alive.
   std::unique_ptr<engine::Sink> MakeSink(ingress::FormatPtr format);
 
   // The next rows; the empty string if none came within `timeout`; nothing once the sink has closed
@@ -43,7 +43,7 @@ class Mailbox : public std::enable_shared_from_this<Mailbox> {
   std::deque<std::string> rows_;
   size_t slack_rows_ = 0;  // The first of `rows_`, whose writes have finished.
   size_t slack_used_bytes_ = 0;
-  Instant moved_at_;  // When rows were last taken, or came to an empty mailbox.
+  Instant moved_at_;  // When rows were last taken, or came to an empty queue.
   // Of writes, then of the close. The last of the writes are the other ones in `rows_`.
   std::deque<engine::Sink::Done> unfinished_;
   bool closed_ = false;
