@@ -14,7 +14,8 @@ penstock_library(server
     script/resume_jobs.cc script/scope.cc script/set_options.cc script/shared_sink.cc script/split.cc
     script/start_jobs.cc
     settings/access.cc settings/settings.cc
-    state/catalog.cc state/instance.cc state/job.cc state/job_words.cc state/startup.cc state/system_tables.cc
+    state/catalog.cc state/instance.cc state/job.cc state/job_words.cc state/sink_watch.cc state/startup.cc
+    state/system_tables.cc state/table.cc state/trouble_log.cc
     store/data_folder.cc store/definition.cc store/job_file.cc store/job_keeper.cc
   PUBLIC penstock_connectors penstock_dsl penstock_http penstock_planner penstock_transports fmt::fmt
   PRIVATE CLI11::CLI11 simdjson::simdjson tomlplusplus::tomlplusplus)

@@ -14,6 +14,7 @@
 #include "server/daemon/job_json.h"
 #include "server/daemon/log.h"
 #include "server/page/page.h"
+#include "server/results/suggestion.h"
 #include "server/results/wire.h"
 #include "server/script/execute.h"
 

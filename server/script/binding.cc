@@ -8,9 +8,8 @@ namespace penstock::server {
 
 Catalog::Entry DefineTable(const dsl::CreateTable& create, DefinitionPtr origin, Instance& instance,
                            bool restored) {
-  TableSetting setting{{&LocalTimeZone(origin->options), SourceIdleTimeout(origin->options)},
-                       instance.config().files,
-                       instance.engine(),
+  TableSetting setting{LocalTimeZone(origin->options), SourceIdleTimeout(origin->options),
+                       instance.config().files, instance.engine(),
                        create.temporary ? nullptr : instance.config().store};
   setting.files.checks_at_once = !restored;
   setting.context.local = instance.config().daemon ? &instance.local_carrier() : nullptr;

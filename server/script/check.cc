@@ -10,6 +10,7 @@
 
 #include "engine/pipeline/pipeline.h"
 #include "planner/planner.h"
+#include "server/results/suggestion.h"
 #include "server/script/binding.h"
 #include "server/script/conflicts.h"
 #include "server/script/hints.h"

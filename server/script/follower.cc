@@ -96,7 +96,7 @@ void Follower::PassOnNotices(Followed& followed) {
 void Follower::Conclude(Followed& ended) {
   instance_.Retire(ended.job);
   PassOnNotices(ended);
-  for (const std::string& loss : ended.job->Losses()) listener_.OnNotice(loss);
+  for (const std::string& loss : DescribeLosses(*ended.job)) listener_.OnNotice(loss);
 
   const std::shared_ptr<const JobStatus> status = ended.job->Status();
   ++jobs_concluded_;
@@ -110,7 +110,7 @@ void Follower::Conclude(Followed& ended) {
   if (status->state != engine::JobState::kStopped) return;
   if (const std::optional<std::string> reason = instance_.close_reason()) {
     for (const Followed& other : background_) {
-      for (const std::string& loss : other.job->Losses()) listener_.OnNotice(loss);
+      for (const std::string& loss : DescribeLosses(*other.job)) listener_.OnNotice(loss);
     }
     const bool bounded =
         std::ranges::any_of(awaited_, [](const Followed& each) { return each.job->outline().bounded(); });

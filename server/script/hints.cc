@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "planner/planner.h"
+#include "server/results/suggestion.h"
 
 namespace penstock::server {
 namespace {

@@ -11,8 +11,8 @@
 #include "engine/base/options.h"
 #include "engine/primitives/grouping.h"
 #include "planner/planner.h"
+#include "server/results/suggestion.h"
 #include "server/settings/settings.h"
-#include "server/state/catalog.h"
 
 namespace penstock::server {
 namespace {

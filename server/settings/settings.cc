@@ -9,9 +9,9 @@
 #include <set>
 #include <utility>
 
-#include "dsl/spelling.h"
 #include "engine/base/value_text.h"
 #include "ingress/protocol/rdma_frames.h"
+#include "server/results/suggestion.h"
 
 namespace penstock::server {
 namespace {
@@ -169,9 +169,8 @@ Settings Read(Options& options) {
   settings.rdma.token = settings.access.token;
 
   if (const Option* unknown = options.FirstUnknown()) {
-    const std::optional<std::string> nearest = dsl::Nearest(unknown->key, options.known_keys());
     throw Error("there is no setting " + Quoted(unknown->key),
-                nearest ? "did you mean " + Quoted(*nearest) + "?" : "conf/penstock.toml lists them all",
+                Suggestion(unknown->key, options.known_keys(), "conf/penstock.toml lists them all"),
                 unknown->key_position);
   }
   return settings;

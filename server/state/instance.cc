@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <condition_variable>
+#include <functional>
 #include <utility>
 
 namespace penstock::server {
@@ -184,6 +185,7 @@ void Instance::Log(Severity severity, const std::string& message) const {
 }
 
 void Instance::Tend(const std::stop_token& stop) {
+  TroubleLog troubles(std::bind_front(&Instance::Log, this));
   std::mutex mutex;
   std::condition_variable_any sleep;
   std::unique_lock lock(mutex);
@@ -200,24 +202,17 @@ void Instance::Tend(const std::stop_token& stop) {
       }
     }
     LogNotices();
-    if (tick % kTicksPerSecond == 0) LogRejections();
-    LogDiskTrouble();
+    if (tick % kTicksPerSecond == 0) troubles.LookAtTables(catalog_.Tables());
+    troubles.LookAtDisk(disk());
   }
-}
-
-void Instance::LogDiskTrouble() {
-  const std::optional<std::string> trouble = disk().trouble();
-  if (std::exchange(trouble_logged_, trouble.has_value()) == trouble.has_value()) return;
-  if (!trouble) return Log(Severity::kInfo, "the disk takes writes again");
-  Log(Severity::kWarning, *trouble + "; what depends on that waits, unacknowledged, and it is tried again");
 }
 
 void Instance::TellOfOutage(Job& job) const {
   const std::optional<std::string> news = job.TakeNewsOfOutage();
-  if (news && !config_.daemon) job.AddNotice(*news);
-  if (news)
-    Log(job.outage() ? Severity::kWarning : Severity::kInfo,
-        fmt::format("job {}: {}", Quoted(job.name()), *news));
+  if (!news) return;
+  if (!config_.daemon) job.AddNotice(*news);
+  Log(job.outage() ? Severity::kWarning : Severity::kInfo,
+      fmt::format("job {}: {}", Quoted(job.name()), *news));
 }
 
 void Instance::LogNotices() {
@@ -232,27 +227,6 @@ void Instance::LogNotices() {
     }
   }
   for (const std::string& line : lines) Log(Severity::kInfo, line);
-}
-
-void Instance::LogRejections() {
-  std::map<TablePtr, LoggedCounts> counts;
-  for (const TablePtr& table : catalog_.Tables()) {
-    const RejectionLog& rejected = table->counters->rejected;
-    const RejectionLog& jumps = table->counters->jumps;
-    const LoggedCounts now{rejected.count(), jumps.count()};
-    if (now.rejected == 0 && now.jumps == 0) continue;
-    counts[table] = now;
-    const LoggedCounts& before = counts_logged_[table];
-    if (const uint64_t fresh = now.rejected - before.rejected; fresh != 0) {
-      const std::vector<Rejection> latest = rejected.Latest();
-      Log(Severity::kWarning,
-          fmt::format("table {} rejected {} {}{}", Quoted(table->name()), fresh, fresh == 1 ? "row" : "rows",
-                      latest.empty() ? "" : "; the latest: " + latest.back().ToString()));
-    }
-    if (now.jumps != before.jumps)
-      Log(Severity::kWarning, DescribeJump(*table).value_or("the event time jumped"));
-  }
-  counts_logged_ = std::move(counts);
 }
 
 }  // namespace penstock::server

@@ -5,8 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <functional>
-#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -22,10 +20,9 @@
 #include "server/state/catalog.h"
 #include "server/state/job.h"
 #include "server/state/system_tables.h"
+#include "server/state/trouble_log.h"
 
 namespace penstock::server {
-
-enum class Severity : uint8_t { kInfo, kWarning };
 
 struct InstanceConfig {
   // In a daemon, producers feed tables and jobs outlive their scripts. Otherwise it is `penstock run`.
@@ -34,7 +31,7 @@ struct InstanceConfig {
   // Where tables and jobs outlast the process, if they do. It outlives the instance.
   const DataFolder* store = nullptr;
   // Hears, from any thread, of jobs that start and end and of rejected rows. Optional.
-  std::function<void(Severity, const std::string&)> log;
+  LogLine log;
 };
 
 // The instance was closed under a script. The message is the reason given for that.
@@ -116,17 +113,10 @@ class Instance {
     size_t notices_logged = 0;
   };
 
-  struct LoggedCounts {
-    uint64_t rejected = 0;
-    uint64_t jumps = 0;
-  };
-
   void KeepAmongEnded(const JobPtr& job);
-  void LogDiskTrouble();
   void TellOfOutage(Job& job) const;
   void Tend(const std::stop_token& stop);
   void LogNotices();
-  void LogRejections();
 
   const InstanceConfig config_;
   const bool may_listen_anywhere_;
@@ -151,9 +141,6 @@ class Instance {
 
   std::atomic<bool> clocks_run_ = false;
 
-  // The tending thread's own.
-  std::map<TablePtr, LoggedCounts> counts_logged_;
-  bool trouble_logged_ = false;
   std::jthread tender_;
   std::jthread governing_;
   std::jthread placing_;

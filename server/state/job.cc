@@ -1,9 +1,6 @@
 #include "server/state/job.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <array>
 #include <utility>
 
 namespace penstock::server {
@@ -15,8 +12,6 @@ using engine::JobState;
 // How long a sink may finish nothing before a job that is being stopped gives up on it.
 constexpr auto kSinkPatience = 3s;
 constexpr size_t kMostNotices = 16;
-constexpr size_t kRejectionsShown = 5;
-constexpr size_t kLateRowsShown = 3;
 
 void CopyCounts(const engine::Runner& from, JobCounters& to) {
   to.Add(from.rows());
@@ -29,66 +24,7 @@ const ingress::GroupJob* AsGroupJob(const engine::Runner* live) {
   return dynamic_cast<const ingress::GroupJob*>(live);
 }
 
-std::string RowsWere(uint64_t count) { return count == 1 ? "1 row was" : fmt::format("{} rows were", count); }
-
 }  // namespace
-
-// Tells a sink that is stuck from a job that is merely busy. Thread-safe.
-class Job::SinkWatch : public std::enable_shared_from_this<SinkWatch> {
- public:
-  std::unique_ptr<engine::Sink> Watch(std::unique_ptr<engine::Sink> sink) {
-    return std::make_unique<Watched>(std::move(sink), shared_from_this());
-  }
-
-  std::chrono::nanoseconds silent_for() const {
-    const std::lock_guard lock(mutex_);
-    return unfinished_ != 0 ? Clock::System().Now() - waiting_since_ : 0ns;
-  }
-  bool stuck() const { return silent_for() > kSinkPatience; }
-
- private:
-  class Watched final : public engine::Sink {
-   public:
-    Watched(std::unique_ptr<engine::Sink> sink, std::shared_ptr<SinkWatch> watch)
-        : sink_(std::move(sink)), watch_(std::move(watch)) {}
-
-    void Encode(engine::Columns columns, size_t rows, std::string& out) const override {
-      sink_->Encode(columns, rows, out);
-    }
-    void Write(std::string bytes, Done done) override {
-      sink_->Write(std::move(bytes), watch_->Track(std::move(done)));
-    }
-    void Advance(engine::Progress progress, Done done) override {
-      sink_->Advance(progress, watch_->Track(std::move(done)));
-    }
-    void Close(Done done) override { sink_->Close(watch_->Track(std::move(done))); }
-    void Cancel() override { sink_->Cancel(); }
-    bool follows_progress() const override { return sink_->follows_progress(); }
-
-   private:
-    const std::unique_ptr<engine::Sink> sink_;
-    const std::shared_ptr<SinkWatch> watch_;
-  };
-
-  engine::Sink::Done Track(engine::Sink::Done done) {
-    const std::lock_guard lock(mutex_);
-    if (unfinished_++ == 0) waiting_since_ = Clock::System().Now();
-    return [watch = shared_from_this(), done = std::move(done)](std::optional<Error> error) {
-      watch->Finished();
-      done(std::move(error));
-    };
-  }
-
-  void Finished() {
-    const std::lock_guard lock(mutex_);
-    --unfinished_;
-    waiting_since_ = Clock::System().Now();
-  }
-
-  mutable std::mutex mutex_;
-  size_t unfinished_ = 0;
-  Instant waiting_since_;
-};
 
 bool JobOutline::bounded() const {
   return std::ranges::all_of(inputs, [](const TablePtr& table) { return table->definition->bounded; });
@@ -108,15 +44,6 @@ Error AsDormant(const Error& error) {
                    "; its rows are kept, and the next start of the daemon tries it again " +
                    "unless STOP JOB gives it up",
                error.hint());
-}
-
-std::string WithText(const Rejection& row) {
-  return row.ToString() + (row.text.empty() ? "" : " [" + row.text + "]");
-}
-
-std::string_view StateName(JobState state) {
-  constexpr std::array kNames = {"RUNNING", "FINISHED", "STOPPED", "FAILED"};
-  return kNames.at(static_cast<size_t>(state));
 }
 
 Job::Job(JobOutline outline, engine::JobSpec spec, std::shared_ptr<storage::CatchUp> catch_up,
@@ -314,10 +241,13 @@ std::optional<Rejection> Job::LatestRejected() const {
   return std::nullopt;
 }
 
+uint64_t Job::CountRejectedSinceStart(size_t input) const {
+  return outline_.inputs[input]->counters->rejected.count() - before_[input].rejected;
+}
+
 std::vector<Rejection> Job::RejectedSinceStart(size_t input) const {
-  const RejectionLog& log = outline_.inputs[input]->counters->rejected;
-  std::vector<Rejection> rows = log.Latest();
-  const uint64_t fresh = std::min<uint64_t>(log.count() - before_[input].rejected, rows.size());
+  std::vector<Rejection> rows = outline_.inputs[input]->counters->rejected.Latest();
+  const uint64_t fresh = std::min<uint64_t>(CountRejectedSinceStart(input), rows.size());
   rows.erase(rows.begin(), rows.end() - static_cast<ptrdiff_t>(fresh));
   std::erase_if(rows, [&](const Rejection& row) { return !row.job.empty() && row.job != name(); });
   return rows;
@@ -334,33 +264,6 @@ void Job::EndLosses() const {
 std::vector<std::string> Job::Notices(size_t first) const {
   const std::lock_guard lock(mutex_);
   return {notices_.begin() + static_cast<ptrdiff_t>(first), notices_.end()};
-}
-
-std::vector<std::string> Job::Losses() const {
-  std::vector<std::string> lines;
-  const std::shared_ptr<const JobStatus> status = Status();
-  if (const uint64_t late = status->counters.late_rows.value(); late != 0)
-    lines.push_back(RowsWere(late) + " late; a longer delay in the WATERMARK allows for more disorder");
-  const std::vector<Rejection> late_rows = samples_->late.Latest();
-  for (const Rejection& row : std::span(late_rows).last(std::min(late_rows.size(), kLateRowsShown)))
-    lines.push_back("late: " + WithText(row));
-  if (const uint64_t withheld = status->counters.withheld_rows.value(); withheld != 0)
-    lines.push_back(RowsWere(withheld) + " withheld, in windows that began before the job did");
-  for (size_t i = 0; i < outline_.inputs.size(); ++i) {
-    const std::optional<std::string> jump = DescribeJump(*outline_.inputs[i]);
-    if (jump && status->counters.late_rows.value() != 0) lines.push_back(*jump);
-    const RejectionLog& log = outline_.inputs[i]->counters->rejected;
-    const uint64_t rejected = log.count() - before_[i].rejected;
-    // The row that failed a job is already in its error.
-    if (rejected == 0 ||
-        (status->error && outline_.inputs[i]->connector->feed_config().errors == engine::ErrorPolicy::kFail))
-      continue;
-    lines.push_back(RowsWere(rejected) + " rejected from table " + Quoted(outline_.inputs[i]->name()));
-    const std::vector<Rejection> kept = RejectedSinceStart(i);
-    for (const Rejection& row : std::span(kept).first(std::min(kept.size(), kRejectionsShown)))
-      lines.push_back("rejected: " + WithText(row));
-  }
-  return lines;
 }
 
 void Job::RequestStop(engine::StopMode mode) {
@@ -383,7 +286,8 @@ void Job::Stop(engine::StopMode mode) {
     } else if (!std::exchange(asked, true)) {
       RequestStop(mode);
     }
-    if (sink_watch_->stuck() || (Clock::System().Now() - start > kSinkPatience && disk_->trouble()))
+    if (sink_watch_->silent_for() > kSinkPatience ||
+        (Clock::System().Now() - start > kSinkPatience && disk_->trouble()))
       RequestStop(engine::StopMode::kCancel);
     if (Clock::System().Now() - start > kSinkPatience && keeping_.keeper != nullptr &&
         keeping_.keeper->GiveUpDeliveryIfStuck(kSinkPatience))

@@ -9,14 +9,14 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "engine/pipeline/pipeline.h"
 #include "engine/runtime/job.h"
 #include "engine/runtime/loss_stream.h"
 #include "ingress/connectors/group_job.h"
-#include "server/state/catalog.h"
+#include "server/state/sink_watch.h"
+#include "server/state/table.h"
 #include "server/store/job_keeper.h"
 
 namespace penstock::server {
@@ -66,12 +66,6 @@ struct JobStatus {
   JobCounters counters;        // A copy.
   uint64_t rejected_rows = 0;  // By its inputs, on arrival, while it ran.
 };
-
-// "RUNNING", "FINISHED", "STOPPED" or "FAILED".
-std::string_view StateName(engine::JobState state);
-
-// Where it is and what is wrong with it, and then the row itself.
-std::string WithText(const Rejection& row);
 
 // Adds what it means that the job which failed so is dormant.
 Error AsDormant(const Error& error);
@@ -126,11 +120,13 @@ class Job {
   const engine::JobSamples& samples() const { return *samples_; }
   // Of the rows that its inputs rejected or that it could not compute, since it started.
   std::optional<Rejection> LatestRejected() const;
+  // By place in JobOutline::inputs: how many rows the table has rejected, and the latest that concern this
+  // job.
+  uint64_t CountRejectedSinceStart(size_t input) const;
+  std::vector<Rejection> RejectedSinceStart(size_t input) const;
   // What the engine has had to say, from the `first` on. Only the earliest few are kept.
   std::vector<std::string> Notices(size_t first = 0) const;
   void AddNotice(const std::string& notice);
-  // Lines about the rows that were late, withheld or rejected; none if there were none.
-  std::vector<std::string> Losses() const;
 
   // Ends the sys tables for it, after the rows that they have. Does not wait.
   void EndLosses() const;
@@ -154,7 +150,6 @@ class Job {
   bool released() const { return Live() == nullptr; }
 
  private:
-  class SinkWatch;
   struct TableFeed {
     std::weak_ptr<engine::Publisher> feed;  // The engine's job keeps it alive.
     uint64_t rejected_before;
@@ -172,7 +167,6 @@ class Job {
   std::shared_ptr<engine::Runner> Live() const;
   void NoteCountsBefore();
   std::shared_ptr<storage::CatchUp> Replay() const;
-  std::vector<Rejection> RejectedSinceStart(size_t input) const;
   bool IsSettled(std::chrono::milliseconds timeout = {}) const;
   std::shared_ptr<const JobStatus> Measure(const engine::Runner& live) const;
 

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <span>
 #include <vector>
 
 #include "engine/base/value_text.h"
@@ -16,6 +18,8 @@ using engine::FeedReport;
 using Wait = engine::JobReport::Wait;
 
 constexpr int64_t kLongestSpanMs = INT64_MAX / 1'000'000;
+constexpr size_t kRejectionsShown = 5;
+constexpr size_t kLateRowsShown = 3;
 
 struct Activity {
   std::string text;
@@ -203,7 +207,45 @@ Activity FindActivity(const Job& job, const JobInspection& found, const JobStatu
   return {DescribeWaitForRows(outline, found, status) + WhereRowsEnd(job, status)};
 }
 
+std::string RowsWere(uint64_t count) { return count == 1 ? "1 row was" : fmt::format("{} rows were", count); }
+
 }  // namespace
+
+std::string WithText(const Rejection& row) {
+  return row.ToString() + (row.text.empty() ? "" : " [" + row.text + "]");
+}
+
+std::string_view StateName(engine::JobState state) {
+  constexpr std::array kNames = {"RUNNING", "FINISHED", "STOPPED", "FAILED"};
+  return kNames.at(static_cast<size_t>(state));
+}
+
+std::vector<std::string> DescribeLosses(const Job& job) {
+  const std::vector<TablePtr>& inputs = job.outline().inputs;
+  std::vector<std::string> lines;
+  const std::shared_ptr<const JobStatus> status = job.Status();
+  if (const uint64_t late = status->counters.late_rows.value(); late != 0)
+    lines.push_back(RowsWere(late) + " late; a longer delay in the WATERMARK allows for more disorder");
+  const std::vector<Rejection> late_rows = job.samples().late.Latest();
+  for (const Rejection& row : std::span(late_rows).last(std::min(late_rows.size(), kLateRowsShown)))
+    lines.push_back("late: " + WithText(row));
+  if (const uint64_t withheld = status->counters.withheld_rows.value(); withheld != 0)
+    lines.push_back(RowsWere(withheld) + " withheld, in windows that began before the job did");
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const std::optional<std::string> jump = DescribeJump(*inputs[i]);
+    if (jump && status->counters.late_rows.value() != 0) lines.push_back(*jump);
+    const uint64_t rejected = job.CountRejectedSinceStart(i);
+    // The row that failed a job is already in its error.
+    if (rejected == 0 ||
+        (status->error && inputs[i]->connector->feed_config().errors == engine::ErrorPolicy::kFail))
+      continue;
+    lines.push_back(RowsWere(rejected) + " rejected from table " + Quoted(inputs[i]->name()));
+    const std::vector<Rejection> kept = job.RejectedSinceStart(i);
+    for (const Rejection& row : std::span(kept).first(std::min(kept.size(), kRejectionsShown)))
+      lines.push_back("rejected: " + WithText(row));
+  }
+  return lines;
+}
 
 std::string DescribeWait(const Job& job, const JobInspection& found) {
   const auto [text, is_busy] = FindActivity(job, found, *job.Status());

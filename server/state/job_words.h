@@ -3,12 +3,22 @@
 #include <chrono>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "server/state/job.h"
 
-// What a running job is doing, in words. Any thread but the engine's may call these.
+// What a job is doing, and what it has lost, in words. Any thread but the engine's may call these.
 namespace penstock::server {
 
+// "RUNNING", "FINISHED", "STOPPED" or "FAILED".
+std::string_view StateName(engine::JobState state);
+
+// Where it is and what is wrong with it, and then the row itself.
+std::string WithText(const Rejection& row);
+
+// Lines about the rows that were late, withheld or rejected; none if there were none.
+std::vector<std::string> DescribeLosses(const Job& job);
 // What it waits for: "the window that ends at ..., which closes when ...", or "nothing: it is ...".
 std::string DescribeWait(const Job& job, const JobInspection& found);
 // Nothing if it has held up nobody, and nobody has held it up.
