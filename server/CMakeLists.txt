@@ -25,5 +25,7 @@ set_source_files_properties(process/command_line.cc daemon/main.cc
 add_executable(penstock cli/keygen.cc cli/main.cc cli/run.cc cli/sql.cc)
 target_link_libraries(penstock PRIVATE penstock_infer penstock_send penstock_server penstock_shell penstock_warnings)
 
-add_executable(penstockd daemon/api.cc daemon/gate.cc daemon/job_json.cc daemon/log.cc daemon/main.cc daemon/notify.cc)
+add_executable(penstockd
+  daemon/api.cc daemon/gate.cc daemon/job_json.cc daemon/log.cc daemon/main.cc daemon/notify.cc daemon/scripts.cc
+  daemon/snapshot.cc daemon/uploads.cc)
 target_link_libraries(penstockd PRIVATE penstock_metrics penstock_page penstock_server penstock_warnings spdlog::spdlog)

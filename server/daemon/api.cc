@@ -3,75 +3,24 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <future>
 #include <vector>
 
 #include "dsl/parser.h"
 #include "engine/base/value_text.h"
 #include "ingress/protocol/bytes.h"
-#include "ingress/transports/upload.h"
 #include "metrics/exposition.h"
 #include "server/daemon/job_json.h"
-#include "server/daemon/log.h"
+#include "server/daemon/snapshot.h"
 #include "server/page/page.h"
+#include "server/results/json.h"
 #include "server/results/suggestion.h"
-#include "server/results/wire.h"
-#include "server/script/execute.h"
 
 namespace penstock::server {
 namespace {
 
-using namespace std::chrono_literals;
 using http::Refusal;
 
 constexpr std::string_view kJson = "application/json";
-constexpr auto kHeartbeatInterval = 1s;
-// How long a client may go without reading. Its query is dropped much sooner if it holds up others, and this
-// leaves it time to learn why.
-constexpr auto kReaderPatience = 120s;
-// A body of rows may be a stream, and quiet for a while.
-constexpr auto kProducerPatience = 10min;
-// Back-pressure can block every upload, and STOP JOB must still get a connection.
-constexpr size_t kMostUploads = http::Server::kMostConnections / 2;
-constexpr size_t kMostSessions = 256;
-
-// Streams what a script reports, once it has been accepted.
-class ReplyStream final : public Listener {
- public:
-  explicit ReplyStream(http::Exchange& exchange) : exchange_(exchange) {
-    exchange.set_patience(kReaderPatience);
-  }
-
-  bool accepted() const { return accepted_; }
-
-  void Send(std::string_view lines) {
-    if (!std::exchange(begun_, true)) exchange_.BeginStream("application/x-ndjson");
-    exchange_.Send(lines);
-    last_sent_ = Clock::System().Now();
-  }
-
-  void OnAccepted() override { accepted_ = true; }
-  void OnNotice(const std::string& notice) override { Send(wire::NoticeLine(notice)); }
-  void OnRows(std::string_view lines) override { Send(wire::RowLines(lines)); }
-
-  void OnSchema(const std::vector<ResultColumn>& columns, bool may_stall) override {
-    exchange_.set_patience(may_stall ? std::nullopt : std::optional(kReaderPatience));
-    Send(wire::SchemaLine(columns));
-  }
-
-  void OnWait(const Status& status) override {
-    // Sending is the only way to learn that a client has left for good.
-    const auto quiet = Clock::System().Now() - last_sent_;
-    if (quiet >= kHeartbeatInterval || (quiet >= kHeartbeatInterval / 20.0 && exchange_.HasHungUp()))
-      Send(wire::HeartbeatLine(status()));
-  }
-
- private:
-  http::Exchange& exchange_;
-  bool accepted_ = false;
-  bool begun_ = false;
-  Instant last_sent_ = Clock::System().Now();
-};
 
 std::string ReadWhole(http::Exchange& exchange, std::string_view what, size_t most_bytes) {
   std::string body;
@@ -82,28 +31,6 @@ std::string ReadWhole(http::Exchange& exchange, std::string_view what, size_t mo
     }
   }
   return body;
-}
-
-JsonObject CountsJson(const Receipt& counts) {
-  JsonObject object;
-  object.Number("accepted", counts.accepted)
-      .Number("rejected", counts.rejected)
-      .Number("unread", counts.unread)
-      .Raw("rejections", RejectionsJson(counts.rejections, false));
-  return object;
-}
-
-// Gives `start` a callback, and waits for what that is called with.
-template <typename Start>
-Receipt AwaitReceipt(const Start& start) {
-  std::promise<Receipt> finished;
-  std::future<Receipt> receipt = finished.get_future();
-  start([finished = std::move(finished)](const Receipt& counts) mutable { finished.set_value(counts); });
-  Receipt counts = receipt.get();
-  if (counts.unsaved)
-    throw Refusal(503,
-                  Error("the daemon shut down before the rows were on disk", "some may have been taken"));
-  return counts;
 }
 
 }  // namespace
@@ -135,31 +62,6 @@ struct Api::Request {
 
   http::Exchange& exchange;
   http::Target target;
-};
-
-class Api::UploadSlot {
- public:
-  explicit UploadSlot(Api& api) : api_(api) {
-    const std::lock_guard lock(api_.mutex_);
-    if (api_.uploads_ == kMostUploads)
-      throw Refusal(503, Error(fmt::format("{} other requests are sending rows", kMostUploads), "try again"));
-    ++api_.uploads_;
-  }
-
-  // An upload holds a few copies of a piece while it waits, so the more there are, the less each reads.
-  size_t PieceBytes() const {
-    constexpr size_t kShareOfLimit = 256;
-    const std::lock_guard lock(api_.mutex_);
-    return api_.instance_.engine().pool().limit_bytes() / kShareOfLimit / api_.uploads_;
-  }
-  ~UploadSlot() {
-    const std::lock_guard lock(api_.mutex_);
-    --api_.uploads_;
-    api_.upload_ended_.notify_all();
-  }
-
- private:
-  Api& api_;
 };
 
 void Api::Handle(http::Exchange& exchange) {
@@ -220,72 +122,20 @@ void Api::Handle(http::Exchange& exchange) {
 
 void Api::PostSql(const Request& request) {
   const std::string script = ReadWhole(request.exchange, "script", dsl::kMaxScriptBytes);
-  const std::shared_ptr<NamedSession> session = OpenSession(request.Parameter("session"));
-  const std::lock_guard lock(session->in_use);
-  ReplyStream reply(request.exchange);
-  try {
-    const ScriptOutcome outcome = ExecuteScript(script, instance_, session->state, reply);
-    reply.Send(wire::EndLine(outcome.statements, outcome.jobs));
-  } catch (const http::ConnectionLost& lost) {
-    if (lost.stalled) Log(Severity::kWarning, "dropped a client that had stopped reading its results");
-    throw;
-  } catch (...) {
-    if (!reply.accepted()) throw Refusal(instance_.close_reason() ? 503 : 400, CurrentError());
-    reply.Send(wire::ErrorLine(CurrentError()));
-  }
-}
-
-std::shared_ptr<Api::NamedSession> Api::OpenSession(const std::string& name) {
-  auto session = std::make_shared<NamedSession>();
-  if (name.empty()) return session;
-  session->name = name;
-  const std::lock_guard lock(mutex_);
-  if (const auto known = std::ranges::find(sessions_, name, &NamedSession::name); known != sessions_.end()) {
-    session = *known;
-    sessions_.erase(known);
-  }
-  sessions_.push_front(session);
-  if (sessions_.size() > kMostSessions) sessions_.pop_back();
-  return session;
+  scripts_.Run(script, request.Parameter("session"), request.exchange);
 }
 
 void Api::PostRows(const Request& request) {
   const bool goodbye = request.Flag("goodbye");
   const bool flush = request.Flag("flush");
   const ingress::FedTablePtr table = FedTableOf(request);
-  const UploadSlot slot(*this);
-  request.exchange.set_patience(kProducerPatience);
-
-  std::optional<ingress::Upload> upload;
-  try {
-    upload.emplace(table, request.Parameter("producer"));
-    ingress::Unwrapper unwrapper(table->format->wrapping());
-    for (bool more = true; more;) {
-      const std::string_view raw = request.exchange.ReadBodyUpTo(slot.PieceBytes());
-      more = !raw.empty();
-      more ? unwrapper.Put(raw) : unwrapper.End();
-      for (std::string_view piece; !(piece = unwrapper.Next()).empty();) {
-        std::promise<void> taken;
-        const std::future<void> ready = taken.get_future();
-        upload->Write(piece, [taken = std::move(taken)]() mutable { taken.set_value(); });
-        ready.wait();
-      }
-    }
-  } catch (const Error& error) {
-    const auto* cause = dynamic_cast<const Refusal*>(&error);
-    Refusal refusal(cause != nullptr ? cause->status() : 400, error);
-    // The rows before the fault stay in the table, and the client must know how many.
-    const Receipt counts =
-        upload ? AwaitReceipt([&](auto done) { upload->Abandon(std::move(done)); }) : Receipt();
-    refusal.set_body(CountsJson(counts).Raw("error", wire::ErrorJson(error)).Line());
-    throw std::move(refusal);
-  }
-  const Receipt counts = AwaitReceipt([&](auto done) { upload->Finish(goodbye, flush, std::move(done)); });
-  request.exchange.Reply(kJson, CountsJson(counts).Line());
+  const Uploads::Slot slot(uploads_);
+  request.exchange.Reply(
+      kJson, TakeRows(request.exchange, slot, table, request.Parameter("producer"), goodbye, flush));
 }
 
 void Api::PostSession(const Request& request) {
-  const UploadSlot slot(*this);
+  const Uploads::Slot slot(uploads_);
   const auto body = std::make_shared<const std::string>(
       ReadWhole(request.exchange, "message", sizeof(uint16_t) + UINT16_MAX + protocol::kMaxPayloadBytes));
   const size_t header_end =
@@ -294,11 +144,6 @@ void Api::PostSession(const Request& request) {
   request.exchange.Reply("application/octet-stream",
                          endpoints_.Exchange(body->substr(sizeof(uint16_t), header_end - sizeof(uint16_t)),
                                              {std::string_view(*body).substr(header_end), body}));
-}
-
-void Api::AwaitUploads(std::chrono::milliseconds timeout) {
-  std::unique_lock lock(mutex_);
-  upload_ended_.wait_for(lock, timeout, [&] { return uploads_ == 0; });
 }
 
 void Api::GetTable(const Request& request) {
@@ -330,37 +175,7 @@ void Api::GetLateRows(const Request& request) {
 }
 
 void Api::GetMetrics(const Request& request) {
-  metrics::Snapshot snapshot = {.memory = instance_.engine().pool().Stats(),
-                                .governor = instance_.governor().Stats(),
-                                .placement = instance_.placer().Stats(),
-                                .refused_messages = endpoints_.refused_messages(),
-                                .rdma = endpoints_.rdma_stats(),
-                                .serial_nanoseconds = instance_.engine().serial_nanoseconds().value(),
-                                .target_delay = instance_.engine().target_delay(),
-                                .disk_stalled = instance_.disk().trouble().has_value()};
-  for (const TablePtr& table : instance_.catalog().Tables()) {
-    snapshot.tables.push_back(metrics::TableSnapshot::Of(
-        table->name(), table->connector->takes_producers() ? "" : table->connector->name(),
-        *table->counters));
-    if (const auto log = table->log()) snapshot.tables.back().log_bytes = log->bytes();
-    if (const auto health = table->connector->health()) {
-      snapshot.tables.back().is_reached = !health->trouble();
-      snapshot.tables.back().retries = health->retries.value();
-    }
-  }
-  for (const JobPtr& job : instance_.Jobs()) {
-    const std::shared_ptr<const JobStatus> status = job->Status();
-    snapshot.jobs.push_back(
-        metrics::JobSnapshot::Of(job->name(), status->state, status->counters, status->state_bytes));
-    if (const auto traffic = job->exchanged())
-      snapshot.jobs.back().exchanged_bytes = {traffic->sent_bytes, traffic->received_bytes};
-    const std::optional<JobInspection> found = job->Inspect();
-    if (found && found->job.wait && !found->job.wait->by_clock && !job->outline().batch) {
-      snapshot.jobs.back().watermark = found->job.wait->watermark;
-      snapshot.jobs.back().waited = Clock::System().Now() - found->job.wait->moved_at;
-    }
-  }
-  request.exchange.Reply(metrics::kContentType, metrics::Exposition(snapshot));
+  request.exchange.Reply(metrics::kContentType, metrics::Exposition(TakeSnapshot(instance_, endpoints_)));
 }
 
 // HTTP is the last endpoint to start and the first to stop.

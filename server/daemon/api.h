@@ -1,17 +1,13 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
-#include <cstddef>
-#include <list>
-#include <memory>
-#include <mutex>
-#include <string>
+#include <utility>
 
 #include "ingress/transports/endpoints.h"
 #include "server/daemon/gate.h"
+#include "server/daemon/scripts.h"
+#include "server/daemon/uploads.h"
 #include "server/http/server.h"
-#include "server/script/check.h"
 #include "server/state/instance.h"
 
 namespace penstock::server {
@@ -25,11 +21,10 @@ class Api {
   void Handle(http::Exchange& exchange);
 
   // Waits, for at most `timeout`, until no request is sending rows or waiting for their receipt.
-  void AwaitUploads(std::chrono::milliseconds timeout);
+  void AwaitUploads(std::chrono::milliseconds timeout) { uploads_.AwaitNone(timeout); }
 
  private:
   struct Request;
-  class UploadSlot;
 
   void PostSql(const Request& request);
   void PostRows(const Request& request);
@@ -48,22 +43,11 @@ class Api {
   TablePtr TableOf(const Request& request) const;
   ingress::FedTablePtr FedTableOf(const Request& request) const;
 
-  // A shell's state, between its scripts.
-  struct NamedSession {
-    std::string name;
-    std::mutex in_use;
-    SessionState state;
-  };
-  std::shared_ptr<NamedSession> OpenSession(const std::string& name);
-
   Instance& instance_;
   const ingress::Endpoints& endpoints_;
   const Gate gate_;
-
-  std::mutex mutex_;
-  std::condition_variable upload_ended_;
-  size_t uploads_ = 0;
-  std::list<std::shared_ptr<NamedSession>> sessions_;  // The most recently used first.
+  Scripts scripts_{instance_};
+  Uploads uploads_{instance_.engine().pool().limit_bytes()};
 };
 
 }  // namespace penstock::server
