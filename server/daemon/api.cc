@@ -8,6 +8,7 @@
 #include "dsl/parser.h"
 #include "engine/base/value_text.h"
 #include "ingress/protocol/bytes.h"
+#include "ingress/transports/table_description.h"
 #include "metrics/exposition.h"
 #include "server/daemon/job_json.h"
 #include "server/daemon/snapshot.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "planner/catalog.h"
+#include "planner/planner.h"
 #include "server/state/catalog.h"
 #include "server/state/system_tables.h"
 
