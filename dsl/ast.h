@@ -134,6 +134,8 @@ struct Expression {
   std::shared_ptr<const Expression> filter;         // f(...) FILTER (WHERE filter)
   std::shared_ptr<const WindowSpecification> over;  // f(...) OVER over
   std::shared_ptr<const Query> query;
+
+  bool IsCall(std::string_view name) const { return kind == ExpressionKind::kCall && text == name; }
 };
 
 enum class NullOrder : uint8_t { kUnspecified, kFirst, kLast };

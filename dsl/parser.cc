@@ -50,12 +50,6 @@ std::vector<uint32_t> IndexCodePoints(std::string_view text) {
   return starts;
 }
 
-std::string ToUpper(std::string_view text) {
-  std::string upper(text);
-  std::ranges::transform(upper, upper.begin(), ToUpperAscii);
-  return upper;
-}
-
 TokenKind KindOf(size_t type, std::string_view upper) {
   switch (type) {
     case SqlLexer::WORD:
@@ -115,7 +109,11 @@ void MarkQueryParentheses(std::span<Token> tokens) {
 class StatementLexer {
  public:
   explicit StatementLexer(std::string_view text)
-      : text_(text), starts_(IndexCodePoints(text)), upper_(ToUpper(text)), input_(upper_), lexer_(&input_) {}
+      : text_(text),
+        starts_(IndexCodePoints(text)),
+        upper_(UpperAscii(text)),
+        input_(upper_),
+        lexer_(&input_) {}
 
   bool done() const { return done_; }
 
@@ -280,7 +278,7 @@ Statement ParseStatement(std::span<const Token> tokens) {
   antlr4::ListTokenSource source(std::move(typed));
   antlr4::CommonTokenStream stream(&source);
   StatementParser parser(stream, tokens);
-  return BuildStatement(*parser.root()->statement(), tokens);
+  return TreeBuilder(tokens).BuildStatement(parser.root()->statement());
 }
 
 // Before an INSERT or a query, EXECUTE changes nothing.

@@ -1,5 +1,6 @@
 #include "dsl/utf8.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 
@@ -27,6 +28,12 @@ std::string_view SkipByteOrderMark(std::string_view text) {
   constexpr std::string_view kMark = "\xEF\xBB\xBF";
   while (text.starts_with(kMark)) text.remove_prefix(kMark.size());
   return text;
+}
+
+std::string UpperAscii(std::string_view text) {
+  std::string upper(text);
+  std::ranges::transform(upper, upper.begin(), ToUpperAscii);
+  return upper;
 }
 
 }  // namespace penstock::dsl

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <string_view>
 
 namespace penstock::dsl {
@@ -19,5 +20,6 @@ CodePoint DecodeUtf8(std::string_view text);
 std::string_view SkipByteOrderMark(std::string_view text);
 
 constexpr char ToUpperAscii(char c) { return c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c; }
+std::string UpperAscii(std::string_view text);
 
 }  // namespace penstock::dsl
