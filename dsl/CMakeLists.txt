@@ -32,6 +32,6 @@ target_compile_options(penstock_dsl_grammar PRIVATE -O0 -w)
 
 penstock_library(dsl
   SOURCES diagnostic.cc explain_failure.cc grammar_probe.cc literals.cc parser.cc secrets.cc spelling.cc
-          statement_set.cc token.cc tree_expressions.cc tree_queries.cc tree_statements.cc tree_types.cc
-          unsupported.cc utf8.cc
+          statement_lexer.cc statement_set.cc token.cc tree_expressions.cc tree_queries.cc tree_statements.cc
+          tree_types.cc unsupported.cc utf8.cc
   PRIVATE penstock_dsl_grammar fmt::fmt Threads::Threads)
