@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/expression/cast.h"
 #include "engine/expression/decimal.h"
+#include "engine/expression/value.h"
 
 namespace penstock::engine {
 namespace {

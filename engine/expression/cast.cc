@@ -9,49 +9,10 @@
 #include "engine/base/utf8.h"
 #include "engine/base/value_text.h"
 #include "engine/expression/decimal.h"
-#include "engine/expression/json.h"
 #include "engine/expression/nested.h"
 
 namespace penstock::engine {
 namespace {
-
-void AppendValue(uint8_t value, Type /*type*/, std::string& out) { out += value != 0 ? "TRUE" : "FALSE"; }
-void AppendValue(Int128 value, Type type, std::string& out) { AppendDecimal(value, type.scale, out); }
-void AppendValue(double value, Type type, std::string& out) {
-  type.id == TypeId::kFloat ? AppendFloat(static_cast<float>(value), out) : AppendDouble(value, out);
-}
-void AppendValue(int64_t value, Type type, std::string& out) {
-  if (type.IsTimestamp()) {
-    AppendTimestamp(value, std::min(type.precision, 3), out);
-    out.append(static_cast<size_t>(std::max(type.precision - 3, 0)), '0');
-  } else if (type.id == TypeId::kDate) {
-    AppendDate(value, out);
-  } else {
-    AppendInteger(value, out);
-    if (type.id == TypeId::kInterval) out += " ms";
-    if (type.id == TypeId::kMonths) out += " months";
-  }
-}
-
-void AppendMember(Member member, Type type, const TimeZone& zone, std::string& out) {
-  if (!member || type.IsText()) {
-    out += member.value_or("NULL");
-  } else if (type.IsNested()) {
-    const Nested members(*member);
-    const bool is_map = type.id == TypeId::kMap;
-    const std::string_view brackets = is_map ? "{}" : type.id == TypeId::kRow ? "()" : "[]";
-    out += brackets[0];
-    for (size_t i = 0; i < members.size(); ++i)
-      AppendMember(members[i], type.member(i), zone, out += i == 0 ? "" : is_map && i % 2 == 1 ? "=" : ", ");
-    out += brackets[1];
-  } else if (type.id == TypeId::kTimestampLtz && !zone.is_utc()) {
-    AppendValue(zone.ToLocal(MemberAs<int64_t>(*member)), type, out);
-  } else {
-    WithLane(type.lane(), [&]<typename T>(T) {
-      if constexpr (!std::is_same_v<T, Text>) AppendValue(MemberAs<T>(*member), type, out);
-    });
-  }
-}
 
 template <typename To, typename From, typename Function>
 Conversion Total(Function function) {
@@ -224,7 +185,7 @@ std::optional<Conversion> ToText(const Request& request) {
   const auto convert = [request, length](const Call& call, size_t row) {
     thread_local std::string text;
     text.clear();
-    AppendMember(MemberAt(*call.arguments[0], row), request.from, *request.zone, text);
+    AppendAsString(MemberAt(*call.arguments[0], row), request.from, *request.zone, text);
     if (length != 0) text.resize(CodePointPrefix(text, length).size());
     if (request.to.id == TypeId::kChar) text.append(length - CodePointCount(text), ' ');
     return call.texts.Copy(text);
@@ -318,16 +279,21 @@ std::optional<Conversion> ToNested(const Request& request) {
   return Conversion{RowKernel<Text>(convert), fallible && !request.lenient};
 }
 
-std::optional<Conversion> ToDate(const Request& request) {
-  if (request.from.IsTimestamp()) {
-    return Total<int64_t, int64_t>([](int64_t time) { return FloorDivide(time, kMillisPerDay); });
-  }
+// Reads a timestamp, and gives what `cut` leaves of it.
+template <typename Cut>
+std::optional<Conversion> FromTimeText(const Request& request, Cut cut) {
   if (!request.from.IsText()) return std::nullopt;
-  return request.Partial<int64_t, Text>([](const Text& text) -> std::optional<int64_t> {
+  return request.Partial<int64_t, Text>([=](const Text& text) -> std::optional<int64_t> {
     const std::optional<EventTime> time = ParseTimestamp(text.view());
     if (!time) return std::nullopt;
-    return FloorDivide(*time, kMillisPerDay);
+    return cut(*time);
   });
+}
+
+std::optional<Conversion> ToDate(const Request& request) {
+  const auto day = [](int64_t time) { return FloorDivide(time, kMillisPerDay); };
+  if (request.from.IsTimestamp()) return Total<int64_t, int64_t>(day);
+  return FromTimeText(request, day);
 }
 
 std::optional<Conversion> ToTimestamp(const Request& request) {
@@ -339,12 +305,7 @@ std::optional<Conversion> ToTimestamp(const Request& request) {
     if (request.from.precision <= request.to.precision) return Conversion{};
     return Total<int64_t, int64_t>(cut);
   }
-  if (!request.from.IsText()) return std::nullopt;
-  return request.Partial<int64_t, Text>([=](const Text& text) -> std::optional<int64_t> {
-    const std::optional<EventTime> time = ParseTimestamp(text.view());
-    if (!time) return std::nullopt;
-    return cut(*time);
-  });
+  return FromTimeText(request, cut);
 }
 
 }  // namespace
@@ -381,23 +342,6 @@ bool DependsOnZone(Type from, Type to) {
     if (DependsOnZone(from.member(i), to.IsNested() ? to.member(i) : to)) return true;
   }
   return false;
-}
-
-std::string ValueText(const Value& value, Type type) {
-  return std::visit(
-      [&]<typename T>(const T& held) -> std::string {
-        std::string text;
-        if constexpr (std::is_same_v<T, std::monostate>) {
-          text = "NULL";
-        } else if constexpr (std::is_same_v<T, std::string>) {
-          if (!type.IsNested()) return held;
-          AppendJson(type, held, {}, text);
-        } else {
-          AppendValue(held, type, text);
-        }
-        return text;
-      },
-      value);
 }
 
 }  // namespace penstock::engine

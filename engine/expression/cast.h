@@ -21,7 +21,4 @@ std::optional<Conversion> FindConversion(Type from, Type to, bool lenient,
 // Of a cast that exists.
 bool DependsOnZone(Type from, Type to);
 
-// For plans and errors: a scalar as CAST to STRING writes it in UTC, "NULL" for NULL, and JSON for the rest.
-std::string ValueText(const Value& value, Type type);
-
 }  // namespace penstock::engine

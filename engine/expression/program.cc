@@ -30,30 +30,6 @@ void Call::InheritNulls(const Vector& argument) const {
   for (size_t i = 0, count = rows; i < count; ++i) nulls[i] = so_far[i] | more[i];
 }
 
-void Fill(Vector& vector, const Value& value) {
-  WithLane(vector.lane(), [&]<typename T>(T filler) {
-    if constexpr (std::is_same_v<T, Text>) {
-      if (const auto* text = std::get_if<std::string>(&value)) filler = Text(*text);
-    } else if (const auto* number = std::get_if<T>(&value)) {
-      filler = *number;
-    }
-    std::fill_n(vector.values<T>(), kBatchRows, filler);
-  });
-  vector.ClearNulls();
-  if (std::holds_alternative<std::monostate>(value)) std::fill_n(vector.OverwriteNulls(), kBatchRows, 1);
-}
-
-Value ValueAt(const Vector& vector, size_t row) {
-  if (vector.IsNull(row)) return {};
-  return WithLane(vector.lane(), [&]<typename T>(T) -> Value {
-    if constexpr (std::is_same_v<T, Text>) {
-      return std::string(vector.values<T>()[row].view());
-    } else {
-      return vector.values<T>()[row];
-    }
-  });
-}
-
 Frame::Frame(std::span<const SlotSpec> specs, memory::Allocator allocator) : texts_(allocator) {
   slots_.reserve(specs.size());
   for (const SlotSpec& spec : specs) {

@@ -5,7 +5,9 @@
 #include <variant>
 
 #include "engine/base/type.h"
+#include "engine/data/time_zone.h"
 #include "engine/data/vector.h"
+#include "engine/expression/nested.h"
 
 namespace penstock::engine {
 
@@ -15,5 +17,11 @@ using Value = std::variant<std::monostate, uint8_t, int64_t, double, Int128, std
 // Sets every row. Strings borrow from `value`.
 void Fill(Vector& vector, const Value& value);
 Value ValueAt(const Vector& vector, size_t row);
+
+// As CAST to STRING writes it, and "NULL" for NULL. `zone` is that of any instants.
+void AppendAsString(Member member, Type type, const TimeZone& zone, std::string& out);
+
+// For plans and errors: a scalar as CAST to STRING writes it in UTC, "NULL" for NULL, and JSON for the rest.
+std::string ValueText(const Value& value, Type type);
 
 }  // namespace penstock::engine

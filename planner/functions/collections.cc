@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "engine/expression/cast.h"
 #include "engine/expression/nested.h"
 #include "planner/binder/errors.h"
 #include "planner/functions/families.h"

@@ -2,7 +2,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "engine/expression/cast.h"
 #include "engine/expression/decimal.h"
 #include "planner/functions/families.h"
 #include "planner/functions/signature.h"

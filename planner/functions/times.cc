@@ -5,7 +5,6 @@
 
 #include "engine/expression/arithmetic.h"
 #include "engine/expression/calendar.h"
-#include "engine/expression/cast.h"
 #include "planner/functions/collections.h"
 #include "planner/functions/families.h"
 #include "planner/functions/signature.h"

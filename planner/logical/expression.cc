@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "engine/expression/cast.h"
 #include "engine/expression/logic.h"
 
 namespace penstock::planner {

@@ -4,7 +4,6 @@
 
 #include "engine/base/utf8.h"
 #include "engine/expression/arithmetic.h"
-#include "engine/expression/cast.h"
 #include "engine/expression/logic.h"
 #include "planner/logical/time.h"
 
