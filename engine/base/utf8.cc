@@ -9,6 +9,22 @@ namespace {
 
 bool IsContinuation(char byte) { return (byte & 0xc0) == 0x80; }
 
+// `valid` starts empty.
+void CopyValid(std::string_view text, size_t most_bytes, std::string& valid) {
+  size_t copied = 0;
+  size_t at = 0;
+  while (at < text.size() && valid.size() + (at - copied) < most_bytes) {
+    const size_t length =
+        static_cast<unsigned char>(text[at]) < 0x80 ? 1 : Utf8SequenceLength(text.substr(at));
+    if (length == 0) {
+      valid.append(text.substr(copied, at - copied)).append("\xef\xbf\xbd");
+      copied = ++at;
+    }
+    at += length;
+  }
+  valid.append(text.substr(copied, at - copied));
+}
+
 }  // namespace
 
 size_t Utf8SequenceLength(std::string_view text) {
@@ -44,18 +60,15 @@ std::string_view CodePointPrefix(std::string_view text, size_t count) {
 
 std::string ValidPrefix(std::string_view text, size_t most_bytes) {
   std::string valid;
-  size_t copied = 0;
-  size_t at = 0;
-  while (at < text.size() && valid.size() + (at - copied) < most_bytes) {
-    const size_t length =
-        static_cast<unsigned char>(text[at]) < 0x80 ? 1 : Utf8SequenceLength(text.substr(at));
-    if (length == 0) {
-      valid.append(text.substr(copied, at - copied)).append("\xef\xbf\xbd");
-      copied = ++at;
-    }
-    at += length;
-  }
-  return std::move(valid.append(text.substr(copied, at - copied)));
+  CopyValid(text, most_bytes, valid);
+  return valid;
+}
+
+void RepairUtf8(std::string& text) {
+  thread_local std::string repaired;
+  repaired.clear();
+  CopyValid(text, std::string_view::npos, repaired);
+  text = repaired;
 }
 
 std::string_view LastCodePoint(std::string_view text) {

@@ -16,6 +16,8 @@ std::string_view CodePointPrefix(std::string_view text, size_t count);
 
 // The code points that start within `most_bytes`, with U+FFFD for each byte that is not UTF-8.
 std::string ValidPrefix(std::string_view text, size_t most_bytes = std::string_view::npos);
+// The same in place, for all of it.
+void RepairUtf8(std::string& text);
 
 // These take text that is not empty.
 std::string_view LastCodePoint(std::string_view text);

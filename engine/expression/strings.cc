@@ -162,17 +162,6 @@ bool IsAlphabetic(std::string_view text) {
   return !text.empty();
 }
 
-void RepairUtf8(std::string& text) {
-  thread_local std::string repaired;
-  repaired.clear();
-  for (std::string_view rest = text; !rest.empty();) {
-    const size_t length = Utf8SequenceLength(rest);
-    repaired += length == 0 ? "\xef\xbf\xbd" : rest.substr(0, length);
-    rest.remove_prefix(std::max<size_t>(length, 1));
-  }
-  text = repaired;
-}
-
 std::string_view ToBase64(std::string& out, std::string_view text) {
   out.resize((text.size() + 2) / 3 * 4 + 1);
   out.resize(EVP_EncodeBlock(reinterpret_cast<unsigned char*>(out.data()), UnsignedBytes(text),

@@ -27,8 +27,6 @@ std::string_view UpperCase(std::string& out, std::string_view text);
 std::string_view LowerCase(std::string& out, std::string_view text);
 // Whether all characters are letters, and there is one.
 bool IsAlphabetic(std::string_view text);
-// Replaces what is not UTF-8 with U+FFFD.
-void RepairUtf8(std::string& text);
 
 std::string_view ToBase64(std::string& out, std::string_view text);
 // Both throw Error if `text` is not Base64. The first gives any bytes, and the second mends them into UTF-8.

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "engine/base/utf8.h"
 #include "engine/base/value_text.h"
-#include "engine/expression/strings.h"
 
 namespace penstock::engine {
 namespace {
