@@ -4,8 +4,8 @@
 
 #include "engine/pipeline/pipeline.h"
 #include "planner/binder/aggregates.h"
-#include "planner/binder/errors.h"
 #include "planner/binder/query_binder.h"
+#include "planner/errors.h"
 #include "planner/functions/functions.h"
 #include "planner/functions/types.h"
 #include "planner/logical/fingerprint.h"

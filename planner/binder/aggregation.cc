@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "planner/binder/errors.h"
+#include "planner/errors.h"
 #include "planner/functions/types.h"
 
 namespace penstock::planner {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "planner/binder/errors.h"
+#include "planner/errors.h"
 #include "planner/functions/collections.h"
 #include "planner/functions/functions.h"
 

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
-#include "planner/binder/errors.h"
+#include "planner/binder/literals.h"
 #include "planner/binder/select_calls.h"
+#include "planner/binder/type_names.h"
+#include "planner/errors.h"
 #include "planner/functions/collections.h"
 #include "planner/functions/types.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "planner/binder/errors.h"
 #include "planner/binder/expansion.h"
+#include "planner/errors.h"
 
 namespace penstock::planner {
 namespace {

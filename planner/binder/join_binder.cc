@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
-#include "planner/binder/errors.h"
 #include "planner/binder/ordering.h"
 #include "planner/binder/window_call.h"
+#include "planner/errors.h"
 #include "planner/functions/functions.h"
-#include "planner/rewrite/rules.h"
 
 namespace penstock::planner {
 namespace {

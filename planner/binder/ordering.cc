@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "planner/binder/aggregation.h"
-#include "planner/binder/errors.h"
+#include "planner/binder/literals.h"
 #include "planner/binder/window_call.h"
-#include "planner/functions/types.h"
+#include "planner/errors.h"
 
 namespace penstock::planner {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "planner/binder/errors.h"
 #include "planner/binder/select_calls.h"
 #include "planner/binder/window_call.h"
+#include "planner/errors.h"
 #include "planner/functions/types.h"
 
 namespace penstock::planner {

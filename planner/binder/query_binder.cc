@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "planner/binder/aggregation.h"
-#include "planner/binder/errors.h"
 #include "planner/binder/expansion.h"
 #include "planner/binder/join_binder.h"
 #include "planner/binder/set_operations.h"
 #include "planner/binder/window_call.h"
+#include "planner/errors.h"
 
 namespace penstock::planner {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "planner/binder/errors.h"
 #include "planner/binder/group_by.h"
 #include "planner/binder/over_binder.h"
 #include "planner/binder/select_calls.h"
+#include "planner/errors.h"
 
 namespace penstock::planner {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "planner/binder/errors.h"
 #include "planner/binder/group_by.h"
 #include "planner/binder/over_binder.h"
+#include "planner/errors.h"
 
 namespace penstock::planner {
 

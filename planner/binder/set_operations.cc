@@ -1,8 +1,8 @@
 #include "planner/binder/set_operations.h"
 
 #include "planner/binder/aggregation.h"
-#include "planner/binder/errors.h"
 #include "planner/binder/join_binder.h"
+#include "planner/errors.h"
 #include "planner/functions/types.h"
 
 namespace penstock::planner {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "planner/binder/errors.h"
 #include "planner/binder/join_binder.h"
 #include "planner/binder/query_binder.h"
 #include "planner/binder/select_calls.h"
+#include "planner/errors.h"
 
 namespace penstock::planner {
 namespace {

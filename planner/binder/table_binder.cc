@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "planner/binder/errors.h"
 #include "planner/binder/expression_binder.h"
-#include "planner/functions/types.h"
+#include "planner/binder/type_names.h"
+#include "planner/errors.h"
 
 namespace penstock::planner {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "planner/binder/errors.h"
+#include "planner/errors.h"
 
 namespace penstock::planner {
 namespace {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "engine/expression/nested.h"
-#include "planner/binder/errors.h"
+#include "planner/errors.h"
 #include "planner/functions/families.h"
 #include "planner/functions/signature.h"
 #include "planner/functions/types.h"

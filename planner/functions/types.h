@@ -3,17 +3,13 @@
 #include <cstdint>
 #include <optional>
 
-#include "dsl/ast.h"
 #include "planner/logical/expression.h"
 
 // SQL's types, and the conversions between them.
 namespace penstock::planner {
 
-// A timestamp finer than milliseconds is refused, unless it `holds_whole_milliseconds`.
-Type BindType(const dsl::TypeName& name, bool holds_whole_milliseconds = false);
-// Of the kinds from kInteger to kInterval.
-ExpressionPtr BindLiteral(const dsl::Expression& literal);
-
+// The ARRAY, MAP or ROW with these members. Throws Error if it is too large.
+Type NestedOf(TypeId kind, Schema members);
 // Whether it is an interval or has one within, which no table or result can hold.
 bool HoldsInterval(Type type);
 

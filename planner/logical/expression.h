@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "engine/base/error.h"
 #include "engine/data/time_zone.h"
 #include "engine/expression/kernel.h"
@@ -73,6 +74,8 @@ ExpressionPtr MakeAnd(Expressions terms);
 ExpressionPtr MakeIsNotNull(ExpressionPtr value);
 // The terms of nested ANDs, in order.
 Expressions Conjuncts(const ExpressionPtr& condition);
+// The greatest value of `column` that a comparison with a constant allows, if that is what it is.
+std::optional<int64_t> UpperBound(const Expression& condition, size_t column);
 
 bool Equal(const Expression& a, const Expression& b);
 std::string ToString(const Expression& expression);

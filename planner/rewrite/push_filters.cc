@@ -167,18 +167,6 @@ RelationPtr Push(const RelationPtr& relation, Expressions conditions) {
 
 }  // namespace
 
-std::optional<int64_t> UpperBound(const Expression& condition, size_t column) {
-  if (condition.arguments.size() != 2) return std::nullopt;
-  const bool flipped = condition.arguments[0]->IsLiteral();
-  const Expression& variable = *condition.arguments[flipped ? 1 : 0];
-  const auto* constant = std::get_if<int64_t>(&condition.arguments[flipped ? 0 : 1]->value);
-  if (constant == nullptr || !variable.IsColumn() || variable.column != column) return std::nullopt;
-  if (condition.IsCall("=") || condition.IsCall(flipped ? ">=" : "<="))
-    return std::max<int64_t>(*constant, 0);
-  if (condition.IsCall(flipped ? ">" : "<")) return std::max<int64_t>(*constant, 1) - 1;
-  return std::nullopt;
-}
-
 RelationPtr PushFilters(const RelationPtr& relation) { return Push(relation, {}); }
 
 }  // namespace penstock::planner

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "planner/errors.h"
 #include "planner/functions/functions.h"
 #include "planner/rewrite/join_times.h"
 #include "planner/rewrite/rules.h"
@@ -248,8 +249,7 @@ class JoinResolver {
       throw Refusal(
           join_.kind == JoinKind::kSemi
               ? "IN or EXISTS" + unbounded + " is not supported yet"
-              : (form_.GivesPairs() ? "an outer join" : "NOT IN or NOT EXISTS") + unbounded +
-                    " would have to take back results that it has given, which is not supported",
+              : WouldRetract((form_.GivesPairs() ? "an outer join" : "NOT IN or NOT EXISTS") + unbounded),
           "TUMBLE both sides and add a.window_start = b.window_start AND a.window_end = b.window_end, or "
           "add b.ts BETWEEN a.ts AND a.ts + INTERVAL '1' MINUTE; or, if one side is a file to look values "
           "up in, remove its WATERMARK");

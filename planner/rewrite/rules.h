@@ -14,9 +14,6 @@ namespace penstock::planner {
 // all the conditions that apply to it.
 RelationPtr PushFilters(const RelationPtr& relation);
 
-// The greatest value of `column` that a comparison with a constant allows, if that is what it is.
-std::optional<int64_t> UpperBound(const Expression& condition, size_t column);
-
 // The ResolvedJoin that does the work of `join`, a Join whose inputs are now `left`
 // and `right`, under `conditions`. Throws Error if there is none.
 RelationPtr ResolveJoin(const Relation& join, RelationPtr left, RelationPtr right,

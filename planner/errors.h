@@ -7,7 +7,7 @@
 #include "dsl/spelling.h"
 #include "planner/planner.h"
 
-// How the binder words its refusals.
+// How the planner words its refusals.
 namespace penstock::planner {
 
 inline Error Mistake(const std::string& message, const dsl::Position& position, std::string hint = {}) {
