@@ -17,6 +17,8 @@ class Lowerer {
  public:
   explicit Lowerer(const PlanSettings& settings);
 
+  // Once. Turns a rewritten relation into the pipelines and operators that compute it, and fills in the plan
+  // and inputs of the result. Throws Error if it is too large.
   QueryPlan Run(const Relation& relation);
 
  private:

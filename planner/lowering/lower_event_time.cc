@@ -1,7 +1,8 @@
-#include "planner/lowering/lowering.h"
+// The program by which a table's feed finds the event time of its rows.
 
 #include "engine/pipeline/event_time.h"
-#include "planner/lowering/lowerer.h"
+#include "planner/lowering/pipeline_builder.h"
+#include "planner/planner.h"
 
 namespace penstock::planner {
 namespace {
@@ -13,11 +14,8 @@ bool FollowsOneField(const Expression& time) {
 
 }  // namespace
 
-QueryPlan Lower(const Relation& relation, const PlanSettings& settings) {
-  return Lowerer(settings).Run(relation);
-}
-
-std::shared_ptr<const engine::EventTimeReader> LowerEventTime(const Table& table) {
+std::shared_ptr<const engine::EventTimeReader> CompileEventTime(const Table& table) {
+  if (!table.watermark) return nullptr;
   const TableColumn& column = table.columns[table.watermark->column];
   PipelineBuilder builder;
   const Slot time =
