@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "planner/errors.h"
-#include "planner/functions/collections.h"
 #include "planner/functions/functions.h"
+#include "planner/functions/members.h"
 
 namespace penstock::planner {
 namespace {

@@ -6,7 +6,7 @@
 #include "planner/binder/select_calls.h"
 #include "planner/binder/type_names.h"
 #include "planner/errors.h"
-#include "planner/functions/collections.h"
+#include "planner/functions/members.h"
 #include "planner/functions/types.h"
 
 namespace penstock::planner {

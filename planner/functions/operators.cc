@@ -5,8 +5,8 @@
 #include "engine/expression/decimal.h"
 #include "engine/expression/logic.h"
 #include "engine/expression/strings.h"
-#include "planner/functions/collections.h"
 #include "planner/functions/functions.h"
+#include "planner/functions/members.h"
 #include "planner/functions/times.h"
 #include "planner/functions/types.h"
 

@@ -5,8 +5,8 @@
 
 #include "engine/expression/arithmetic.h"
 #include "engine/expression/calendar.h"
-#include "planner/functions/collections.h"
 #include "planner/functions/families.h"
+#include "planner/functions/members.h"
 #include "planner/functions/signature.h"
 #include "planner/functions/types.h"
 
