@@ -1,7 +1,6 @@
 #include "planner/binder/aggregates.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "engine/base/value_text.h"
 #include "engine/expression/arithmetic.h"
@@ -17,9 +16,7 @@ ExpressionPtr Count(const Arguments& arguments, bool distinct, ReductionList& re
   if (arguments.size() > 1) {
     Expressions present;
     for (const ExpressionPtr& part : arguments.all()) present.push_back(MakeIsNotNull(part));
-    value =
-        CallFunction("CASE", {MakeAnd(std::move(present)),
-                              distinct ? CallFunction("ROW", arguments.all()) : value, MakeLiteral({}, {})});
+    value = OnlyIf(MakeAnd(std::move(present)), distinct ? CallFunction("ROW", arguments.all()) : value);
   }
   return reductions.Add({.kind = Reduction::Kind::kCount, .distinct = distinct}, value);
 }
@@ -65,14 +62,13 @@ ExpressionPtr OneValue(const Arguments& arguments, bool distinct, ReductionList&
 ExpressionPtr Percentile(const Arguments& arguments, bool distinct, ReductionList& reductions) {
   if (distinct) throw Error("PERCENTILE with DISTINCT is not supported yet");
   if (arguments.size() == 3) throw Error("PERCENTILE with a frequency is not supported yet");
-  const ExpressionPtr given = Cast(arguments.Number(1), Type::kDouble);
+  const ExpressionPtr given = arguments.Double(1);
   const auto* fraction = std::get_if<double>(&given->value);
   if (fraction == nullptr || !(*fraction >= 0 && *fraction <= 1)) {
     throw Error("the second argument of PERCENTILE must be a constant from 0 to 1",
                 "the median is PERCENTILE(x, 0.5)");
   }
-  return reductions.Add({.kind = Reduction::Kind::kPercentile, .fraction = *fraction},
-                        Cast(arguments.Number(0), Type::kDouble));
+  return reductions.Add({.kind = Reduction::Kind::kPercentile, .fraction = *fraction}, arguments.Double(0));
 }
 
 // Truncated, as in Flink: once for a group, and at each step for a frame. The square of the sum may not fit,
@@ -108,8 +104,7 @@ ExpressionPtr Spread(const Arguments& arguments, bool distinct, ReductionList& r
   const ExpressionPtr count = reductions.Add({.kind = Reduction::Kind::kCount}, value);
   ExpressionPtr divisor = count;
   if (kOfSample) {
-    divisor = CallFunction("NULLIF", {CallFunction("-", {count, MakeLiteral(Type::kBigInt, int64_t{1})}),
-                                      MakeLiteral(Type::kBigInt, int64_t{0})});
+    divisor = CallFunction("NULLIF", {CallFunction("-", {count, BigIntLiteral(1)}), BigIntLiteral(0)});
   }
   ExpressionPtr result =
       value->type.IsInteger()
@@ -117,13 +112,7 @@ ExpressionPtr Spread(const Arguments& arguments, bool distinct, ReductionList& r
           : CallFunction(
                 "/",
                 {reductions.Add({.kind = Reduction::Kind::kDeviation}, Cast(value, Type::kDouble)), divisor});
-  if (kRoot) {
-    result = MakeCall(
-        {.name = "SQRT",
-         .type = Type::kDouble,
-         .kernel = engine::MapKernel<double, double>([](double square) { return std::sqrt(square); })},
-        {Cast(result, Type::kDouble)});
-  }
+  if (kRoot) result = CallFunction("SQRT", {result});
   const bool is_decimal = value->type.id == TypeId::kDecimal;
   return Cast(result, is_decimal
                           ? Type{TypeId::kDecimal, kMaxDecimalPrecision, std::max(6, value->type.scale)}
@@ -172,8 +161,7 @@ std::string NameOf(const Reduction& reduction, const ExpressionPtr& argument) {
       std::string(kNames[static_cast<size_t>(reduction.kind)]) + (reduction.distinct ? "(DISTINCT " : "(");
   name += argument != nullptr ? ToString(*argument) : "*";
   if (reduction.kind == Reduction::Kind::kPercentile) AppendDouble(reduction.fraction, name += ", ");
-  if (reduction.kind == Reduction::Kind::kList)
-    name += ", " + ToString(*MakeLiteral(Type::kString, reduction.separator));
+  if (reduction.kind == Reduction::Kind::kList) name += ", " + ToString(*StringLiteral(reduction.separator));
   return name + ")";
 }
 

@@ -10,8 +10,6 @@
 namespace penstock::planner {
 namespace {
 
-ExpressionPtr Integer(size_t value) { return MakeLiteral(Type::kInt, static_cast<int64_t>(value)); }
-
 engine::Kernel LookUpKernel(Lane lane, const Expressions& literals) {
   return engine::WithLane(lane, [&]<typename T>(T) -> engine::Kernel {
     return [literals](const engine::Call& call) {
@@ -35,7 +33,8 @@ ExpressionPtr Pick(const ExpressionPtr& number, Expressions choices) {
   if (!std::ranges::all_of(choices, &Expression::IsLiteral)) {
     Expressions cases;
     for (size_t i = 0; i < choices.size(); ++i) {
-      if (i + 1 < choices.size()) cases.push_back(CallFunction("=", {number, Integer(i + 1)}));
+      if (i + 1 < choices.size())
+        cases.push_back(CallFunction("=", {number, IntLiteral(static_cast<int32_t>(i + 1))}));
       cases.push_back(choices[i]);
     }
     return CallFunction("CASE", std::move(cases));
@@ -61,7 +60,8 @@ RelationPtr BindValues(const dsl::Values& values, const dsl::Position& position)
       columns[i].push_back(ExpressionBinder{nothing, "VALUES"}.Bind(row[i]));
   }
   const RelationPtr rows =
-      MakeExpand(MakeRelation({OneRow{}}), Integer(values.rows.size()), "a row for each of VALUES");
+      MakeExpand(MakeRelation({OneRow{}}), IntLiteral(static_cast<int32_t>(values.rows.size())),
+                 "a row for each of VALUES");
   Expressions picked;
   std::vector<std::string> names;
   for (Expressions& column : columns) {
@@ -86,11 +86,11 @@ RelationPtr BindUnnest(const dsl::Relation& unnest, const RelationPtr& input, co
   const ExpressionPtr array = with_array->ColumnAt(width);
   const ExpressionPtr length = CallFunction("CARDINALITY", {array});
   const auto if_any = [&](const ExpressionPtr& value, const ExpressionPtr& otherwise) {
-    return keeps_empty ? CallFunction("CASE", {CallFunction(">", {length, Integer(0)}), value, otherwise})
+    return keeps_empty ? CallFunction("CASE", {CallFunction(">", {length, IntLiteral(0)}), value, otherwise})
                        : value;
   };
-  const RelationPtr expanded =
-      MakeExpand(with_array, if_any(length, Integer(1)), "a row for each element of " + ToString(*subject));
+  const RelationPtr expanded = MakeExpand(with_array, if_any(length, IntLiteral(1)),
+                                          "a row for each element of " + ToString(*subject));
 
   values.pop_back();
   std::vector<std::string> names;
@@ -104,7 +104,7 @@ RelationPtr BindUnnest(const dsl::Relation& unnest, const RelationPtr& input, co
     names.push_back(is_row ? (*element->type.members)[i].name : "EXPR$0");
   }
   if (unnest.with_ordinality) {
-    values.push_back(if_any(number, MakeLiteral({}, {})));
+    values.push_back(if_any(number, NullLiteral()));
     names.emplace_back("ORDINALITY");
   }
   return MakeProject(expanded, std::move(values), names);

@@ -122,7 +122,7 @@ Expressions GroupBy::GroupingValues(const Expression& call) const {
     int64_t bits = 0;
     for (const ExpressionPtr& argument : call.arguments)
       bits = 2 * bits + (set.contains(AddOnce(keys, argument)) ? 0 : 1);
-    values.push_back(MakeLiteral(Type::kBigInt, bits));
+    values.push_back(BigIntLiteral(bits));
   }
   return values;
 }
@@ -132,17 +132,15 @@ RelationPtr GroupBy::Apply(const Dependents& dependents) const {
   RelationPtr rows = input_;
   ExpressionPtr number;
   if (sets_.size() > 1) {
-    rows = MakeExpand(rows, MakeLiteral(Type::kInt, static_cast<int64_t>(sets_.size())),
-                      "a row for each grouping set");
+    rows = MakeExpand(rows, IntLiteral(static_cast<int32_t>(sets_.size())), "a row for each grouping set");
     number = rows->ColumnAt(input_->columns.size());
   }
   Expressions keys = keys_;
   for (size_t k = 0; k < keys.size(); ++k) {
     Expressions is_grouped;
-    for (const std::set<size_t>& set : sets_)
-      is_grouped.push_back(MakeLiteral(Type::kBoolean, static_cast<uint8_t>(set.count(k))));
+    for (const std::set<size_t>& set : sets_) is_grouped.push_back(BooleanLiteral(set.contains(k)));
     if (!std::ranges::all_of(sets_, [&](const std::set<size_t>& set) { return set.contains(k); }))
-      keys[k] = CallFunction("CASE", {Pick(number, std::move(is_grouped)), keys[k], MakeLiteral({}, {})});
+      keys[k] = OnlyIf(Pick(number, std::move(is_grouped)), keys[k]);
   }
   if (!WindowedKeys::Find(*rows, keys)) {
     throw NeedsWindow(

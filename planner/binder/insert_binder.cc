@@ -71,7 +71,7 @@ BoundInsert BindInsert(const dsl::Insert& insert, const Catalog& catalog, const 
       throw Mistake("column " + Quoted(column.name) + " is NOT NULL, so it needs a value",
                     insert.table.position);
     values.push_back(At(insert.query.position, [&] {
-      return Assign(sources[i] ? query->ColumnAt(*sources[i]) : MakeLiteral({}, {}), column);
+      return Assign(sources[i] ? query->ColumnAt(*sources[i]) : NullLiteral(), column);
     }));
     names.push_back(column.name);
   }

@@ -55,7 +55,7 @@ RelationPtr AllVersions(const dsl::Relation& table, const RelationPtr& right, Jo
     if (flat.conditions.size() != 1 || UpperBound(*flat.conditions[0], rows->columns.size()) != 1)
       throw NotVersioned(table);
     Expressions numbered = rows->AllColumns();
-    numbered.push_back(MakeLiteral(Type::kBigInt, int64_t{1}));
+    numbered.push_back(BigIntLiteral(1));
     Expressions values;
     for (const ExpressionPtr& value : flat.columns) values.push_back(Substitute(value, numbered));
     versions = MakeProjectAs(*right, WithoutOvertakenRows(rows, *last), std::move(values));
@@ -178,8 +178,7 @@ BoundFrom BindJoin(const dsl::Relation& join, const BoundFrom& left, BoundFrom r
     conditions.push_back(
         At(join.position, [&] { return CallFunction("=", {joined.ColumnAt(a), joined.ColumnAt(b)}); }));
   if (join.condition) conditions.push_back(ExpressionBinder{scope, "ON"}.BindCondition(*join.condition));
-  node.condition =
-      conditions.empty() ? MakeLiteral(Type::kBoolean, uint8_t{1}) : MakeAnd(std::move(conditions));
+  node.condition = conditions.empty() ? BooleanLiteral(true) : MakeAnd(std::move(conditions));
   const JoinKind kind = node.kind;
   joined.node = std::move(node);
   BoundFrom bound{MakeRelation(std::move(joined)), std::move(scope)};

@@ -93,11 +93,11 @@ ExpressionPtr BindLiteral(const dsl::Expression& literal) {
   using Kind = dsl::ExpressionKind;
   switch (literal.kind) {
     case Kind::kNull:
-      return MakeLiteral({}, {});
+      return NullLiteral();
     case Kind::kBoolean:
-      return MakeLiteral(Type::kBoolean, static_cast<uint8_t>(literal.text == "TRUE"));
+      return BooleanLiteral(literal.text == "TRUE");
     case Kind::kString:
-      return MakeLiteral(Type::kString, literal.text);
+      return StringLiteral(literal.text);
     case Kind::kInterval:
       return BindIntervalLiteral(literal);
     case Kind::kDate:

@@ -150,12 +150,12 @@ RelationPtr Sorted(const RelationPtr& input, const Ordering& ordering, const dsl
   Expressions columns = numbered->AllColumns();
   const ExpressionPtr number = columns.back();
   columns.pop_back();
-  const ExpressionPtr skipped = MakeLiteral(Type::kBigInt, query.offset ? BindRowCount(*query.offset) : 0);
+  const ExpressionPtr skipped = BigIntLiteral(query.offset ? BindRowCount(*query.offset) : 0);
   Expressions conditions;
   if (query.offset) conditions.push_back(CallFunction(">", {number, skipped}));
   if (query.limit) {
     conditions.push_back(CallFunction("<=", {query.offset ? CallFunction("-", {number, skipped}) : number,
-                                             MakeLiteral(Type::kBigInt, BindRowCount(*query.limit))}));
+                                             BigIntLiteral(BindRowCount(*query.limit))}));
   }
   return MakeProject(MakeFilter(numbered, std::move(conditions)), std::move(columns));
 }

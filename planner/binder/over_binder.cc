@@ -103,15 +103,14 @@ ExpressionPtr OverWindows::BindLag(const dsl::Expression& call, const Arguments&
   ReductionList& reductions =
       ReductionsOver(ordering, engine::FrameExtent{false, back, ordering.order.size() == 1});
   const ExpressionPtr& value = arguments[0];
-  const ExpressionPtr null = MakeLiteral({}, {});
   ExpressionPtr earlier = reductions.Add({Reduction::Kind::kFirst}, value);
   if (value->nullable)
-    earlier = CallFunction("CASE",
-                           {reductions.Add({Reduction::Kind::kFirst}, MakeIsNotNull(value)), earlier, null});
-  const ExpressionPtr reaches = CallFunction(
-      ">", {reductions.Add({Reduction::Kind::kCount}, nullptr), MakeLiteral(Type::kBigInt, back)});
+    earlier = OnlyIf(reductions.Add({Reduction::Kind::kFirst}, MakeIsNotNull(value)), earlier);
+  const ExpressionPtr reaches =
+      CallFunction(">", {reductions.Add({Reduction::Kind::kCount}, nullptr), BigIntLiteral(back)});
   const Type type = value->type.IsText() ? Type::kString : value->type;
-  return CallFunction("CASE", {reaches, earlier, arguments.size() == 3 ? Cast(arguments[2], type) : null});
+  return CallFunction("CASE",
+                      {reaches, earlier, arguments.size() == 3 ? Cast(arguments[2], type) : NullLiteral()});
 }
 
 ExpressionPtr OverWindows::BindAggregate(const dsl::Expression& call, Expressions arguments,
@@ -129,8 +128,8 @@ ExpressionPtr OverWindows::BindAggregate(const dsl::Expression& call, Expression
   size_t after = 0;
   while (!windows_[after++].reductions.IndexOf(*seen)) {
   }
-  const ExpressionPtr is_first = CallFunction("=", {seen, MakeLiteral(Type::kBigInt, int64_t{1})});
-  arguments[0] = CallFunction("CASE", {is_first, arguments[0], MakeLiteral({}, {})});
+  const ExpressionPtr is_first = CallFunction("=", {seen, BigIntLiteral(1)});
+  arguments[0] = OnlyIf(is_first, arguments[0]);
   return function.resolve({call.text, std::move(arguments)}, false, ReductionsOver(ordering, frame, after));
 }
 

@@ -22,9 +22,9 @@ Expressions BindAggregateArguments(const dsl::Expression& call, const AggregateF
   }
   if (call.filter != nullptr) {
     // Aggregates skip NULLs, so the rows to leave out become those.
-    if (star) arguments.push_back(MakeLiteral(Type::kBoolean, uint8_t{1}));
+    if (star) arguments.push_back(BooleanLiteral(true));
     const ExpressionPtr condition = ExpressionBinder{binder.scope, "FILTER"}.BindCondition(*call.filter);
-    arguments[0] = CallFunction("CASE", {condition, arguments[0], MakeLiteral({}, {})});
+    arguments[0] = OnlyIf(condition, arguments[0]);
   }
   return arguments;
 }

@@ -77,7 +77,7 @@ RelationPtr QueryBinder::BindSubqueryTest(const BoundFrom& outer, const dsl::Exp
   std::vector<const dsl::Expression*> terms;
   if (select != nullptr && select->where) BindWhere(inner, *select->where, &terms);
   const Scope both = Nested(outer.scope, inner.scope);
-  Expressions conditions = {MakeLiteral(Type::kBoolean, uint8_t{1})};
+  Expressions conditions = {BooleanLiteral(true)};
   for (const dsl::Expression* term : terms)
     conditions.push_back(ExpressionBinder{both, "WHERE"}.BindCondition(*term));
 

@@ -29,12 +29,12 @@ ExpressionPtr Nth(const Arguments& arguments) {
     branches.push_back(CallFunction("=", {arguments.Integer(0), IntLiteral(static_cast<int32_t>(i))}));
     branches.push_back(arguments.String(i));
   }
-  branches.push_back(MakeLiteral({}, {}));
+  branches.push_back(NullLiteral());
   return CallFunction("CASE", std::move(branches));
 }
 
 ExpressionPtr NullIf(const Arguments& arguments) {
-  return CallFunction("CASE", {CallFunction("=", arguments.all()), MakeLiteral({}, {}), arguments[0]});
+  return CallFunction("CASE", {CallFunction("=", arguments.all()), NullLiteral(), arguments[0]});
 }
 
 constexpr Function kFunctions[] = {

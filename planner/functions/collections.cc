@@ -184,8 +184,7 @@ ExpressionPtr Sort(const Arguments& arguments) {
     });
     return Written(out, elements);
   };
-  const ExpressionPtr ascending =
-      arguments.size() > 1 ? arguments.Boolean(1) : MakeLiteral(Type::kBoolean, uint8_t{1});
+  const ExpressionPtr ascending = arguments.size() > 1 ? arguments.Boolean(1) : BooleanLiteral(true);
   return MakeCall({"ARRAY_SORT", arguments[0]->type, engine::RowwiseKernel(sort)},
                   {arguments[0], ascending, arguments.size() > 2 ? arguments.Boolean(2) : ascending});
 }

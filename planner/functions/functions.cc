@@ -90,9 +90,6 @@ void Arguments::Refuse(const std::string& wanted, const std::string& hint) const
   throw Error((name_[0] >= 'A' ? name_ : Quoted(name_)) + " takes " + wanted + ", not " + given, hint);
 }
 
-ExpressionPtr IntLiteral(int32_t value) { return MakeLiteral(Type::kInt, int64_t{value}); }
-ExpressionPtr StringLiteral(std::string value) { return MakeLiteral(Type::kString, std::move(value)); }
-
 void CheckStringSize(size_t bytes) {
   constexpr size_t kMostMebibytes = 16;
   if (bytes > kMostMebibytes << 20)
@@ -154,6 +151,10 @@ ExpressionPtr CallFunction(std::string_view name, Expressions arguments, Clauses
                 " here, not " + std::to_string(arguments.size()));
   }
   return resolve({std::string(name), std::move(arguments), std::move(clauses)});
+}
+
+ExpressionPtr OnlyIf(ExpressionPtr condition, ExpressionPtr value) {
+  return CallFunction("CASE", {std::move(condition), std::move(value), NullLiteral()});
 }
 
 }  // namespace penstock::planner

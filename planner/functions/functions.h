@@ -58,9 +58,6 @@ class Arguments {
   Clauses clauses_;
 };
 
-ExpressionPtr IntLiteral(int32_t value);
-ExpressionPtr StringLiteral(std::string value);
-
 // For a function that can make a string much longer than its arguments. Throws Error.
 void CheckStringSize(size_t bytes);
 
@@ -83,5 +80,8 @@ std::span<const Function> NamedFunctions();
 const Function* FindFunction(std::string_view name);
 // The function must exist. Throws an Error with no position.
 ExpressionPtr CallFunction(std::string_view name, Expressions arguments, Clauses clauses = {});
+
+// CASE WHEN condition THEN value END
+ExpressionPtr OnlyIf(ExpressionPtr condition, ExpressionPtr value);
 
 }  // namespace penstock::planner

@@ -122,9 +122,9 @@ ExpressionPtr Exists(const Arguments& arguments) {
     return on_error ? optional(engine::MemberAs<uint8_t>(*on_error) != 0) : std::nullopt;
   };
   const ExpressionPtr on_error = ValueOf(arguments, "ON ERROR");
-  return fallbacks.Call(arguments, Type::kBoolean, engine::RowwiseKernel(exists),
-                        {on_error == nullptr ? MakeLiteral(Type::kBoolean, uint8_t{0})
-                                             : Arguments("ON ERROR", {on_error}).Boolean(0)});
+  return fallbacks.Call(
+      arguments, Type::kBoolean, engine::RowwiseKernel(exists),
+      {on_error == nullptr ? BooleanLiteral(false) : Arguments("ON ERROR", {on_error}).Boolean(0)});
 }
 
 string_view ElementTexts(std::string& out, string_view array) {

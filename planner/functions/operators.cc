@@ -139,7 +139,7 @@ Expressions ComparableSides(const Arguments& arguments) {
   for (const ExpressionPtr& side : arguments.all()) decimals.push_back(Cast(side, AsDecimal(side->type)));
   return {MakeCall({"COMPARE", Type::kInt, engine::MapKernel<int64_t, Int128, Int128>(order)},
                    std::move(decimals)),
-          MakeLiteral(Type::kInt, int64_t{0})};
+          IntLiteral(0)};
 }
 
 // Field by field, the first that differs deciding.

@@ -65,6 +65,13 @@ struct Expression {
 
 ExpressionPtr MakeColumn(size_t index, const Column& column, Position position = {});
 ExpressionPtr MakeLiteral(Type type, engine::Value value);
+// Of no type, until its context gives it one.
+inline ExpressionPtr NullLiteral() { return MakeLiteral({}, {}); }
+inline ExpressionPtr BooleanLiteral(bool value) { return MakeLiteral(Type::kBoolean, uint8_t{value}); }
+inline ExpressionPtr IntLiteral(int32_t value) { return MakeLiteral(Type::kInt, int64_t{value}); }
+inline ExpressionPtr BigIntLiteral(int64_t value) { return MakeLiteral(Type::kBigInt, value); }
+inline ExpressionPtr StringLiteral(std::string value) { return MakeLiteral(Type::kString, std::move(value)); }
+
 // A call of literals is computed here, unless that fails: it may be in a branch that is never taken.
 // Throws Error if the expression has grown unreasonably large.
 ExpressionPtr MakeCall(Operation operation, Expressions arguments);

@@ -137,7 +137,7 @@ class JoinResolver {
       if (conditions.empty()) continue;
       Equality& key = keys_.emplace_back();
       key.sides[side] = MakeAnd(std::move(conditions));
-      key.sides[1 - side] = MakeLiteral(Type::kBoolean, uint8_t{1});
+      key.sides[1 - side] = BooleanLiteral(true);
     }
   }
 
@@ -210,10 +210,6 @@ class JoinResolver {
     Expressions all = sides[0];
     all.insert(all.end(), sides[1].begin(), sides[1].end());
     return all;
-  }
-
-  static ExpressionPtr OnlyIf(const ExpressionPtr& condition, const ExpressionPtr& value) {
-    return CallFunction("CASE", {condition, value, MakeLiteral({}, {})});
   }
 
   RelationPtr Windowed(const Equality& same_end) {
