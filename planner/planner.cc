@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "engine/pipeline/pipeline.h"
-#include "planner/binder/aggregates.h"
 #include "planner/binder/insert_binder.h"
 #include "planner/binder/query_binder.h"
 #include "planner/errors.h"
@@ -91,20 +90,8 @@ QueryPlan PlanInsert(const dsl::Insert& insert, const Catalog& catalog, const Pl
 
 std::vector<std::string> Explain(const QueryPlan& plan) { return plan.plan->Explain(); }
 
-Error UnknownTable(const dsl::Name& name, const Catalog& catalog) {
-  return Mistake("there is no table or view " + Quoted(name.text), name.position,
-                 DidYouMean(name.text, catalog.Names()));
-}
-
 bool IsAboutRetraction(const Error& error) {
   return std::string_view(error.what()).ends_with(WouldRetract(""));
-}
-
-std::vector<std::string> FunctionNames() {
-  std::vector<std::string> names;
-  for (const Function& function : NamedFunctions()) names.emplace_back(function.name);
-  for (const AggregateFunction& function : AggregateFunctions()) names.emplace_back(function.name);
-  return names;
 }
 
 }  // namespace penstock::planner

@@ -56,11 +56,8 @@ Error SubqueryInExpression(const dsl::Position& position) {
 }
 
 Error UnknownFunction(const dsl::Expression& call) {
-  std::vector<std::string> known;
-  for (const Function& function : NamedFunctions()) known.emplace_back(function.name);
-  for (const AggregateFunction& function : AggregateFunctions()) known.emplace_back(function.name);
   return Mistake("the function " + call.text + " does not exist or is not supported yet", call.position,
-                 DidYouMean(call.text, known));
+                 DidYouMean(call.text, FunctionNames()));
 }
 
 }  // namespace
@@ -99,6 +96,13 @@ std::vector<size_t> Scope::Expand(const dsl::Expression& star) const {
       columns.push_back(i);
   }
   return columns;
+}
+
+std::vector<std::string> Scope::Names() const {
+  std::vector<std::string> names;
+  names.reserve(entries.size());
+  for (const Entry& entry : entries) names.push_back(entry.column.name);
+  return names;
 }
 
 ExpressionPtr ExpressionBinder::Bind(const dsl::Expression& expression) const {
@@ -163,8 +167,7 @@ ExpressionPtr ExpressionBinder::BindCall(const dsl::Expression& call) const {
 
 ExpressionPtr ExpressionBinder::BindJsonCall(const dsl::Expression& call) const {
   const auto makes_json = [](const dsl::Expression& part) {
-    return part.kind == Kind::kCall &&
-           (part.text == "JSON_OBJECT" || part.text == "JSON_ARRAY" || part.text == "JSON");
+    return part.IsCall("JSON_OBJECT") || part.IsCall("JSON_ARRAY") || part.IsCall("JSON");
   };
   Expressions arguments;
   Clauses clauses;
@@ -196,7 +199,7 @@ ExpressionPtr ExpressionBinder::BindSimpleCase(const dsl::Expression& call) cons
     const dsl::Expression& part = call.arguments[i];
     if (i % 2 == 0 || i + 1 == call.arguments.size()) {
       searched.push_back(Bind(part));
-    } else if (part.kind == Kind::kCall && part.text == "ROW" && subject->type.id != TypeId::kRow) {
+    } else if (part.IsCall("ROW") && subject->type.id != TypeId::kRow) {
       Expressions candidates = BindArguments(part);
       candidates.insert(candidates.begin(), subject);
       searched.push_back(CallFunction("IN", std::move(candidates)));
@@ -205,6 +208,13 @@ ExpressionPtr ExpressionBinder::BindSimpleCase(const dsl::Expression& call) cons
     }
   }
   return CallFunction("CASE", std::move(searched));
+}
+
+std::vector<std::string> FunctionNames() {
+  std::vector<std::string> names;
+  for (const Function& function : NamedFunctions()) names.emplace_back(function.name);
+  for (const AggregateFunction& function : AggregateFunctions()) names.emplace_back(function.name);
+  return names;
 }
 
 }  // namespace penstock::planner

@@ -25,15 +25,23 @@ struct Scope {
   size_t Find(const dsl::Expression* qualifier, const std::string& name, const dsl::Position& position) const;
   // The columns of `*` or `t.*`.
   std::vector<size_t> Expand(const dsl::Expression& star) const;
+  std::vector<std::string> Names() const;
 };
 
-struct SelectCalls;
+class GroupBy;
+class OverWindows;
+
+// Who collects the calls of one clause that need more than their own row. Those that are null are refused.
+struct SelectCalls {
+  GroupBy* group_by = nullptr;
+  OverWindows* over = nullptr;
+};
 
 // Resolves the names and types in the expressions of one clause. Borrows everything.
 struct ExpressionBinder {
   const Scope& scope;
-  std::string clause;            // For errors.
-  SelectCalls* calls = nullptr;  // Null where aggregates and the like cannot stand.
+  std::string clause;  // For errors.
+  SelectCalls calls;
 
   ExpressionPtr Bind(const dsl::Expression& expression) const;
   ExpressionPtr BindCondition(const dsl::Expression& expression) const;

@@ -10,12 +10,8 @@ namespace {
 
 constexpr size_t kMostSets = 4096;
 
-bool IsCallOf(const dsl::Expression& expression, std::string_view name) {
-  return expression.kind == dsl::ExpressionKind::kCall && expression.text == name;
-}
-
 bool MakesSets(const dsl::Expression& item) {
-  return IsCallOf(item, "GROUPING SETS") || IsCallOf(item, "ROLLUP") || IsCallOf(item, "CUBE");
+  return item.IsCall("GROUPING SETS") || item.IsCall("ROLLUP") || item.IsCall("CUBE");
 }
 
 template <typename Sets>
@@ -34,7 +30,7 @@ Sets Crossed(const Sets& left, const Sets& right) {
 std::string GroupWindowOf(const dsl::Expression& call) {
   for (const std::string window : {"TUMBLE", "HOP", "SESSION"}) {
     for (const char* suffix : {"", "_START", "_END", "_ROWTIME", "_PROCTIME"}) {
-      if (IsCallOf(call, window + suffix)) return window;
+      if (call.IsCall(window + suffix)) return window;
     }
   }
   return {};
@@ -59,7 +55,7 @@ GroupBy::GroupBy(const dsl::Select& select, RelationPtr input, Scope scope)
 }
 
 GroupBy::Sets GroupBy::BindSets(const dsl::Expression& item) {
-  if (!MakesSets(item) && !IsCallOf(item, "ROW"))
+  if (!MakesSets(item) && !item.IsCall("ROW"))
     return {{AddOnce(keys_, ExpressionBinder{scope_, "GROUP BY"}.Bind(item))}};
   Sets sets(item.text == "GROUPING SETS" ? 0 : 1);
   for (const dsl::Expression& argument : item.arguments) {

@@ -126,7 +126,6 @@ std::vector<std::pair<size_t, size_t>> SharedColumns(const dsl::Relation& join, 
 BoundFrom WithSharedColumns(BoundFrom joined, JoinKind kind,
                             const std::vector<std::pair<size_t, size_t>>& shared) {
   Expressions values;
-  std::vector<std::string> names;
   Scope scope{.description = joined.scope.description};
   for (const auto& [left, right] : shared) {
     const Expressions sides = {joined.relation->ColumnAt(left), joined.relation->ColumnAt(right)};
@@ -137,9 +136,7 @@ BoundFrom WithSharedColumns(BoundFrom joined, JoinKind kind,
   }
   scope.entries.insert(scope.entries.end(), joined.scope.entries.begin(), joined.scope.entries.end());
   for (const ExpressionPtr& column : joined.relation->AllColumns()) values.push_back(column);
-  names.reserve(values.size());
-  for (const Scope::Entry& entry : scope.entries) names.push_back(entry.column.name);
-  return {MakeProject(joined.relation, std::move(values), names), std::move(scope)};
+  return {MakeProject(joined.relation, std::move(values), scope.Names()), std::move(scope)};
 }
 
 }  // namespace

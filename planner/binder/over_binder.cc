@@ -78,7 +78,7 @@ ExpressionPtr OverWindows::Bind(const dsl::Expression& call, const ExpressionBin
   if (syntax.order_by.empty()) throw Mistake(call.text + " needs an ORDER BY", syntax.position);
   if (call.text == "LAG") return BindLag(call, {call.text, binder.BindArguments(call)}, ordering);
   if (!call.arguments.empty() || call.filter != nullptr) throw Error("ROW_NUMBER takes no arguments");
-  return RowNumber(ordering);
+  return ReductionsOver(ordering, std::nullopt).Add({Reduction::Kind::kCount}, nullptr);
 }
 
 ReductionList& OverWindows::ReductionsOver(const Ordering& ordering, std::optional<engine::FrameExtent> frame,
@@ -87,10 +87,6 @@ ReductionList& OverWindows::ReductionsOver(const Ordering& ordering, std::option
     if (windows_[i].frame == frame && windows_[i].ordering.IsSameAs(ordering)) return windows_[i].reductions;
   }
   return windows_.emplace_back(Window{ordering, frame, ReductionList(1 + windows_.size())}).reductions;
-}
-
-ExpressionPtr OverWindows::RowNumber(const Ordering& ordering) {
-  return ReductionsOver(ordering, std::nullopt).Add({Reduction::Kind::kCount}, nullptr);
 }
 
 // The first value of a frame of just that length. As in Flink, rows of one time share a result.

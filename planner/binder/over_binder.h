@@ -33,7 +33,6 @@ class OverWindows {
   // One that comes after the first `earliest`, so that it may read their results.
   ReductionList& ReductionsOver(const Ordering& ordering, std::optional<engine::FrameExtent> frame,
                                 size_t earliest = 0);
-  ExpressionPtr RowNumber(const Ordering& ordering);
   ExpressionPtr BindLag(const dsl::Expression& call, const Arguments& arguments, const Ordering& ordering);
   ExpressionPtr BindAggregate(const dsl::Expression& call, Expressions arguments, const Ordering& ordering,
                               engine::FrameExtent frame);

@@ -35,15 +35,21 @@ BoundFrom Unnested(BoundFrom left, const dsl::Relation& unnest, bool keeps_empty
               unnest.column_aliases);
   for (const Column& column : elements->columns)
     left.scope.entries.push_back({column, unnest.alias ? unnest.alias->text : ""});
-  std::vector<std::string> names;
-  names.reserve(values.size());
-  for (const Scope::Entry& entry : left.scope.entries) names.push_back(entry.column.name);
-  return {MakeProject(rows, std::move(values), names), std::move(left.scope)};
+  return {MakeProject(rows, std::move(values), left.scope.Names()), std::move(left.scope)};
+}
+
+Error NoSuchTable(const dsl::Name& name, std::span<const std::string> known) {
+  return Mistake("there is no table or view " + Quoted(name.text), name.position,
+                 DidYouMean(name.text, known));
 }
 
 BoundFrom NoTable() { return Named(MakeRelation({OneRow{}}), "", "a SELECT with no FROM"); }
 
 }  // namespace
+
+Error UnknownTable(const dsl::Name& name, const Catalog& catalog) {
+  return NoSuchTable(name, catalog.Names());
+}
 
 BoundFrom Named(RelationPtr relation, const std::string& qualifier, std::string description) {
   Scope scope{.description = std::move(description)};
@@ -129,8 +135,7 @@ BoundFrom QueryBinder::BindName(const dsl::Name& name) const {
                  "table " + Quoted(name.text));
   std::vector<std::string> known = catalog_.Names();
   for (const auto& table : common_tables_) known.push_back(table.first);
-  throw Mistake("there is no table or view " + Quoted(name.text), name.position,
-                DidYouMean(name.text, known));
+  throw NoSuchTable(name, known);
 }
 
 BoundFrom QueryBinder::BindWindow(const dsl::Expression& call) {

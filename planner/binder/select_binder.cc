@@ -5,7 +5,6 @@
 
 #include "planner/binder/group_by.h"
 #include "planner/binder/over_binder.h"
-#include "planner/binder/select_calls.h"
 #include "planner/errors.h"
 
 namespace penstock::planner {
@@ -92,21 +91,20 @@ RelationPtr BindSelect(const dsl::Query& query, const BoundFrom& from) {
   const auto& select = std::get<dsl::Select>(query.body);
   GroupBy group_by(select, from.relation, from.scope);
   OverWindows over(select);
-  SelectCalls all{&group_by, &over};
-  SelectCalls aggregates{&group_by};
-  SelectList list = BindSelectList(select, {group_by.scope(), "SELECT", &all});
+  const SelectCalls all{&group_by, &over};
+  SelectList list = BindSelectList(select, {group_by.scope(), "SELECT", all});
   std::vector<size_t> sort_keys;
   for (const dsl::SortKey& key : query.order_by) {
-    sort_keys.push_back(PlaceSortKey(key.expression, {group_by.scope(), "ORDER BY", &all}, list));
+    sort_keys.push_back(PlaceSortKey(key.expression, {group_by.scope(), "ORDER BY", all}, list));
     if (select.distinct && sort_keys.back() >= list.names.size())
       throw Mistake("with DISTINCT, ORDER BY takes only what is selected", key.expression.position);
   }
   Expressions having;
   if (select.having)
-    having.push_back(ExpressionBinder{group_by.scope(), "HAVING", &aggregates}.BindCondition(*select.having));
+    having.push_back(ExpressionBinder{group_by.scope(), "HAVING", {&group_by}}.BindCondition(*select.having));
   Expressions qualify;
   if (select.qualify) {
-    qualify.push_back(ExpressionBinder{group_by.scope(), "QUALIFY", &all}.BindCondition(
+    qualify.push_back(ExpressionBinder{group_by.scope(), "QUALIFY", all}.BindCondition(
         WithoutAliases(*select.qualify, select, group_by.scope())));
   }
 

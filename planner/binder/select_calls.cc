@@ -31,15 +31,14 @@ Expressions BindAggregateArguments(const dsl::Expression& call, const AggregateF
 
 ExpressionPtr BindSelectCall(const dsl::Expression& call, const ExpressionBinder& binder) {
   constexpr const char* kInAggregate = "another aggregate";
-  const auto [group_by, over] = binder.calls != nullptr ? *binder.calls : SelectCalls();
+  const auto [group_by, over] = binder.calls;
   const std::string& clause = binder.clause;
   if (call.over != nullptr) {
     if (over == nullptr) {
       throw Error((call.text == "ROW_NUMBER" ? call.text : "OVER") + " cannot stand in " + clause,
                   "filter on it with QUALIFY, or select it in a subquery and use its alias outside");
     }
-    SelectCalls inner{group_by};
-    return over->Bind(call, {binder.scope, "OVER", &inner});
+    return over->Bind(call, {binder.scope, "OVER", {group_by}});
   }
   if (call.text == "ROW_NUMBER" || call.text == "LAG") throw Error(call.text + " needs an OVER clause");
   if (const AggregateFunction* function = FindAggregate(call.text)) {

@@ -6,15 +6,6 @@
 
 namespace penstock::planner {
 
-class GroupBy;
-class OverWindows;
-
-// Who collects the calls of one clause that need more than their own row. Those that are null are refused.
-struct SelectCalls {
-  GroupBy* group_by = nullptr;
-  OverWindows* over = nullptr;
-};
-
 // Null if it is a call of a scalar function. Throws Error.
 ExpressionPtr BindSelectCall(const dsl::Expression& call, const ExpressionBinder& binder);
 

@@ -11,8 +11,7 @@ namespace penstock::planner {
 namespace {
 
 bool IsWritten(const dsl::Expression& expression, std::string_view name) {
-  return expression.kind == dsl::ExpressionKind::kCall && expression.text == name &&
-         !expression.arguments.empty();
+  return expression.IsCall(name) && !expression.arguments.empty();
 }
 
 void CollectTerms(const dsl::Expression& condition, std::vector<const dsl::Expression*>& terms) {

@@ -132,8 +132,8 @@ WindowCall WindowCall::InFrom(const dsl::Expression& call) {
       (!is_session && !given[0]->arguments.empty()))
     throw misused(given[0]->position);
   const dsl::Expression& descriptor = *given[1];
-  if (descriptor.kind != ExpressionKind::kCall || descriptor.text != "DESCRIPTOR" ||
-      descriptor.arguments.size() != 1 || descriptor.arguments[0].kind != ExpressionKind::kColumn) {
+  if (!descriptor.IsCall("DESCRIPTOR") || descriptor.arguments.size() != 1 ||
+      descriptor.arguments[0].kind != ExpressionKind::kColumn) {
     throw misused(descriptor.position);
   }
   window.time_column_ = descriptor.arguments.data();

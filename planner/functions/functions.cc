@@ -6,6 +6,12 @@
 
 namespace penstock::planner {
 
+std::string Arguments::NameText() const { return name_[0] >= 'A' ? name_ : Quoted(name_); }
+
+std::string Arguments::PlaceText(size_t index) const {
+  return "argument " + std::to_string(index + 1) + " of " + name_;
+}
+
 const Clause* Arguments::FindClause(const std::string& name) const {
   const auto found = clauses_.find(name);
   return found == clauses_.end() ? nullptr : &found->second;
@@ -29,9 +35,9 @@ ExpressionPtr Arguments::Number(size_t index) const {
 ExpressionPtr Arguments::String(size_t index) const {
   const Type type = values_[index]->type;
   if (!type.IsText() && type.id != TypeId::kNull) {
-    throw Error("argument " + std::to_string(index + 1) + " of " + name_ + " must be a string, but " +
-                    ToString(*values_[index]) + " is " + type.ToString(),
-                "CAST(... AS STRING) makes one");
+    throw Error(
+        PlaceText(index) + " must be a string, but " + ToString(*values_[index]) + " is " + type.ToString(),
+        "CAST(... AS STRING) makes one");
   }
   return Cast(values_[index], Type::kString);
 }
@@ -40,8 +46,8 @@ ExpressionPtr Arguments::Integer(size_t index) const {
   const ExpressionPtr& value = values_[index];
   if (value->type.id == TypeId::kNull) return Cast(value, Type::kInt);
   if (!value->type.IsInteger()) {
-    throw Error("argument " + std::to_string(index + 1) + " of " + name_ + " must be an integer, but " +
-                ToString(*value) + " is " + value->type.ToString());
+    throw Error(PlaceText(index) + " must be an integer, but " + ToString(*value) + " is " +
+                value->type.ToString());
   }
   return value;
 }
@@ -51,7 +57,7 @@ ExpressionPtr Arguments::Double(size_t index) const { return Cast(Number(index),
 const std::string& Arguments::StringConstant(size_t index) const {
   const auto* value = std::get_if<std::string>(&values_[index]->value);
   if (value == nullptr || !values_[index]->type.IsText())
-    throw Error("argument " + std::to_string(index + 1) + " of " + name_ + " must be a constant string");
+    throw Error(PlaceText(index) + " must be a constant string");
   return *value;
 }
 
@@ -64,7 +70,7 @@ Arguments Arguments::Or(size_t index, ExpressionPtr value) const {
 int64_t Arguments::IntegerConstant(size_t index) const {
   const auto* value = std::get_if<int64_t>(&values_[index]->value);
   if (value == nullptr || !values_[index]->type.IsInteger()) {
-    throw Error("argument " + std::to_string(index + 1) + " of " + name_ + " must be a constant integer");
+    throw Error(PlaceText(index) + " must be a constant integer");
   }
   return *value;
 }
@@ -74,8 +80,7 @@ Expressions Arguments::Unified(Expressions values) const {
   for (const ExpressionPtr& value : values) {
     const std::optional<Type> wider = CommonType(common, value->type);
     if (!wider) {
-      throw Error((name_[0] >= 'A' ? name_ : Quoted(name_)) + " cannot mix " + common.ToString() + " and " +
-                      value->type.ToString(),
+      throw Error(NameText() + " cannot mix " + common.ToString() + " and " + value->type.ToString(),
                   "CAST one of them to the other's type");
     }
     common = *wider;
@@ -87,7 +92,7 @@ Expressions Arguments::Unified(Expressions values) const {
 void Arguments::Refuse(const std::string& wanted, const std::string& hint) const {
   std::string given;
   for (const ExpressionPtr& value : values_) given += (given.empty() ? "" : " and ") + value->type.ToString();
-  throw Error((name_[0] >= 'A' ? name_ : Quoted(name_)) + " takes " + wanted + ", not " + given, hint);
+  throw Error(NameText() + " takes " + wanted + ", not " + given, hint);
 }
 
 void CheckStringSize(size_t bytes) {

@@ -53,6 +53,10 @@ class Arguments {
   [[noreturn]] void Refuse(const std::string& wanted, const std::string& hint = {}) const;
 
  private:
+  // For errors. An operator is put in quotes.
+  std::string NameText() const;
+  std::string PlaceText(size_t index) const;
+
   std::string name_;
   Expressions values_;
   Clauses clauses_;

@@ -178,12 +178,8 @@ Streams Lowerer::Lower(const Relation& relation, const ExternalJoin& join) {
       stream.columns[column] = step.outputs.back().slot;
     }
     if (join.kind != JoinKind::kAnti) continue;
-    auto select = std::make_unique<engine::SelectStep>();
-    select->condition = builder.Compute(
-        *CallFunction("IS NULL", {MakeColumn(relation.columns.size() - 1, {"", Type::kBoolean})}),
-        stream.columns);
-    select->text = "the rows with no match";
-    builder.Add(std::move(select));
+    stream.Select(*CallFunction("IS NULL", {MakeColumn(relation.columns.size() - 1, {"", Type::kBoolean})}),
+                  "the rows with no match");
   }
   return streams;
 }

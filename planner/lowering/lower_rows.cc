@@ -61,12 +61,7 @@ Streams Lowerer::Lower(const Relation& /*relation*/, const Scan& scan) {
 
 Streams Lowerer::Lower(const Relation& relation, const Filter& filter) {
   Streams streams = Lower(*relation.inputs[0]);
-  for (Stream& stream : streams) {
-    auto select = std::make_unique<engine::SelectStep>();
-    select->condition = stream.builder.Compute(*InZone(filter.condition, zone_), stream.columns);
-    select->text = ToString(*filter.condition);
-    stream.builder.Add(std::move(select));
-  }
+  for (Stream& stream : streams) stream.Select(*InZone(filter.condition, zone_), ToString(*filter.condition));
   return streams;
 }
 

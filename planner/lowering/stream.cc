@@ -94,6 +94,13 @@ std::vector<Slot> Stream::Read(const Intake& intake) {
   return slots;
 }
 
+void Stream::Select(const Expression& condition, std::string text) {
+  auto step = std::make_unique<engine::SelectStep>();
+  step->condition = builder.Compute(condition, columns);
+  step->text = std::move(text);
+  builder.Add(std::move(step));
+}
+
 Streams Only(Stream stream) {
   Streams streams;
   streams.push_back(std::move(stream));

@@ -76,6 +76,8 @@ struct Stream {
   bool StartsWithOwnWindow() const;
   bool IsTableTime(const RelationColumn& column);
   std::vector<Slot> Read(const Intake& intake);
+  // Keeps the rows for which `condition` is true. `text` is for EXPLAIN.
+  void Select(const Expression& condition, std::string text);
 
   PipelineBuilder builder;
   std::vector<Location> columns;
