@@ -4,6 +4,7 @@
 
 #include "engine/base/value_text.h"
 #include "engine/expression/json.h"
+#include "engine/expression/nested.h"
 
 namespace penstock::engine {
 namespace {
