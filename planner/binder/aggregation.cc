@@ -157,14 +157,6 @@ RelationPtr GroupAsSessions(const RelationPtr& input, const Expressions& keys,
 
 }  // namespace
 
-size_t AddOnce(Expressions& list, const ExpressionPtr& value) {
-  const auto found =
-      std::ranges::find_if(list, [&](const ExpressionPtr& other) { return Equal(*other, *value); });
-  const auto index = static_cast<size_t>(found - list.begin());
-  if (found == list.end()) list.push_back(value);
-  return index;
-}
-
 std::optional<WindowedKeys> WindowedKeys::Find(const Relation& input, const Expressions& keys) {
   WindowedKeys found;
   bool has_start = false;
@@ -200,9 +192,7 @@ RelationPtr Group(const RelationPtr& input, const Expressions& keys, const Reduc
                                                      : GroupInWindows(input, keys, reductions);
   }
   const auto lift = [&](const ExpressionPtr& value) -> ExpressionPtr {
-    for (size_t i = 0; i < keys.size(); ++i) {
-      if (Equal(*keys[i], *value)) return grouped->ColumnAt(i);
-    }
+    if (const std::optional<size_t> key = FindEqual(keys, *value)) return grouped->ColumnAt(*key);
     if (!value->IsColumn()) return nullptr;
     if (const std::optional<size_t> reduction = reductions.IndexOf(*value))
       return grouped->ColumnAt(keys.size() + *reduction);

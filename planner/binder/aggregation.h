@@ -14,9 +14,6 @@ namespace penstock::planner {
 // Expressions over a relation, which are rewritten as another is put on top of it.
 using Dependents = std::vector<ExpressionPtr*>;
 
-// Where it is, after adding it unless it is there already.
-size_t AddOnce(Expressions& list, const ExpressionPtr& value);
-
 // A list of keys that includes a window.
 struct WindowedKeys {
   static std::optional<WindowedKeys> Find(const Relation& input, const Expressions& keys);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "planner/binder/aggregates.h"
 #include "planner/binder/literals.h"
 #include "planner/binder/select_calls.h"
 #include "planner/binder/type_names.h"

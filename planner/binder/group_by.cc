@@ -103,21 +103,19 @@ ExpressionPtr GroupBy::BindGrouping(const dsl::Expression& call) const {
   const Expressions arguments = ExpressionBinder{scope_, call.text}.BindArguments(call);
   if (arguments.empty() || arguments.size() > kMostBits)
     throw Error(call.text + " takes from 1 to 63 keys of GROUP BY");
-  Expressions keys = keys_;
   for (const ExpressionPtr& argument : arguments) {
-    if (AddOnce(keys, argument) == keys_.size() || argument->IsLiteral())
+    if (!FindEqual(keys_, *argument) || argument->IsLiteral())
       throw Error(call.text + " takes keys of GROUP BY, and " + ToString(*argument) + " is none");
   }
   return MakeCall({.name = "GROUPING", .type = Type::kBigInt, .nulls = Operation::Nulls::kNever}, arguments);
 }
 
 Expressions GroupBy::GroupingValues(const Expression& call) const {
-  Expressions keys = keys_;
   Expressions values;
   for (const std::set<size_t>& set : sets_) {
     int64_t bits = 0;
     for (const ExpressionPtr& argument : call.arguments)
-      bits = 2 * bits + (set.contains(AddOnce(keys, argument)) ? 0 : 1);
+      bits = 2 * bits + (set.contains(FindEqual(keys_, *argument).value_or(SIZE_MAX)) ? 0 : 1);
     values.push_back(BigIntLiteral(bits));
   }
   return values;
@@ -145,10 +143,8 @@ RelationPtr GroupBy::Apply(const Dependents& dependents) const {
   }
   const auto in_set = [&](const ExpressionPtr& value) -> ExpressionPtr {
     if (value->IsCall("GROUPING")) return Pick(number, GroupingValues(*value));
-    for (size_t k = 0; k < keys_.size(); ++k) {
-      if (Equal(*keys_[k], *value)) return keys[k];
-    }
-    return nullptr;
+    const std::optional<size_t> key = FindEqual(keys_, *value);
+    return key ? keys[*key] : nullptr;
   };
   for (ExpressionPtr* dependent : dependents) *dependent = Transform(*dependent, in_set);
   if (number != nullptr) keys.push_back(number);

@@ -76,10 +76,9 @@ RelationPtr AllVersions(const dsl::Relation& table, const RelationPtr& right, Jo
     throw NotVersioned(table);
   }
   for (const ExpressionPtr& part : key) {
-    const auto found =
-        std::ranges::find_if(flat.columns, [&](const ExpressionPtr& value) { return Equal(*value, *part); });
-    if (found == flat.columns.end()) throw NotVersioned(table);
-    join.primary_key.push_back(static_cast<size_t>(found - flat.columns.begin()));
+    const std::optional<size_t> column = FindEqual(flat.columns, *part);
+    if (!column) throw NotVersioned(table);
+    join.primary_key.push_back(*column);
   }
   join.version_time = join.primary_key.back();
   join.primary_key.pop_back();

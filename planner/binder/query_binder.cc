@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "planner/binder/aggregation.h"
 #include "planner/binder/expansion.h"
 #include "planner/binder/join_binder.h"
 #include "planner/binder/set_operations.h"

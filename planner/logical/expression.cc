@@ -161,6 +161,19 @@ bool Equal(const Expression& a, const Expression& b) {
                     [](const ExpressionPtr& x, const ExpressionPtr& y) { return Equal(*x, *y); });
 }
 
+std::optional<size_t> FindEqual(std::span<const ExpressionPtr> list, const Expression& value) {
+  for (size_t i = 0; i < list.size(); ++i) {
+    if (Equal(*list[i], value)) return i;
+  }
+  return std::nullopt;
+}
+
+size_t AddOnce(Expressions& list, const ExpressionPtr& value) {
+  if (const std::optional<size_t> place = FindEqual(list, *value)) return *place;
+  list.push_back(value);
+  return list.size() - 1;
+}
+
 std::string ToString(const Expression& expression) {
   std::string text;
   Write(expression, false, text);

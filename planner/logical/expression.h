@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <optional>
+#include <span>
 #include "engine/base/error.h"
 #include "engine/data/time_zone.h"
 #include "engine/expression/kernel.h"
@@ -85,6 +86,11 @@ Expressions Conjuncts(const ExpressionPtr& condition);
 std::optional<int64_t> UpperBound(const Expression& condition, size_t column);
 
 bool Equal(const Expression& a, const Expression& b);
+// The place of the first that is equal to `value`.
+std::optional<size_t> FindEqual(std::span<const ExpressionPtr> list, const Expression& value);
+// The same, after adding it unless it is there already.
+size_t AddOnce(Expressions& list, const ExpressionPtr& value);
+
 std::string ToString(const Expression& expression);
 void ForEachColumn(const Expression& expression, const std::function<void(size_t)>& visit);
 // Whether it reads the clock or draws by chance, so that computing it twice could give two values.

@@ -131,9 +131,8 @@ FlatRelation Flatten(const RelationPtr& relation) {
 
 size_t StateLayout::Place(const ExpressionPtr& value) {
   // The window's end is not among the columns that an operator keeps.
-  const auto found = std::find_if(values_.begin() + (windowed_ ? 1 : 0), values_.end(),
-                                  [&](const ExpressionPtr& placed) { return Equal(*placed, *value); });
-  if (found != values_.end()) return static_cast<size_t>(found - values_.begin());
+  const size_t first = windowed_ ? 1 : 0;
+  if (const auto place = FindEqual(std::span(values_).subspan(first), *value)) return first + *place;
   values_.push_back(value);
   return values_.size() - 1;
 }
