@@ -6,7 +6,7 @@
 // Every choice is settled within a few tokens. That keeps parsing linear, makes SLL prediction
 // enough, and bounds the prediction cache, which lives as long as the process. So operators have a
 // rule for each precedence level, and shapes that differ only after a whole expression share one
-// alternative, for tree_builder.cc to tell apart.
+// alternative, for TreeBuilder to tell apart.
 //
 // A new keyword is reserved until it is added to one of the lists under "Names".
 grammar Sql;

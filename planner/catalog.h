@@ -9,6 +9,7 @@
 #include "engine/base/error.h"
 #include "engine/base/type.h"
 #include "engine/data/layout.h"
+#include "engine/data/time_zone.h"
 
 namespace penstock::planner {
 
