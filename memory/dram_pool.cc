@@ -13,8 +13,14 @@ DramPool::DramPool(const NodeMap& nodes, size_t capacity_bytes) : nodes_(nodes) 
 }
 
 DramPool::Allocation DramPool::Allocate(size_t bytes, int node) {
-  if (node == kAnyNode) node = nodes_.OfThisThread();
-  for (const size_t near : nodes_.ByDistanceFrom(std::max(node, 0))) {
+  const std::vector<size_t>& by_distance =
+      nodes_.ByDistanceFrom(std::max(node == kAnyNode ? nodes_.OfThisThread() : node, 0));
+  // Pages that a job has left behind on another node must not keep it from having near ones.
+  for (const size_t other : std::span(by_distance).subspan(1)) {
+    if (mapped_bytes() + bytes + kHugePageBytes <= allocators_[other]->capacity_bytes()) break;
+    allocators_[other]->ReturnSpares();
+  }
+  for (const size_t near : by_distance) {
     SlabAllocator* const home = allocators_[near].get();
     if (const SlabAllocator::Allocation block = home->Allocate(bytes); block.data != nullptr)
       return {home, block, nodes_.size() == 1 ? kAnyNode : static_cast<int>(near)};

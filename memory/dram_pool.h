@@ -23,7 +23,7 @@ class DramPool {
   DramPool(const NodeMap& nodes, size_t capacity_bytes);
   DramPool(const DramPool&) = delete;
 
-  // On `node`, or for kAnyNode on the caller's. Failing that, on the nearest that has pages to spare.
+  // On `node`, or for kAnyNode on the caller's. Failing that, on the nearest that has room in its pages.
   Allocation Allocate(size_t bytes, int node);
   void Trim();
   size_t mapped_bytes() const;

@@ -40,9 +40,7 @@ struct PageHeap::Page {
 PageHeap::PageHeap(std::unique_ptr<PageSource> source, Limit limit)
     : source_(std::move(source)), limit_(std::move(limit)) {}
 
-PageHeap::~PageHeap() {
-  for (const auto& [bytes, spare] : spare_) Unmap(spare.data, bytes);
-}
+PageHeap::~PageHeap() { ReturnSpares(); }
 
 PageHeap::Extent PageHeap::Allocate(size_t bytes) {
   const std::lock_guard lock(mutex_);
@@ -109,6 +107,11 @@ void PageHeap::Trim() {
       it = spare_.erase(it);
     }
   }
+}
+
+void PageHeap::ReturnSpares() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [bytes, spare] : std::exchange(spare_, {})) Unmap(spare.data, bytes);
 }
 
 bool PageHeap::MakeRoom(size_t bytes) {

@@ -52,11 +52,11 @@ class MemkindPages final : public PageSource {
 
 // Touching a page that is strictly bound to a full node kills the process, so the kernel is left free to
 // spill.
-bool Prefer(int node, std::byte* pages, size_t bytes) {
+bool Prefer(int node, std::byte* pages, size_t bytes, unsigned flags) {
   constexpr int kBitsPerWord = sizeof(unsigned long) * CHAR_BIT;
   std::vector<unsigned long> mask(node / kBitsPerWord + 1);
   mask.back() = 1UL << (node % kBitsPerWord);
-  return mbind(pages, bytes, MPOL_PREFERRED, mask.data(), mask.size() * kBitsPerWord + 1, MPOL_MF_MOVE) == 0;
+  return mbind(pages, bytes, MPOL_PREFERRED, mask.data(), mask.size() * kBitsPerWord + 1, flags) == 0;
 }
 
 // Where a container forbids asking, a page still lands beside the thread that first writes it.
@@ -66,7 +66,7 @@ class NodeDramPages final : public AnonymousPages {
 
   std::byte* Map(size_t bytes) override {
     std::byte* pages = AnonymousPages::Map(bytes);
-    if (pages != nullptr) Prefer(node_, pages, bytes);
+    if (pages != nullptr) Prefer(node_, pages, bytes, 0);
     return pages;
   }
 
@@ -84,7 +84,7 @@ class NodePages final : public PageSource {
   std::byte* Map(size_t bytes) override {
     if (FreeBytesOfNode(node_) < bytes + kHugePageBytes) return nullptr;
     std::byte* pages = source_->Map(bytes);
-    if (pages == nullptr || Prefer(node_, pages, bytes)) return pages;
+    if (pages == nullptr || Prefer(node_, pages, bytes, MPOL_MF_MOVE)) return pages;
     source_->Unmap(pages, bytes);
     return nullptr;
   }

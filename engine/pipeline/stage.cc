@@ -61,8 +61,9 @@ std::string Stage::Describe() const {
     text += " of node " + std::to_string(id);
   }
   if (text.empty()) text = "any worker";
-  if (totals_.read_bytes == 0) return text;
-  const uint64_t percent = (100 * totals_.remote_bytes + totals_.read_bytes / 2) / totals_.read_bytes;
+  const uint64_t bytes = totals_.local_bytes + totals_.remote_bytes;
+  if (bytes == 0) return text;
+  const uint64_t percent = (100 * totals_.remote_bytes + bytes / 2) / bytes;
   return text + "; " + std::to_string(percent) + "% of bytes so far were read remotely";
 }
 
@@ -78,7 +79,7 @@ StageTask::~StageTask() {
   if (stage_ == nullptr) return;
   const std::chrono::nanoseconds time = std::chrono::steady_clock::now() - start_;
   Stages& all = stage_->all_;
-  all.read_bytes_.Add(reads.bytes);
+  all.local_bytes_.Add(reads.local_bytes);
   all.remote_bytes_.Add(reads.remote_bytes);
   const std::lock_guard lock(stage_->mutex_);
   Stage::Totals& totals = stage_->totals_;
@@ -86,6 +87,7 @@ StageTask::~StageTask() {
   totals.time += time;
   totals.touched_bytes += all.pool_.touched().OfThisThread(memory::Tier::kDram) - touched_before_;
   totals.read_bytes += reads.bytes;
+  totals.local_bytes += reads.local_bytes;
   totals.remote_bytes += reads.remote_bytes;
 }
 

@@ -38,7 +38,8 @@ class Stage {
     std::chrono::nanoseconds time{};
     uint64_t touched_bytes = 0;  // In DRAM.
     uint64_t read_bytes = 0;
-    uint64_t remote_bytes = 0;            // Of those.
+    uint64_t local_bytes = 0;  // See Reads.
+    uint64_t remote_bytes = 0;
     std::vector<uint64_t> arrived_bytes;  // By node: input that was there before a worker was chosen for it.
   };
 
@@ -99,7 +100,7 @@ class Stages {
   std::vector<StagePtr> All();
 
   // Of all that there have been.
-  uint64_t read_bytes() const { return read_bytes_.value(); }
+  uint64_t local_bytes() const { return local_bytes_.value(); }
   uint64_t remote_bytes() const { return remote_bytes_.value(); }
 
  private:
@@ -107,7 +108,7 @@ class Stages {
   friend class StageTask;
 
   memory::Pool& pool_;
-  Counter read_bytes_;
+  Counter local_bytes_;
   Counter remote_bytes_;
   std::mutex mutex_;
   std::vector<std::weak_ptr<Stage>> stages_;

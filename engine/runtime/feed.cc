@@ -37,7 +37,9 @@ class Sequencer final : public Feed, public std::enable_shared_from_this<Sequenc
   void Push(Delivery delivery) override {
     memory::Block counted = engine_.pool().CountInTransit(delivery.bytes);
     const int node = engine_.pool().nodes().OfBytes(delivery.input);
-    if (config_.stage != nullptr) config_.stage->CountArrival(node, delivery.input.size());
+    // A connector's input follows the plan, so the plan must not follow that.
+    if (config_.stage != nullptr && delivery.transport != Transport::kConnector)
+      config_.stage->CountArrival(node, delivery.input.size());
     Post(
         [this, attempt = std::make_unique<Attempt>(std::move(delivery), std::move(counted), node)]() mutable {
           tracker_.Hold(attempt->delivery.producer, attempt->delivery.paused);

@@ -135,44 +135,48 @@ Scheduler::Work Scheduler::Find(size_t worker) {
   const auto take_first = [&](std::span<const size_t> owners, size_t first_level, size_t end_level) {
     for (size_t level = first_level; level < end_level; ++level) {
       for (const size_t owner : owners) {
-        const bool is_near = workers_[owner].node == self.node;
-        // A node may have only workers that are held back.
-        if (Work work = Take(owner, level, is_near || (level != 0 && some_throttled_))) return work;
+        if (Work work = Take(owner, level, true)) return work;
       }
     }
     return Work();
   };
   const std::span<const size_t> everyone = self.search_order;
+  const std::span<const size_t> near = everyone.first(nodes_[self.node].workers.size());
   const size_t levels = self.levels_allowed;
-  if (Work work = take_first(everyone, 0, 1)) return work;
+  if (Work work = take_first(near, 0, 1)) return work;
+  if (Work work = Steal(worker, 1, &Node::caught_up_at)) return work;
   if (some_throttled_) {
-    // The tasks of workers that are held back must not wait until this one has none.
+    // The tasks of workers that are held back, on whichever node, must not wait until this one has none.
     const size_t turn = self.turn++ % everyone.size();
     if (Work work = take_first(everyone.subspan(turn), 1, levels)) return work;
-  } else if (Work work = take_first(everyone.first(1), 1, levels)) {
+  } else if (Work work = take_first(near.first(1), 1, levels)) {
     return work;
   }
-  if (Work work = take_first(everyone.first(nodes_[self.node].workers.size()), 1, levels)) return work;
-  return nodes_.size() == 1 ? Work() : Steal(worker);
+  if (Work work = take_first(near, 1, levels)) return work;
+  return Steal(worker, levels, &Node::rested_at);
 }
 
-// From other nodes, when its own has nothing.
-Scheduler::Work Scheduler::Steal(size_t worker) {
-  const Worker& self = workers_[worker];
-  nodes_[self.node].rested_at = std::chrono::steady_clock::now();
-  for (const size_t node : std::span(map_.ByDistanceFrom(self.node)).subspan(1)) {
-    const bool needs_help = some_throttled_ || stopping_ || IsOverloaded(nodes_[node]);
-    for (size_t level = 0; level < self.levels_allowed; ++level) {
-      for (const size_t owner : nodes_[node].workers) {
-        if (Work work = Take(owner, level, needs_help)) return work;
+// From other nodes, when its own has nothing of the first so many levels. `since` is where nodes note that.
+Scheduler::Work Scheduler::Steal(size_t worker, size_t levels, std::atomic<Instant> Node::* since) {
+  if (nodes_.size() == 1) return {};
+  const size_t home = workers_[worker].node;
+  nodes_[home].*since = std::chrono::steady_clock::now();
+  for (const size_t other : std::span(map_.ByDistanceFrom(home)).subspan(1)) {
+    const Node& node = nodes_[other];
+    for (size_t level = 0; level < levels; ++level) {
+      for (const size_t owner : node.workers) {
+        if (workers_[owner].lengths[level] == 0) continue;
+        // A node may have only workers that are held back.
+        if (Work work = Take(owner, level, some_throttled_ || stopping_ || HasBeenBusy(node, node.*since)))
+          return work;
       }
     }
   }
   return {};
 }
 
-bool Scheduler::IsOverloaded(const Node& node) const {
-  return node.sleepers == 0 && std::chrono::steady_clock::now() - node.rested_at.load() >= patience_;
+bool Scheduler::HasBeenBusy(const Node& node, const std::atomic<Instant>& since) const {
+  return node.sleepers == 0 && std::chrono::steady_clock::now() - since.load() >= patience_;
 }
 
 bool Scheduler::AreTasksWaiting(size_t worker) const {
@@ -203,7 +207,7 @@ Scheduler::Work Scheduler::Sleep(size_t worker) {
       --watchers_;
     }
   }
-  if (!is_alone) node.rested_at = std::chrono::steady_clock::now();
+  if (!is_alone) node.rested_at = node.caught_up_at = std::chrono::steady_clock::now();
   --node.sleepers;
   lock.unlock();
   // Tasks that came while it counted as asleep, or as watching, may have woken no one else.

@@ -30,7 +30,8 @@ class Stage;
 // nearest first. Taking in more input is the least pressing of all. With nothing to find, it sleeps.
 //
 // The task of a placed stage leaves its node only as a last resort: for a worker that has nothing else,
-// once the node's own have been without rest for a while.
+// once the node's own have been without rest for a while; or, if it is urgent, once they have been behind
+// with those for as long.
 class Scheduler {
  public:
   // Gets the number of the worker that runs it. It must not throw, nor wait for another task.
@@ -85,14 +86,16 @@ class Scheduler {
     std::mutex sleep_mutex;
     std::condition_variable wake;
     std::atomic<size_t> sleepers = 0;
-    std::atomic<Instant> rested_at{};  // When one of its workers last had nothing of the node's to do.
+    std::atomic<Instant> rested_at{};     // When one of its workers last had nothing of the node's to do.
+    std::atomic<Instant> caught_up_at{};  // Or nothing urgent.
   };
 
   void Serve(size_t worker);
   Work Find(size_t worker);
-  Work Steal(size_t worker);
+  Work Steal(size_t worker, size_t levels, std::atomic<Instant> Node::* since);
   Work Sleep(size_t worker);
-  bool IsOverloaded(const Node& node) const;
+  bool HasBeenBusy(const Node& node, const std::atomic<Instant>& since) const;
+  bool IsOverloaded(const Node& node) const { return HasBeenBusy(node, node.rested_at); }
   bool AreTasksWaiting(size_t worker) const;
   void Put(size_t level, Work work, const Where& where);
   Work Take(size_t owner, size_t level, bool may_be_placed);

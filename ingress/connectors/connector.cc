@@ -54,7 +54,7 @@ const ConnectorEntry& ChosenConnector(Options& options) {
                        " and build it again, as docs/install.md says");
   }
   options.Refuse("connector", "there is no connector " + Quoted(*name),
-                 hint + "; a table with no 'connector' is fed by producers, over ZeroMQ or HTTP");
+                 hint + "; a table with no 'connector' is fed by producers, over ZeroMQ, RDMA or HTTP");
 }
 
 }  // namespace

@@ -136,7 +136,7 @@ class JsonDecoder {
   bool ReadRow(std::byte* record) {
     if (row_.front() != '{') {
       return Reject(kNoColumn, [&] {
-        return row_.front() == '[' ? "a JSON array of rows is not supported yet; write one object a line"
+        return row_.front() == '[' ? "the line is a JSON array; write one object a line"
                                    : "the line is not a JSON object";
       });
     }

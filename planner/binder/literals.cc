@@ -108,6 +108,11 @@ ExpressionPtr BindLiteral(const dsl::Expression& literal) {
       if (const auto time = ParseTimestamp(literal.text)) {
         const size_t point = literal.text.find('.');
         const size_t digits = point == std::string::npos ? 0 : literal.text.size() - point - 1;
+        // Cutting it would make unequal times equal.
+        if (const size_t finer =
+                digits > 3 ? literal.text.find_first_not_of('0', point + 4) : std::string::npos;
+            finer < std::min(literal.text.size(), literal.text.find_first_not_of("0123456789", point + 1)))
+          throw Unsupported("a timestamp finer than a millisecond", literal.position);
         return MakeLiteral({TypeId::kTimestamp, static_cast<int>(std::min<size_t>(digits, 3))}, *time);
       }
       throw Mistake(Quoted(literal.text) + " is not a timestamp", literal.position,

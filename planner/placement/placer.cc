@@ -6,6 +6,7 @@
 #include <cmath>
 #include <condition_variable>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "engine/runtime/scheduler.h"
@@ -27,6 +28,16 @@ Machine::Link LinkAt(int distance, double local_bytes_per_second) {
   constexpr double kLocalSecondsPerByte = 90e-9 / 64 / 10;
   const double ratio = std::max(distance / 10.0, 1.0);
   return {(ratio - 1) * kLocalSecondsPerByte, local_bytes_per_second / ratio};
+}
+
+// Where nearly all of its input arrives, if anywhere.
+std::optional<size_t> MainInputNode(const Graph::Stage& stage) {
+  constexpr double kNearlyAll = 0.8;
+  const std::vector<double>& bytes = stage.arriving_bytes;
+  const auto most = std::ranges::max_element(bytes);
+  if (most == bytes.end() || *most <= kNearlyAll * std::reduce(bytes.begin(), bytes.end()))
+    return std::nullopt;
+  return most - bytes.begin();
 }
 
 size_t IndexOf(const std::vector<engine::StagePtr>& stages, const engine::StagePtr& stage) {
@@ -57,33 +68,46 @@ void Placer::Run(const std::stop_token& stop) {
   std::mutex mutex;
   std::condition_variable_any sleep;
   std::unique_lock lock(mutex);
-  // However often rates shift, it takes no more than this part of a core.
-  constexpr int kPausePerWork = 20;
-  Instant last = std::chrono::steady_clock::now();
-  for (std::chrono::nanoseconds pause = kPeriod;
-       !sleep.wait_for(lock, stop, pause, [&] { return stop.stop_requested(); });) {
+  // However often rates shift, planning takes no more than this part of a core.
+  constexpr int kRestPerWork = 20;
+  Instant measured_at = std::chrono::steady_clock::now();
+  Instant rests_until = measured_at;
+  while (!sleep.wait_for(lock, stop, kPeriod, [&] { return stop.stop_requested(); })) {
     const Instant now = std::chrono::steady_clock::now();
-    Sample(now - std::exchange(last, now));
-    pause =
-        std::max<std::chrono::nanoseconds>(kPeriod, kPausePerWork * (std::chrono::steady_clock::now() - now));
+    Measure(std::chrono::duration<double>(now - std::exchange(measured_at, now)).count());
+    if (now < rests_until) continue;
+    Replan();
+    rests_until = now + kRestPerWork * (std::chrono::steady_clock::now() - now);
   }
 }
 
 void Placer::Sample(std::chrono::duration<double> elapsed) {
-  MeasureReads(elapsed.count());
+  Measure(elapsed.count());
+  Replan();
+}
+
+void Placer::Measure(double seconds) {
+  MeasureReads(seconds);
   if (!places_) return;
+  stages_.clear();
   // Consumers hold their producers, so it may take a few samples to let go of a whole job.
   std::erase_if(watched_, [](const auto& entry) { return entry.first.use_count() == 1; });
-  const std::vector<engine::StagePtr> stages = engine_.stages().All();
-  for (const engine::StagePtr& stage : stages) {
+  stages_ = engine_.stages().All();
+  for (const engine::StagePtr& stage : stages_) {
     uint64_t produced = 0;
     for (const engine::StagePtr& producer : stage->producers()) produced += producer->totals().rows;
-    watched_[stage].rates.Sample(stage->totals(), produced, elapsed.count());
+    watched_[stage].rates.Sample(stage->totals(), produced, seconds);
   }
-  if (std::vector<Group> groups = FindGroups(stages); HaveRatesShifted(groups)) PlaceAll(std::move(groups));
-  // One whose first window has yet to close goes where its rows are.
-  for (const engine::StagePtr& stage : stages) {
-    if (watched_[stage].rates.is_known() || stage->producers().empty()) continue;
+}
+
+void Placer::Replan() {
+  const std::vector<Group> groups = FindGroups();
+  if (HaveRatesShifted(groups)) PlaceAll(groups);
+  std::set<engine::StagePtr> placed;
+  for (const Group& group : groups) placed.insert(group.stages.begin(), group.stages.end());
+  // The others go where their rows are: those whose first window has yet to close, and the lightest of many.
+  for (const engine::StagePtr& stage : stages_) {
+    if (placed.contains(stage) || stage->producers().empty()) continue;
     if (auto shares = stage->producers().front()->shares(); shares != stage->shares())
       stage->Place(std::move(shares));
   }
@@ -92,9 +116,8 @@ void Placer::Sample(std::chrono::duration<double> elapsed) {
 void Placer::MeasureReads(double seconds) {
   constexpr double kRecentSeconds = 2;
   const uint64_t remote = engine_.stages().remote_bytes();
-  const uint64_t all = std::max(engine_.stages().read_bytes(), remote);
+  const uint64_t local = engine_.stages().local_bytes();
   const std::lock_guard lock(mutex_);
-  const uint64_t local = std::max(all - remote, stats_.local_bytes);
   const auto more_local = static_cast<double>(local - std::exchange(stats_.local_bytes, local));
   const auto more_remote = static_cast<double>(remote - std::exchange(stats_.remote_bytes, remote));
   if (more_local + more_remote == 0) return;
@@ -105,10 +128,10 @@ void Placer::MeasureReads(double seconds) {
 }
 
 // Of those that have had rows, and whose input goes on.
-std::vector<Placer::Group> Placer::FindGroups(const std::vector<engine::StagePtr>& stages) const {
+std::vector<Placer::Group> Placer::FindGroups() const {
   std::vector<std::vector<engine::StagePtr>> sets;
   std::map<engine::StagePtr, size_t> set_of;
-  for (const engine::StagePtr& stage : stages) {
+  for (const engine::StagePtr& stage : stages_) {
     if (!watched_.at(stage).rates.is_known()) continue;
     size_t joined = sets.size();
     sets.emplace_back();
@@ -124,20 +147,46 @@ std::vector<Placer::Group> Placer::FindGroups(const std::vector<engine::StagePtr
     sets[joined].push_back(stage);
   }
 
-  constexpr double kIdleCpuSeconds = 1e-6;
   std::vector<Group> groups;
   for (const std::vector<engine::StagePtr>& set : sets) {
-    Group group;
-    for (const engine::StagePtr& stage : set) {
-      group.graph.stages.push_back(Model(stage, group.stages));
-      group.stages.push_back(stage);
-    }
-    const std::vector<double> rows = group.graph.RowsPerSecond();
-    for (size_t i = 0; i < rows.size(); ++i)
-      group.cpu_seconds += rows[i] * group.graph.stages[i].seconds_per_row;
-    if (group.cpu_seconds > kIdleCpuSeconds) groups.push_back(std::move(group));
+    if (Group group = MakeGroup(set); group.cpu_seconds > 0) groups.push_back(std::move(group));
   }
   return groups;
+}
+
+Placer::Group Placer::MakeGroup(const std::vector<engine::StagePtr>& connected) const {
+  // A table may have hundreds of jobs, and the search slows with the square of their number.
+  constexpr size_t kMostStages = 24;
+  Group group;
+  for (const engine::StagePtr& stage : connected) {
+    group.graph.stages.push_back(Model(stage, group.stages));
+    group.stages.push_back(stage);
+  }
+  std::vector<double> seconds = group.graph.RowsPerSecond();
+  for (size_t i = 0; i < seconds.size(); ++i)
+    group.cpu_seconds += seconds[i] *= group.graph.stages[i].seconds_per_row;
+  if (connected.size() <= kMostStages) return group;
+
+  // A stage is as important as its heaviest consumer, and comes first, so none is kept without its producers.
+  for (size_t i = seconds.size(); i-- > 0;) {
+    for (const Graph::Input& input : group.graph.stages[i].inputs)
+      seconds[input.producer] = std::max(seconds[input.producer], seconds[i]);
+  }
+  std::vector<size_t> kept(connected.size());
+  std::iota(kept.begin(), kept.end(), 0);
+  std::ranges::stable_sort(kept, std::greater(), [&](size_t i) { return seconds[i]; });
+  kept.resize(kMostStages);
+  std::ranges::sort(kept);
+  std::vector<engine::StagePtr> heaviest;
+  heaviest.reserve(kept.size());
+  for (const size_t i : kept) heaviest.push_back(connected[i]);
+  Group fewer = MakeGroup(heaviest);
+  // The rest follow their producers, which therefore need room for them.
+  if (fewer.cpu_seconds == 0) return fewer;
+  for (Graph::Stage& stage : fewer.graph.stages)
+    stage.seconds_per_row *= group.cpu_seconds / fewer.cpu_seconds;
+  fewer.cpu_seconds = group.cpu_seconds;
+  return fewer;
 }
 
 Graph::Stage Placer::Model(const engine::StagePtr& stage,
@@ -173,6 +222,8 @@ bool Placer::HaveRatesShifted(const std::vector<Group>& groups) {
       for (const double bytes : stage.arriving_bytes) seconds.push_back(rows[i] * bytes * seconds_per_byte);
       Watched& watched = watched_.at(group.stages[i]);
       have_shifted |= !std::ranges::equal(seconds, watched.planned_for, is_near);
+      if (const std::optional<size_t> node = MainInputNode(stage))
+        have_shifted |= std::exchange(watched.input_node, node) != node;
       demands.emplace_back(&watched, std::move(seconds));
     }
   }
@@ -183,7 +234,14 @@ bool Placer::HaveRatesShifted(const std::vector<Group>& groups) {
 
 // The heaviest chooses first, and each leaves the rest of the machine to the next.
 void Placer::PlaceAll(std::vector<Group> groups) {
-  std::ranges::stable_sort(groups, std::greater(), &Group::cpu_seconds);
+  // Two that are about as heavy must not take turns at being first.
+  for (Group& group : groups) {
+    double& weight = watched_.at(group.stages.front()).group_weight;
+    if (std::max(weight, group.cpu_seconds) > kMargin * std::min(weight, group.cpu_seconds))
+      weight = group.cpu_seconds;
+    group.weight = weight;
+  }
+  std::ranges::stable_sort(groups, std::greater(), &Group::weight);
   double wanted = 0;
   for (const Group& group : groups) wanted += group.cpu_seconds;
   double available = 0;
@@ -193,20 +251,20 @@ void Placer::PlaceAll(std::vector<Group> groups) {
   std::vector<double> worker_seconds(engine_.worker_count());
   for (Group& group : groups) {
     group.graph.offered = std::clamp(available / wanted, 1.0, kHeadroom);
-    const Shares shares = Choose(left, group);
+    const Shares shares = Choose(left, group, group.cpu_seconds / wanted);
     Adopt(group, shares, worker_seconds);
     left = Load(left, group.graph, shares).Remainder();
   }
 }
 
 // State stays where it was written, so a move has to be worth it.
-Shares Placer::Choose(const Machine& machine, const Group& group) const {
+Shares Placer::Choose(const Machine& machine, const Group& group, double effort) const {
   const std::optional<Shares> current = CurrentShares(group);
   std::vector<bool> favoured(nodes_.size());
   for (const engine::StagePtr& stage : group.stages) {
     for (const engine::Stage::Share& share : stage->shares()) favoured[ModelNodeOf(share)] = true;
   }
-  Placement best = Search(machine, group.graph, std::move(favoured));
+  Placement best = Search(machine, group.graph, std::move(favoured), effort);
   if (!current) return std::move(best.shares);
   const Score now = Load(machine, group.graph, *current).score();
   const bool is_worth_it =

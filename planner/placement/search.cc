@@ -24,12 +24,14 @@ class Searcher {
       heuristics_.collocated.emplace_back(stage.inputs.size(), true);
   }
 
-  Placement Run() {
+  Placement Run(double effort) {
     Scale();
     heuristics_.compression = 1;
     const Replicas replicas = Load(machine_, graph_, best_.shares).replicas();
-    DecideCollocations(replicas);
-    size_t visits = kLastBranches / machine_.nodes.size();
+    // Scoring takes longer with every stage, once they outweigh the links.
+    const size_t nodes = machine_.nodes.size();
+    size_t visits = static_cast<size_t>(effort * kLastBranches) / nodes / (1 + replicas.size() / 16);
+    DecideCollocations(replicas, visits);
     Exhaust(replicas, visits);
     // Scaling is greedy, so what effort is left goes to the numbers of shares that it passed over.
     for (Replicas other(replicas.size(), 1); visits != 0 && !IsIdeal();) {
@@ -83,14 +85,17 @@ class Searcher {
 
   // Best fit packs nodes up to a throughput, so that is found by halving. Empty if it finds none over
   // `least`.
-  std::optional<Placement> Place(const Replicas& replicas, double least) const {
+  std::optional<Placement> Place(const Replicas& replicas, double least) {
     constexpr double kPrecision = 1.002;
     constexpr size_t kVisitsPerGroup = 2;
     const auto reach = [&](double throughput) {
       size_t groups = machine_.nodes.size() * replicas.size() * (heuristics_.compression > 1 ? 1 : 0);
       for (const size_t count : replicas) groups += (count - 1) / heuristics_.compression + 1;
       size_t visits = kVisitsPerGroup * groups;
-      return BranchAndBound(machine_, graph_, replicas, heuristics_, {throughput}, visits, true);
+      std::optional<Placement> found =
+          BranchAndBound(machine_, graph_, replicas, heuristics_, {throughput}, visits, true);
+      visits_spent_ += kVisitsPerGroup * groups - visits;
+      return found;
     };
     double most = Load(machine_, graph_, replicas).score().throughput;
     if (std::optional<Placement> ideal = reach(most)) return ideal;
@@ -107,13 +112,15 @@ class Searcher {
   }
 
   // Each pair of producer and consumer is parted in turn, and stays so if that gains.
-  void DecideCollocations(const Replicas& replicas) {
-    if (IsIdeal()) return;
-    Keep(Place(replicas, best_.score.throughput));
+  void DecideCollocations(const Replicas& replicas, size_t most_visits) {
+    const auto gains = [&, last_visit = visits_spent_ + most_visits] {
+      return !IsIdeal() && visits_spent_ < last_visit && Keep(Place(replicas, best_.score.throughput));
+    };
+    gains();
     for (std::vector<bool>& inputs : heuristics_.collocated) {
-      for (size_t i = 0; i < inputs.size(); ++i) {
-        inputs[i] = false;
-        inputs[i] = !Keep(Place(replicas, best_.score.throughput));
+      for (auto&& is_collocated : inputs) {
+        is_collocated = false;
+        is_collocated = !gains();
       }
     }
   }
@@ -134,12 +141,13 @@ class Searcher {
   const Graph& graph_;
   Heuristics heuristics_;
   Placement best_;
+  size_t visits_spent_ = 0;  // By Place.
 };
 
 }  // namespace
 
-Placement Search(const Machine& machine, const Graph& graph, std::vector<bool> favoured) {
-  return Searcher(machine, graph, std::move(favoured)).Run();
+Placement Search(const Machine& machine, const Graph& graph, std::vector<bool> favoured, double effort) {
+  return Searcher(machine, graph, std::move(favoured)).Run(effort);
 }
 
 }  // namespace penstock::planner::placement

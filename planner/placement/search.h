@@ -11,7 +11,9 @@ namespace penstock::planner::placement {
 // keeps to the `favoured` nodes where that costs nothing. Its effort is bounded by a count and not by the
 // clock, so one problem has one answer, which for a small problem is the best that there is.
 //
-// Every node needs a worker, and some stage must take time.
-Placement Search(const Machine& machine, const Graph& graph, std::vector<bool> favoured = {});
+// `effort` scales what it spends on improving the plan that scaling ends with. Every node needs a worker, and
+// some stage must take time.
+Placement Search(const Machine& machine, const Graph& graph, std::vector<bool> favoured = {},
+                 double effort = 1);
 
 }  // namespace penstock::planner::placement

@@ -116,8 +116,10 @@ struct FixedKey {
 constexpr const char* kEmittedOnce = "a window is emitted once, when it closes; CUMULATE gives early results";
 constexpr const char* kAllowDisorder = "a longer delay in the WATERMARK allows for more disorder";
 constexpr auto kFixedKeys = std::to_array<FixedKey>({
-    {"execution.savepoint.path", nullptr, "a job always starts with no state"},
-    {"execution.state-recovery.path", nullptr, "a job always starts with no state"},
+    {"execution.savepoint.path", nullptr,
+     "a new job starts with no state, and one that was running resumes by itself"},
+    {"execution.state-recovery.path", nullptr,
+     "a new job starts with no state, and one that was running resumes by itself"},
     {"pipeline.time-characteristic", "EventTime", "a PROCTIME() column gives processing time"},
     {"table.exec.emit.allow-lateness", nullptr, kAllowDisorder},
     {"table.exec.emit.early-fire.enabled", "false", kEmittedOnce},

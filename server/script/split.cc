@@ -14,15 +14,11 @@ bool TakesPartialStates(const PlannedInput& input) {
   return input.table->fed && input.table->connector->has_partial_states();
 }
 
-bool FeedsJobs(const Table& target) {
-  return target.connector->takes_producers() || target.connector->name() == "penstock";
-}
-
 std::vector<std::string> WarnOfLateRows(const PlannedJob& job, const Table& target) {
   const auto has_time = [](const PlannedInput& input) {
     return input.table->definition->watermark.has_value();
   };
-  if (!FeedsJobs(target) || !target.definition->watermark || job.query.plan->result_lag_ms ||
+  if (!target.connector->feeds_jobs() || !target.definition->watermark || job.query.plan->result_lag_ms ||
       std::ranges::none_of(job.inputs, has_time))
     return {};
   return {
@@ -69,7 +65,7 @@ void CutForTree(PlannedJob& job, bool imports, bool exports) {
 
 std::vector<std::string> FormGroup(PlannedJob& job, const TablePtr& target, const ScaleOut& settings) {
   if (job.outline.batch) throw Error("a job in batch mode cannot be split over daemons");
-  if (FeedsJobs(*target)) {
+  if (target->connector->feeds_jobs()) {
     throw Error("a job that daemons share cannot write table " + Quoted(target->name()) +
                     ", since it has no one watermark to pass on",
                 "write to a topic, and read that");

@@ -1,4 +1,4 @@
-"""Runs the commands of the README and the tutorial, changing nothing but the ports."""
+"""Runs the commands of the README and the tutorial, changing only the ports, and checks the architecture."""
 
 import os
 import re
@@ -73,3 +73,11 @@ def test_every_link_of_the_manual_leads_somewhere():
                 headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
                 slugs = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
                 assert anchor in slugs, (page, path, anchor)
+
+
+def test_the_files_that_the_architecture_names_exist():
+    named = re.findall(r"`([\w/]+\.(?:h|cc))`", (ROOT / "docs" / "architecture.md").read_text())
+    layers = ("dsl", "engine", "ingress", "memory", "planner", "server")
+    sources = [str(path) for layer in layers for path in (ROOT / layer).rglob("*")]
+    assert len(named) > 40
+    assert [name for name in named if not any(source.endswith("/" + name) for source in sources)] == []

@@ -116,6 +116,32 @@ TEST_CASE("other nodes take the tasks of one that stays busy") {
   CHECK(rig.engine().scheduler().stolen_tasks() == 2);
 }
 
+TEST_CASE("a node that is behind with urgent tasks gets help from one that has input of its own") {
+  std::atomic<int> urgent_running = 0;
+  std::latch done(5);
+  PlacedRig rig(100ms);
+  Scheduler& scheduler = rig.engine().scheduler();
+  const StagePtr closing = rig.engine().stages().Create();
+  const StagePtr input = rig.engine().stages().Create();
+  closing->Place({{0, 0}});
+  input->Place({{2, 1}, {3, 1}});
+  std::atomic<int> inputs_left = 8;
+  const std::function<void(size_t)> take_input = [&](size_t) {
+    if (urgent_running < 3) return scheduler.SubmitIngress(take_input, {input.get()});
+    if (--inputs_left == 0) done.count_down();
+  };
+  for (int i = 0; i < 8; ++i) scheduler.SubmitIngress(take_input, {input.get()});
+  for (int i = 0; i < 4; ++i) {
+    const auto wait_for_help = [&](size_t) {
+      for (++urgent_running; urgent_running < 3;) std::this_thread::yield();
+      done.count_down();
+    };
+    scheduler.Submit(memory::Impact::kUrgent, wait_for_help, {closing.get()});
+  }
+  done.wait();
+  CHECK(scheduler.stolen_tasks() >= 1);
+}
+
 TEST_CASE("a node whose workers are all held back does not keep its tasks") {
   std::promise<size_t> ran_on;
   PlacedRig rig;
@@ -169,6 +195,20 @@ TEST_CASE("two jobs that each fill much of a node take one each") {
   CHECK(NodesOf(stages).size() == 2);
 }
 
+TEST_CASE("every stage of a table with many jobs is placed") {
+  PlacedRig rig;
+  rig.CreateTable("t");
+  std::vector<RunningJob> jobs;
+  jobs.reserve(30);
+  for (int i = 0; i < 30; ++i) jobs.push_back(rig.Start(DistinctByKey("t")));
+  rig.Send("t", {{0}, {5000}});
+  Placer({}, rig.engine()).Sample(rig.TimeFor(0.1));
+  const std::vector<StagePtr> stages = rig.engine().stages().All();
+  CHECK(stages.size() == 31);
+  CHECK(std::ranges::all_of(stages, &Stage::is_placed));
+  CHECK(NodesOf(stages).size() == 1);
+}
+
 TEST_CASE("with placement off, reads are counted and nothing is placed") {
   PlacedRig rig;
   rig.CreateTable("t");
@@ -207,7 +247,7 @@ TEST_CASE("results are the same while stages are moved about") {
   CHECK((results(true) == expected));
 }
 
-TEST_CASE("nodes share one capacity, and a block goes to the nearest that has pages") {
+TEST_CASE("nodes share one capacity, and pages that one leaves unused go to another") {
   constexpr size_t kPage = memory::kHugePageBytes;
   const memory::NodeMap nodes(TwoNodes(), memory::AllowedCpus());
   memory::DramPool pool(nodes, 3 * kPage);
@@ -215,10 +255,10 @@ TEST_CASE("nodes share one capacity, and a block goes to the nearest that has pa
   CHECK(std::array{taken[0].node, taken[1].node, taken[2].node} == std::array{0, 1, 1});
   CHECK(pool.Allocate(kPage, 0).home == nullptr);
   for (const auto& each : std::span(taken).subspan(1)) each.home->Free(each.block);
-  const memory::DramPool::Allocation spilt = pool.Allocate(2 * kPage, 0);
-  REQUIRE(spilt.node == 1);
+  const memory::DramPool::Allocation moved = pool.Allocate(2 * kPage, 0);
+  REQUIRE(moved.node == 0);
   CHECK(pool.mapped_bytes() == 3 * kPage);
-  for (const auto& each : {taken[0], spilt}) each.home->Free(each.block);
+  for (const auto& each : {taken[0], moved}) each.home->Free(each.block);
 }
 
 }  // namespace
