@@ -27,8 +27,12 @@ class CsvFormat final : public Format {
     const CsvDialect& own = settings_.dialect;
     // Only these can make a delimiter matter to where rows end.
     const auto holds = [&](std::optional<char> c) { return c && bytes.find(*c) != std::string_view::npos; };
-    if (header && (header->empty() || !(holds(own.quote) || holds(own.escape))))
-      return WholeCsvRows(own, bytes);
+    if (header && header->empty()) return WholeCsvRows(own, bytes);
+    if (header && !holds(own.quote) && !holds(own.escape)) {
+      CsvDialect bare = own;  // So that they are not looked for again.
+      bare.quote = bare.escape = std::nullopt;
+      return WholeCsvRows(bare, bytes);
+    }
     if (header) return WholeCsvRows(variants_[FindHeader(*header).variant].dialect, bytes);
 
     const size_t variant = FindHeader(bytes.substr(0, WholeCsvRows(own, bytes))).variant;

@@ -158,7 +158,7 @@ bool FlatJsonReader::FillMissing(const char* line, std::byte* record) const {
   return true;
 }
 
-inline const char* FlatJsonReader::ReadRow(const char* at, std::byte* record) {
+[[gnu::always_inline]] inline const char* FlatJsonReader::ReadRow(const char* at, std::byte* record) {
   const char* const line = at;
   size_t found = 0;
   for (size_t place = 0; place == 0 || *at != '}'; ++place) {

@@ -65,7 +65,9 @@ class Job:
 
         def counts():
             where = ("local", "remote")
-            return Counter({w: self.daemon.metric("penstock_numa_read_bytes_total", **{"from": w}) for w in where})
+            return Counter(
+                {w: self.daemon.metric("penstock_numa_read_bytes_total", **{"from": w}) for w in where}
+            )
 
         wait_for(lambda: counts().total() >= self.least_read_bytes(), "the metric")
         return counts()
