@@ -1,7 +1,6 @@
 """Runs inside a guest whose CPUs 0 and 1 are nodes 0 and 1. test_placement.py starts it."""
 
 import os
-import re
 import struct
 import tempfile
 import time
@@ -14,6 +13,7 @@ from pages import sample_pages
 KEYS = 16
 ROWS = 1 << 15  # In a message.
 MESSAGES_PER_WINDOW = 8
+INPUT_NODE = 1  # Of the threads that receive.
 # Only state holds the square of a row's value, so that tells its pages from those of messages.
 SCRIPT = """
     CREATE TABLE t (ts TIMESTAMP(3), k BIGINT, v BIGINT, WATERMARK FOR ts AS ts)
@@ -28,9 +28,11 @@ class Job:
         # Everything is slow under emulation, so no burst should count as an overload.
         settings = [f"engine.placement={placement}", "engine.target_delay=10min", "memory.hbm.mode=off"]
         self.daemon = Daemon(folder, set_flags(*settings))
-        self.results = self.daemon.select(SCRIPT)
-        tasks = Path(f"/proc/{self.daemon.process.pid}/task").iterdir()
+        tasks = list(Path(f"/proc/{self.daemon.process.pid}/task").iterdir())
         self.workers = [task for task in tasks if (task / "comm").read_text().startswith("worker-")]
+        for task in set(tasks) - set(self.workers):
+            os.sched_setaffinity(int(task.name), {INPUT_NODE})
+        self.results = self.daemon.select(SCRIPT)
         self.second = 0
 
     def value(self):
@@ -88,30 +90,17 @@ class Job:
         return self.worker_nanoseconds() - times, pages, read["remote"] / read.total()
 
 
-def planned_node(job):
-    found = {re.fullmatch(r"1 worker of node (\d)", text) for text in job.plan()}
-    nodes = {int(match[1]) if match else None for match in found}
-    return nodes.pop() if len(nodes) == 1 else None
-
-
 def check_placed(job):
     """Returns the share of bytes that were read remotely."""
-    # The plan follows the node on which messages arrive, which the kernel may change.
-    for _ in range(10):
-        job.send_window()
-        node, changes = planned_node(job), job.daemon.metric("penstock_placement_changes_total")
-        if node is None:
-            continue
-        times, pages, remote = job.measure()
-        if job.daemon.metric("penstock_placement_changes_total") != changes:
-            continue
-        print(f"placed on node {node}: worker ns {dict(times)}, pages {dict(pages)}, remote {remote:.0%}")
-        assert len(job.plan()) == 2
-        assert times[node] > 0.9 * times.total()
-        assert set(pages) == {node} and pages[node] >= 16
-        assert job.daemon.metric("penstock_placement_stolen_tasks_total") == 0
-        return remote
-    raise AssertionError(f"the plan did not settle on one node: {job.plan()}")
+    planned = [f"1 worker of node {INPUT_NODE}"] * 2
+    wait_for(lambda: job.send_window() or job.plan() == planned, "the plan to follow its input")
+    times, pages, remote = job.measure()
+    print(f"placed: worker ns {dict(times)}, pages {dict(pages)}, remote {remote:.0%}")
+    assert job.plan() == planned
+    assert times[INPUT_NODE] > 0.9 * times.total()
+    assert set(pages) == {INPUT_NODE} and pages.total() >= 16
+    assert job.daemon.metric("penstock_placement_stolen_tasks_total") == 0
+    return remote
 
 
 def check_unplaced(job):
