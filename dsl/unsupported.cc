@@ -91,7 +91,7 @@ constexpr Feature kClauses[] = {
     {"TABLESAMPLE"},
     {"WITH RECURSIVE"},
     {"WITHIN GROUP"},
-    {"WITH WRAPPER"},
+    {"WITH WRAPPER )", {}, "WITH WRAPPER"},
     {"WITH ARRAY WRAPPER"},
     {"WITH CONDITIONAL", {}, "WITH WRAPPER"},
     {"WITH UNCONDITIONAL", {}, "WITH WRAPPER"},

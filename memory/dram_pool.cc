@@ -17,8 +17,10 @@ DramPool::Allocation DramPool::Allocate(size_t bytes, int node) {
       nodes_.ByDistanceFrom(std::max(node == kAnyNode ? nodes_.OfThisThread() : node, 0));
   // Pages that a job has left behind on another node must not keep it from having near ones.
   for (const size_t other : std::span(by_distance).subspan(1)) {
-    if (mapped_bytes() + bytes + kHugePageBytes <= allocators_[other]->capacity_bytes()) break;
-    allocators_[other]->ReturnSpares();
+    const size_t wanted = mapped_bytes() + std::max(SlabAllocator::RoundUp(bytes), kHugePageBytes);
+    const size_t capacity = allocators_[other]->capacity_bytes();
+    if (wanted <= capacity) break;
+    allocators_[other]->ReturnSpares(wanted - capacity);
   }
   for (const size_t near : by_distance) {
     SlabAllocator* const home = allocators_[near].get();

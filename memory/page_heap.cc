@@ -40,7 +40,7 @@ struct PageHeap::Page {
 PageHeap::PageHeap(std::unique_ptr<PageSource> source, Limit limit)
     : source_(std::move(source)), limit_(std::move(limit)) {}
 
-PageHeap::~PageHeap() { ReturnSpares(); }
+PageHeap::~PageHeap() { ReturnSpares(SIZE_MAX); }
 
 PageHeap::Extent PageHeap::Allocate(size_t bytes) {
   const std::lock_guard lock(mutex_);
@@ -109,9 +109,12 @@ void PageHeap::Trim() {
   }
 }
 
-void PageHeap::ReturnSpares() {
+void PageHeap::ReturnSpares(size_t bytes) {
   const std::lock_guard lock(mutex_);
-  for (const auto& [bytes, spare] : std::exchange(spare_, {})) Unmap(spare.data, bytes);
+  for (size_t returned = 0; returned < bytes && !spare_.empty(); spare_.erase(spare_.begin())) {
+    returned += spare_.begin()->first;
+    Unmap(spare_.begin()->second.data, spare_.begin()->first);
+  }
 }
 
 bool PageHeap::MakeRoom(size_t bytes) {

@@ -47,8 +47,8 @@ class PageHeap {
   void Free(Extent extent, size_t bytes);
   // Returns to the system the pages that have lain unused since the call before.
   void Trim();
-  // Returns all that lie unused.
-  void ReturnSpares();
+  // Returns so many bytes of those that lie unused now, or all of them.
+  void ReturnSpares(size_t bytes);
 
   size_t capacity_bytes() const { return limit_.capacity_bytes; }
   size_t mapped_bytes() const { return mapped_bytes_.load(std::memory_order_relaxed); }

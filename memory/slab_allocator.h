@@ -41,8 +41,7 @@ class SlabAllocator {
   // Empties the threads' caches, and returns to the system the pages that have lain unused since the
   // call before.
   void Trim();
-  // Returns the pages that lie unused now.
-  void ReturnSpares() { heap_.ReturnSpares(); }
+  void ReturnSpares(size_t bytes) { heap_.ReturnSpares(bytes); }
 
   size_t capacity_bytes() const { return heap_.capacity_bytes(); }
   size_t used_bytes() const { return used_bytes_.load(std::memory_order_relaxed); }

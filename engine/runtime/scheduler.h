@@ -86,8 +86,9 @@ class Scheduler {
     std::mutex sleep_mutex;
     std::condition_variable wake;
     std::atomic<size_t> sleepers = 0;
-    std::atomic<Instant> rested_at{};     // When one of its workers last had nothing of the node's to do.
-    std::atomic<Instant> caught_up_at{};  // Or nothing urgent.
+    // When one of its workers last had nothing of the node's to do.
+    std::atomic<Instant> rested_at = std::chrono::steady_clock::now();
+    std::atomic<Instant> caught_up_at = rested_at.load();  // Or nothing urgent.
   };
 
   void Serve(size_t worker);

@@ -156,7 +156,7 @@ std::vector<Placer::Group> Placer::FindGroups() const {
 
 Placer::Group Placer::MakeGroup(const std::vector<engine::StagePtr>& connected) const {
   // A table may have hundreds of jobs, and the search slows with the square of their number.
-  constexpr size_t kMostStages = 24;
+  constexpr size_t kMostStages = 24;  // Besides sources, which have no producer to follow.
   Group group;
   for (const engine::StagePtr& stage : connected) {
     group.graph.stages.push_back(Model(stage, group.stages));
@@ -165,17 +165,20 @@ Placer::Group Placer::MakeGroup(const std::vector<engine::StagePtr>& connected) 
   std::vector<double> seconds = group.graph.RowsPerSecond();
   for (size_t i = 0; i < seconds.size(); ++i)
     group.cpu_seconds += seconds[i] *= group.graph.stages[i].seconds_per_row;
-  if (connected.size() <= kMostStages) return group;
+  const auto is_source = [&](size_t i) { return group.graph.stages[i].inputs.empty(); };
+  std::vector<size_t> kept(connected.size());
+  std::iota(kept.begin(), kept.end(), 0);
+  const size_t most = kMostStages + std::ranges::count_if(kept, is_source);
+  if (kept.size() <= most) return group;
 
   // A stage is as important as its heaviest consumer, and comes first, so none is kept without its producers.
   for (size_t i = seconds.size(); i-- > 0;) {
     for (const Graph::Input& input : group.graph.stages[i].inputs)
       seconds[input.producer] = std::max(seconds[input.producer], seconds[i]);
   }
-  std::vector<size_t> kept(connected.size());
-  std::iota(kept.begin(), kept.end(), 0);
-  std::ranges::stable_sort(kept, std::greater(), [&](size_t i) { return seconds[i]; });
-  kept.resize(kMostStages);
+  std::ranges::stable_sort(kept, std::greater(),
+                           [&](size_t i) { return is_source(i) ? kUnlimited : seconds[i]; });
+  kept.resize(most);
   std::ranges::sort(kept);
   std::vector<engine::StagePtr> heaviest;
   heaviest.reserve(kept.size());

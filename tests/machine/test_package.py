@@ -92,9 +92,10 @@ def test_it_depends_on_every_library_that_the_stripped_programs_link(package, un
         assert not re.search(r"RPATH|RUNPATH|\.symtab", elf)
 
 
-def test_it_carries_the_notice_of_the_library_that_is_linked_statically(unpacked):
-    notice = (unpacked / "usr/share/doc/penstock/copyright.libprotobuf").read_text()
-    assert notice == Path("/usr/share/doc/libprotobuf-dev/copyright").read_text()
+@pytest.mark.parametrize("library", ["libprotobuf", "libantlr4-runtime"])
+def test_it_carries_the_notices_of_the_libraries_that_are_linked_statically(unpacked, library):
+    notice = (unpacked / f"usr/share/doc/penstock/copyright.{library}").read_text()
+    assert notice == Path(f"/usr/share/doc/{library}-dev/copyright").read_text()
 
 
 def test_the_control_data_describes_the_contents(package, unpacked):

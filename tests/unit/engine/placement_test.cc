@@ -117,37 +117,43 @@ TEST_CASE("other nodes take the tasks of one that stays busy") {
 }
 
 TEST_CASE("a node that is behind with urgent tasks gets help from one that has input of its own") {
-  std::atomic<int> urgent_running = 0;
-  std::latch done(5);
+  std::atomic<bool> was_helped = false;
+  const auto may_end = [&, deadline = std::chrono::steady_clock::now() + 30s] {
+    return was_helped || std::chrono::steady_clock::now() > deadline;
+  };
+  std::latch done(8 + 4);
   PlacedRig rig(100ms);
   Scheduler& scheduler = rig.engine().scheduler();
   const StagePtr closing = rig.engine().stages().Create();
   const StagePtr input = rig.engine().stages().Create();
   closing->Place({{0, 0}});
   input->Place({{2, 1}, {3, 1}});
-  std::atomic<int> inputs_left = 8;
   const std::function<void(size_t)> take_input = [&](size_t) {
-    if (urgent_running < 3) return scheduler.SubmitIngress(take_input, {input.get()});
-    if (--inputs_left == 0) done.count_down();
+    may_end() ? done.count_down() : scheduler.SubmitIngress(take_input, {input.get()});
   };
   for (int i = 0; i < 8; ++i) scheduler.SubmitIngress(take_input, {input.get()});
-  for (int i = 0; i < 4; ++i) {
-    const auto wait_for_help = [&](size_t) {
-      for (++urgent_running; urgent_running < 3;) std::this_thread::yield();
-      done.count_down();
-    };
-    scheduler.Submit(memory::Impact::kUrgent, wait_for_help, {closing.get()});
-  }
+  const auto wait_for_help = [&](size_t worker) {
+    if (worker >= 2 && !may_end()) was_helped = true;
+    while (!may_end()) std::this_thread::yield();
+    done.count_down();
+  };
+  for (int i = 0; i < 4; ++i) scheduler.Submit(memory::Impact::kUrgent, wait_for_help, {closing.get()});
   done.wait();
-  CHECK(scheduler.stolen_tasks() >= 1);
+  CHECK(was_helped);
 }
 
 TEST_CASE("a node whose workers are all held back does not keep its tasks") {
   std::promise<size_t> ran_on;
+  std::latch throttled(5);
   PlacedRig rig;
   const StagePtr stage = rig.engine().stages().Create();
   stage->Place({{3, 1}});
+  // A worker that is looking for a task goes by the throttle that it began with.
+  for (int i = 0; i < 4; ++i) {
+    rig.engine().scheduler().Submit(memory::Impact::kUrgent, [&](size_t) { throttled.arrive_and_wait(); });
+  }
   rig.engine().Apply({.dram_workers = 1});
+  throttled.arrive_and_wait();
   rig.engine().scheduler().SubmitIngress([&](size_t worker) { ran_on.set_value(worker); }, {stage.get()});
   CHECK(ran_on.get_future().get() == 0);
 }
