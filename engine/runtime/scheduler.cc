@@ -120,6 +120,8 @@ Scheduler::Work Scheduler::Take(size_t owner, size_t level, bool may_be_placed) 
   Worker& worker = workers_[owner];
   if (worker.lengths[level] == 0) return {};
   const std::lock_guard lock(worker.mutex);
+  // The throttle may have come since the taker began to look, and before this task did.
+  if (level >= workers_[current_worker].levels_allowed) return {};
   std::deque<Queued>& queue = worker.queues[level];
   if (queue.empty() || (queue.front().is_placed && !may_be_placed)) return {};
   // Oldest first, for thieves too: results leave in order, so the oldest task holds up the rest.

@@ -144,16 +144,10 @@ TEST_CASE("a node that is behind with urgent tasks gets help from one that has i
 
 TEST_CASE("a node whose workers are all held back does not keep its tasks") {
   std::promise<size_t> ran_on;
-  std::latch throttled(5);
   PlacedRig rig;
   const StagePtr stage = rig.engine().stages().Create();
   stage->Place({{3, 1}});
-  // A worker that is looking for a task goes by the throttle that it began with.
-  for (int i = 0; i < 4; ++i) {
-    rig.engine().scheduler().Submit(memory::Impact::kUrgent, [&](size_t) { throttled.arrive_and_wait(); });
-  }
   rig.engine().Apply({.dram_workers = 1});
-  throttled.arrive_and_wait();
   rig.engine().scheduler().SubmitIngress([&](size_t worker) { ran_on.set_value(worker); }, {stage.get()});
   CHECK(ran_on.get_future().get() == 0);
 }
