@@ -37,7 +37,7 @@ EngineConfig Completed(EngineConfig config, const memory::NodeMap& nodes) {
 }  // namespace
 
 Engine::Engine(EngineConfig config, memory::Pool& pool, const Clock& clock)
-    : config_(Completed(std::move(config), pool.nodes())),
+    : config_(Completed(config, pool.nodes())),
       pool_(pool),
       clock_(clock),
       stages_(pool),

@@ -273,7 +273,7 @@ Shares Placer::Choose(const Machine& machine, const Group& group, double effort)
   const bool is_worth_it =
       best.score.throughput > now.throughput * (now.throughput < 1 ? kMarginWhenShort : kMargin) ||
       best.score.fetch_seconds * kMargin < now.fetch_seconds;
-  return is_worth_it ? std::move(best.shares) : *current;
+  return is_worth_it ? best.shares : *current;
 }
 
 size_t Placer::ModelNodeOf(const engine::Stage::Share& share) const {

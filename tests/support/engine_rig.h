@@ -149,7 +149,7 @@ class Rig : planner::Catalog {
       : pool({.limit_bytes = memory_limit,
               .hbm_mode = memory::HbmMode::kEmulate,
               .topology = std::move(topology)}),
-        engine_(std::move(config), pool, clock_) {}
+        engine_(config, pool, clock_) {}
 
   void CreateTable(const std::string& name, int delay_ms = 0, FeedConfig config = {}) {
     Create(name,

@@ -27,6 +27,7 @@ struct PlacedRig : Rig {
 
   void SendSecond(const std::string& table, int64_t second) {
     std::vector<Event> events;
+    events.reserve(20'000);
     for (int64_t i = 0; i < 20'000; ++i) events.push_back({second * 1000 + i / 20, i % 5000, i});
     Send(table, std::move(events));
   }
