@@ -51,6 +51,7 @@ Dataflow::Dataflow(Environment environment, std::shared_ptr<Plan> plan,
   for (size_t n = 0; n < nodes_.size(); ++n) {
     nodes_[n].op = plan_->operators[n].get();
     nodes_[n].op->Open(workers);
+    nodes_[n].shortages.resize(workers);
     nodes_[n].moved_at = environment_.engine.clock().Now();
   }
   for (size_t p = 0; p < queues_.size(); ++p) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <exception>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -77,6 +78,9 @@ struct Dataflow::Node {
   Instant moved_at;             // When its watermark last rose.
   std::vector<Marker> waiting;  // For the cursors of an operator that carries state over.
   std::vector<Marker> passed;   // On their way out, behind cursors that the operator has yet to give.
+  // By worker, and each that worker's own: the memory::OutOfMemory that may have left its part of the
+  // operator's state half changed. Tasks that were already queued fail with it, and do not touch that state.
+  std::vector<std::exception_ptr> shortages;
 };
 
 }  // namespace penstock::engine

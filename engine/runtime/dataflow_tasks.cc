@@ -90,7 +90,9 @@ void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
   std::optional<std::pair<memory::OutOfMemory, size_t>> shortage;  // With the state's size then.
   Entry::Samples samples;
   bool finished = true;
+  Node* const target = TargetOf(queue);
   try {
+    if (target != nullptr && target->shortages[worker]) std::rethrow_exception(target->shortages[worker]);
     const Engine& engine = environment_.engine;
     const FullDetail detail(environment_.reports_losses &&
                             (engine.late_rows().is_read() || engine.rejected_rows().is_read()));
@@ -119,6 +121,7 @@ void Dataflow::RunTask(Queue& queue, Entry& entry, size_t worker) {
     chunk = {std::move(task.output), task.output_rows};
     if (!chunk.bytes.empty()) chunk.counted = environment_.engine.pool().CountInTransit(chunk.bytes.size());
   } catch (const memory::OutOfMemory& failure) {
+    if (target != nullptr) target->shortages[worker] = std::current_exception();
     shortage.emplace(failure, environment_.account.bytes());
   } catch (const std::exception&) {
     error = CurrentError();

@@ -394,6 +394,26 @@ TEST_CASE("state that outgrows the limit fails its job and is freed, and the oth
   CHECK(counts.Take() == Rows{"0 400000"});
 }
 
+TEST_CASE("tasks behind one that ran out of memory leave its half-changed state alone") {
+  // Each limit is reached at another allocation, of which some are a table's as it grows.
+  for (size_t limit_kib = 2048; limit_kib < 4096; limit_kib += 64) {
+    CAPTURE(limit_kib);
+    Rig rig({.threads = 1}, limit_kib << 10);
+    rig.CreateTable("t", 1'000'000);  // No window closes, so their small tables fill the memory.
+    // The union queues two tasks at once for the worker's table.
+    const RunningJob hog =
+        rig.Start("WITH u AS (SELECT * FROM t UNION ALL SELECT * FROM t) SELECT SUM(v) FROM " + Tumble("u") +
+                  " GROUP BY window_start, window_end, k");
+    for (int64_t time = 0; time < 10'000 && hog.job->state() == JobState::kRunning; time += 10) {
+      std::vector<Event> events(300, {time});
+      for (size_t i = 0; i < events.size(); ++i) events[i].key = static_cast<int64_t>(i);
+      rig.Send("t", std::move(events));
+    }
+    CHECK(FailedWith(hog, "memory.limit of"));
+    CHECK(hog.job->state_bytes() == 0);
+  }
+}
+
 TEST_CASE("a KPA's impact is that of its window: due, one of the next two, or later") {
   Rig rig({.threads = 1});
   rig.CreateTable("t", 1000);
